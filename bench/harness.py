@@ -35,7 +35,8 @@ class Setup:
     def bench(self, name: str, *flags: str) -> Any:
         where = [f"--device={self.device}", f"--threads={self.threads}"]
         command = [str(self.program), "bench", name, "--json", *where, *flags]
-        return json.loads(subprocess.check_output(command))
+        # A child's peak memory starts at its parent's size, so a small shell goes between.
+        return json.loads(subprocess.check_output(["sh", "-c", '"$@"; exit', "sh", *command]))
 
     def attention(self, *flags: str, shapes: Sequence[Shape] = ()) -> list[Row]:
         """The rows of `bench attention`, for these shapes or else for the suite."""

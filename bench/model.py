@@ -12,6 +12,8 @@ import weights
 from harness import ROOT, Figures, Setup, alternate, print_table
 
 QWEN3 = ROOT / "bench/shapes/qwen3-0.6b"
+LLAMA_ON_VULKAN = ROOT / ".env/llama/bin"
+LLAMA_ON_CPU = ROOT / ".env/llama-native/bin"
 SAMPLING = ["--temperature=0.6", "--top-k=20", "--top-p=0.95"]
 WITHOUT_TENSOR_CORES = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"}
 SMALL_GPU = ["--workgroup-kib=16", "--no-subgroups"]
@@ -95,5 +97,5 @@ def on_cpu(setup: Setup, llama_bench: Path) -> Figures:
 
 def against_llama(setup: Setup) -> Figures:
     if setup.device == "gpu":
-        return on_gpu(setup, ROOT / ".env/llama/bin/llama-bench")
-    return on_cpu(setup, ROOT / ".env/llama-native/bin/llama-bench")
+        return on_gpu(setup, LLAMA_ON_VULKAN / "llama-bench")
+    return on_cpu(setup, LLAMA_ON_CPU / "llama-bench")

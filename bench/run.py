@@ -12,7 +12,9 @@ from pathlib import Path
 
 import attention
 import model
+import perplexity
 import pytorch_peer
+import quantized
 import tokenizer
 from harness import ROOT, WORK, Figures, Setup, print_table
 
@@ -49,6 +51,8 @@ SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "scaling": (attention.scaling, {"cpu"}),
     "web": (attention.against_onnxruntime, {"cpu", "gpu"}),
     "model": (model.against_llama, {"cpu", "gpu"}),
+    "quantized": (quantized.against_llama, {"cpu", "gpu"}),
+    "perplexity": (perplexity.against_llama, {"cpu"}),
     "kernels": (kernels, {"cpu", "gpu"}),
     "tokenizer": (tokenizer.against_tokenizers, {"cpu"}),
 }

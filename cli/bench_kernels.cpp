@@ -27,7 +27,8 @@ void bench_kernels(const Arguments& arguments) {
   for (const bench::KernelCase& kernel : bench::kernel_suite()) {
     if (kernel.name.find(arguments.only) == std::string::npos) continue;
     const double error = bench::kernel_error(kernel, *backend).get();
-    require(error < bench::kKernelTolerance, kernel.name, " differs from its oracle by ", error);
+    require(error < kernel.tolerance_on(*backend), kernel.name, " differs from its oracle by ",
+            error);
     const double milliseconds = bench::kernel_milliseconds(kernel, *backend).get();
     const bool arithmetic = kernel.flops > 0;
     const double rate = (arithmetic ? kernel.flops : kernel.bytes) / milliseconds * 1e-6;

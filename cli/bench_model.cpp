@@ -53,6 +53,7 @@ void bench_model(const Arguments& arguments) {
   bench::ModelSettings settings = arguments.settings;
   settings.target = gpu::Device::select(arguments.model.device, arguments.limits.options());
   settings.threads = arguments.model.threads;
+  settings.weights = arguments.model.weights;
   settings.sampling = arguments.sampling.over({});
   const bench::ModelResult result =
       bench::measure_model(llm::sources_of(open_model(arguments.model.model)), settings).get();

@@ -11,6 +11,7 @@ void add_demo(CLI::App& app);
 void add_chat(CLI::App& app);
 void add_generate(CLI::App& app);
 void add_tokenize(CLI::App& app);
+void add_perplexity(CLI::App& app);
 void add_verify(CLI::App& app);
 void add_bench_attention(CLI::App& bench);
 void add_bench_ceilings(CLI::App& bench);

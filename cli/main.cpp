@@ -17,6 +17,7 @@ int run(int argc, char** argv) {
   add_chat(app);
   add_generate(app);
   add_tokenize(app);
+  add_perplexity(app);
   add_verify(app);
   add_devices(app);
   add_demo(app);

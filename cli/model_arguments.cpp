@@ -31,10 +31,16 @@ void ModelArguments::add_to(CLI::App& command) {
   add_model_option(command, model);
   add_device_option(command, device);
   add_threads_option(command, threads);
+  command
+      .add_option_function<std::string>(
+          "--weights",
+          [this](const std::string& name) { weights = name == "q8" ? DType::q8 : DType::q4; },
+          "Quantize the weights as they load (default: keep them as stored)")
+      ->check(CLI::IsMember({"q8", "q4"}));
 }
 
 ModelOptions ModelArguments::options() const {
-  return {gpu::Device::select(device), threads, note};
+  return {gpu::Device::select(device), threads, weights, note};
 }
 
 void add_kv_option(CLI::App& command, DType& kv) {

@@ -15,6 +15,7 @@ struct ModelArguments {
   std::string model;
   std::string device;
   int threads = 0;
+  std::optional<DType> weights;
 
   void add_to(CLI::App& command);
   ModelOptions options() const;

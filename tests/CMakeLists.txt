@@ -9,10 +9,12 @@ flashmoon_test(attention SHARDS 3
           attention/property_test.cpp
   LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
 
-flashmoon_test(ops SHARDS 2 SOURCES ops/ops_test.cpp LIBRARIES flashmoon::bench flashmoon_simd)
+flashmoon_test(ops SHARDS 2
+  SOURCES ops/fixture.cpp ops/ops_test.cpp ops/quantized_test.cpp
+  LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
 
 flashmoon_test(model
-  SOURCES model/generation_test.cpp model/loading_test.cpp
+  SOURCES model/generation_test.cpp model/loading_test.cpp model/quantized_test.cpp
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)
 
 if(FLASHMOON_WEBGPU)

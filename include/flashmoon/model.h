@@ -27,6 +27,8 @@ struct ModelOptions {
   std::optional<gpu::Device> device{};
   /// The most CPU threads to use; 0 is one for each core.
   int threads = 0;
+  /// q8 or q4 quantizes the matrices as they load. The default keeps the checkpoint's types.
+  std::optional<DType> weights{};
   /// Receives warnings about the model's files.
   std::function<void(std::string_view)> log{};
 };
@@ -45,6 +47,7 @@ struct Agreement {
 /// Weights, tokenizer and defaults. Immutable and cheap to copy; sequences share it.
 class Model {
  public:
+  /// If it does not fit, the error says how much memory it needs, and which `weights` would fit.
   explicit Model(const ModelFiles& files, const ModelOptions& options = {});
 
   const Tokenizer& tokenizer() const;

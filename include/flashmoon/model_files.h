@@ -18,7 +18,8 @@ class File {
   virtual std::int64_t size() const = 0;
   /// Fills `bytes` from `offset`, or throws.
   virtual void read(std::int64_t offset, std::span<std::byte> bytes) const = 0;
-  /// The whole file, if it is in memory or mapped. The CPU then uses the weights where they lie.
+  /// The whole file, if it is in memory or can be mapped. The CPU then uses weights that are not
+  /// to be quantized where they lie.
   virtual const std::byte* data() const { return nullptr; }
 };
 
@@ -26,7 +27,7 @@ class File {
 /// says that loading will fail without it, which a source may use to try harder.
 using ModelFiles = std::function<std::shared_ptr<const File>(std::string_view name, bool required)>;
 
-/// The files in a folder, memory-mapped.
+/// The files in a folder.
 ModelFiles folder_files(const std::filesystem::path& folder);
 
 }  // namespace flashmoon

@@ -2,7 +2,8 @@
 // the same op runs on the CPU, on a GPU, or through its f64 oracle.
 //
 // Activations are f32 with contiguous rows. Weights, biases and caches are f32, f16 or bf16, and
-// are read as stored. An output must not overlap another operand, nor on a GPU share its buffer.
+// are read as stored; matrices may also be q8 or q4. An output must not overlap another operand,
+// nor on a GPU share its buffer.
 #pragma once
 
 #include <memory>
@@ -33,9 +34,17 @@ Location operator+(const Location& location, std::int64_t bytes);
 /// Any TensorView, MutableTensorView or gpu::TensorView converts to this.
 using Operand = BasicView<Location>;
 
-/// A matrix [N,K] as blocks of whole rows, each with its own memory and dtype. So Q, K and V make
+/// A matrix [N,K] as parts of whole rows, each with its own memory and dtype. So Q, K and V make
 /// one weight with no copy, and an embedding can be cut to a GPU's binding limit.
 using Weight = std::vector<Operand>;
+
+/// An f32, f16 or bf16 matrix [N,K] as q8 or q4: each 32 values of a row become integers of that
+/// many bits and one f16 scale, the same as in GGUF's Q8_0 and Q4_0. Their order in memory is not
+/// GGUF's, and may change. Throws if K is no multiple of 32, or a scale is not finite.
+Tensor quantize(const TensorView& matrix, DType dtype, int threads = 0);
+
+/// The values of a q8 or q4 matrix, exactly, in f32.
+Tensor dequantize(const TensorView& matrix);
 
 /// RMSNorm over the last axis: x · weight / sqrt(mean(x²) + epsilon).
 struct Norm {
@@ -55,14 +64,15 @@ struct Embed {
   std::optional<Operand> length{};
 };
 
-/// y = norm(x) · weightᵀ + bias: a GEMV for a few rows, a GEMM for more.
+/// y = norm(x) · weightᵀ + bias: a GEMV for a few rows, a GEMM for more. Against q8 and q4, the CPU
+/// rounds norm(x) to 16 bits, in blocks of 32 with a scale each.
 struct Linear {
   Operand out;                    ///< [T,N]
   Operand x;                      ///< [T,K]
   Weight weight;                  ///< [N,K]
   std::optional<Operand> bias{};  ///< [N]
   std::optional<Norm> norm{};
-  /// In blocks like those of `weight`. If given, y is multiplied by silu(norm(x) · gateᵀ).
+  /// In parts like those of `weight`. If given, y is multiplied by silu(norm(x) · gateᵀ).
   Weight gate{};
   /// Add y to `out`, rather than replace it.
   bool accumulate = false;

@@ -17,9 +17,11 @@
 
 namespace flashmoon {
 
-/// `boolean` is one byte, and any value but 0 is true.
-enum class DType : std::uint8_t { f32, f16, bf16, f64, i32, i64, boolean };
+/// `boolean` is one byte, and any value but 0 is true. q8 and q4 are for the weights of ops.h: such
+/// a tensor is a contiguous matrix, and can be sliced only by rows, starting at a multiple of 16.
+enum class DType : std::uint8_t { f32, f16, bf16, f64, i32, i64, boolean, q8, q4 };
 
+/// The bytes of one element. Throws for q8 and q4.
 std::int64_t size_of(DType dtype);
 std::string to_string(DType dtype);
 
@@ -75,6 +77,8 @@ struct Layout {
   Layout(DType dtype, const Shape& shape, const Strides& strides);
 
   std::int64_t elements() const;
+  /// What a contiguous tensor of this type and shape takes.
+  std::int64_t bytes() const;
   bool is_contiguous() const;
 
  protected:
@@ -161,7 +165,7 @@ class Tensor {
     void operator()(void* memory) const;
   };
 
-  std::size_t byte_count() const;
+  std::size_t byte_count() const { return static_cast<std::size_t>(view_.bytes()); }
   std::size_t count_of(DType expected) const;
 
   MutableTensorView view_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/message.h"
+#include "core/quantized.h"
 #include "ops/check.h"
 
 namespace flashmoon::bench {
@@ -16,16 +17,20 @@ Operand normal(const Backend& on, const Shape& shape, int seed, DType dtype = DT
   return on.upload(random_tensor(dtype, shape, seed));
 }
 
+/// The type of whatever goes with a weight of this one, and is not quantized.
+DType floats_for(DType dtype) { return is_quantized(dtype) ? DType::bf16 : dtype; }
+
 /// Scaled so that its products with unit-normal rows are unit-normal.
 ops::Weight weight(const Backend& on, DType dtype, const Shape& shape, int seed) {
-  const llm::StoredTensor stored =
-      random_stored(dtype, shape, seed, 1 / std::sqrt(static_cast<float>(shape[1])));
+  const float deviation = 1 / std::sqrt(static_cast<float>(shape[1]));
+  const llm::Matrix matrix{random_stored(floats_for(dtype), shape, seed, deviation), dtype};
   std::vector<llm::Transfer> transfers;
-  ops::Weight placed = on.place({&stored, 1}, transfers);
+  ops::Weight placed = on.place({&matrix, 1}, transfers);
   for (const auto& [from, to] : transfers) {
-    Tensor block(from.dtype, from.shape);
-    from.file->read(from.offset, block.bytes()).get();
-    on.write(to, block);
+    Tensor part(from.dtype, from.shape);
+    from.file->read(from.offset, part.bytes()).get();
+    if (is_quantized(dtype)) part = ops::quantize(part, dtype, 1);
+    on.write(to, part);
   }
   return placed;
 }
@@ -44,7 +49,8 @@ std::vector<std::int32_t> some_tokens(int64_t count, int64_t vocabulary) {
 }
 
 double bytes_of(int64_t elements, DType dtype = DType::f32) {
-  return static_cast<double>(elements * size_of(dtype));
+  const Layout tile(dtype, {kBandRows, kBlockWidth});
+  return static_cast<double>(elements * tile.bytes()) / static_cast<double>(tile.elements());
 }
 
 }  // namespace
@@ -58,14 +64,15 @@ KernelCase linear_case(const LinearShape& s) {
             ops::Linear op{normal(on, {s.tokens, s.outputs}, 1),
                            normal(on, {s.tokens, s.inputs}, 2),
                            weight(on, s.dtype, {s.outputs, s.inputs}, 3)};
-            if (s.bias) op.bias = normal(on, {s.outputs}, 4, s.dtype);
-            if (s.norm) op.norm = {normal(on, {s.inputs}, 5, s.dtype), 1e-3};
+            if (s.bias) op.bias = normal(on, {s.outputs}, 4, floats_for(s.dtype));
+            if (s.norm) op.norm = {normal(on, {s.inputs}, 5, floats_for(s.dtype)), 1e-3};
             if (s.gate) op.gate = weight(on, s.dtype, {s.outputs, s.inputs}, 6);
             op.accumulate = s.accumulate;
             return op;
           },
           bytes_of(weights, s.dtype) + bytes_of(s.tokens * (s.inputs + s.outputs)),
-          s.tokens == 1 ? 0 : 2 * static_cast<double>(s.tokens * weights)};
+          s.tokens == 1 ? 0 : 2 * static_cast<double>(s.tokens * weights),
+          is_quantized(s.dtype) ? kRoundedInputTolerance : kKernelTolerance};
 }
 
 KernelCase rope_case(const RopeShape& s) {
@@ -167,6 +174,10 @@ std::vector<KernelCase> kernel_suite() {
         linear_case({.tokens = tokens, .outputs = 1024, .inputs = 3072, .accumulate = true}));
     suite.push_back(linear_case({tokens, 2048, 1024, DType::f16, true}));
     suite.push_back(linear_case({tokens, 2048, 1024, DType::f32}));
+    for (const DType dtype : {DType::q8, DType::q4}) {
+      suite.push_back(linear_case(
+          {.tokens = tokens, .outputs = 4096, .inputs = 1024, .dtype = dtype, .norm = true}));
+    }
   }
   suite.insert(
       suite.end(),
@@ -178,7 +189,7 @@ std::vector<KernelCase> kernel_suite() {
 }
 
 std::shared_ptr<const Backend> backend_for(const Target& target, int threads) {
-  return target ? llm::gpu_backend(*target) : llm::cpu_backend(threads);
+  return target ? llm::gpu_backend(*target, threads) : llm::cpu_backend(threads);
 }
 
 Async<double> kernel_error(const KernelCase& kernel, const Backend& backend) {

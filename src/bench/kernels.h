@@ -6,6 +6,13 @@
 
 namespace flashmoon::bench {
 
+inline constexpr double kKernelTolerance = 1e-5;
+/// For a CPU's products with quantized weights. Rounding to 16 bits moves an input evenly within
+/// half a step of its block's largest / 32767. Where that is 4 and the products are unit-normal,
+/// they move with a deviation of 4 / 32767 / sqrt(12) = 3.5e-5. This allows six of those, and twice
+/// that again for a gate.
+inline constexpr double kRoundedInputTolerance = 4e-4;
+
 struct KernelCase {
   std::string name;
   /// Gives the same op with the same random inputs on any backend.
@@ -13,6 +20,11 @@ struct KernelCase {
   /// The least traffic and arithmetic that it needs; `flops` is 0 unless they are what bounds it.
   double bytes = 0;
   double flops = 0;
+  double cpu_tolerance = kKernelTolerance;
+
+  double tolerance_on(const llm::Backend& backend) const {
+    return backend.device() ? kKernelTolerance : cpu_tolerance;
+  }
 };
 
 struct LinearShape {
@@ -49,8 +61,6 @@ KernelCase sample_case(int64_t vocabulary, const ops::Sampling& sampling);
 std::vector<KernelCase> kernel_suite();
 
 std::shared_ptr<const llm::Backend> backend_for(const Target& target, int threads = 0);
-
-inline constexpr double kKernelTolerance = 1e-5;
 
 /// The largest difference from the oracle, beyond a 16-bit output's last place. A float output's is
 /// a share of its largest value, if that exceeds 1.

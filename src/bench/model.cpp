@@ -8,6 +8,7 @@
 #include "core/stopwatch.h"
 #include "llm/checks.h"
 #include "llm/context.h"
+#include "llm/loading.h"
 #include "os/os.h"
 
 namespace flashmoon::bench {
@@ -75,7 +76,7 @@ Async<ModelResult> measure_model(const llm::Sources& files, const ModelSettings&
   ModelResult result;
   const Stopwatch elapsed;
   const llm::Network network = co_await llm::load_network(
-      config, checkpoint, backend_for(settings.target, settings.threads));
+      config, checkpoint, settings.weights, backend_for(settings.target, settings.threads));
   result.load_seconds = elapsed.seconds();
   const Agreement gate = co_await llm::check_against_cpu(network, checkpoint, settings.threads);
   result.gate_seconds = elapsed.seconds() - result.load_seconds;

@@ -11,6 +11,7 @@ struct ModelSettings {
   int threads = 0;
   /// Needs only config.json, and gives every tensor random bf16 values.
   bool random_weights = false;
+  std::optional<DType> weights{};
   DType kv = DType::f16;
   Sampling sampling{};
   int64_t prefill_tokens = 512;

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "core/message.h"
+
 namespace flashmoon {
 namespace {
 
@@ -15,8 +17,9 @@ struct TypeInfo {
 };
 
 // In the order of DType.
-constexpr std::array<TypeInfo, 7> kTypes{
-    {{"f32", 4}, {"f16", 2}, {"bf16", 2}, {"f64", 8}, {"i32", 4}, {"i64", 8}, {"boolean", 1}}};
+constexpr std::array kTypes{TypeInfo{"f32", 4},     TypeInfo{"f16", 2}, TypeInfo{"bf16", 2},
+                            TypeInfo{"f64", 8},     TypeInfo{"i32", 4}, TypeInfo{"i64", 8},
+                            TypeInfo{"boolean", 1}, TypeInfo{"q8", 0},  TypeInfo{"q4", 0}};
 
 template <class T>
 T load(const void* address) {
@@ -38,9 +41,19 @@ Integer saturate(double value) {
   return std::isnan(value) ? 0 : static_cast<Integer>(value);
 }
 
+/// Out of line, so that `size_of` needs no stack frame.
+HWY_NOINLINE void refuse_elements(DType dtype) {
+  fail(dtype, " has no single elements: it is only for the weights of ops");
+}
+
 }  // namespace
 
-std::int64_t size_of(DType dtype) { return kTypes[static_cast<int>(dtype)].size; }
+std::int64_t size_of(DType dtype) {
+  const std::int64_t size = kTypes[static_cast<int>(dtype)].size;
+  if (size == 0) refuse_elements(dtype);
+  return size;
+}
+
 std::string to_string(DType dtype) { return std::string(kTypes[static_cast<int>(dtype)].name); }
 
 double load_element(const void* address, DType dtype) {
@@ -51,9 +64,8 @@ double load_element(const void* address, DType dtype) {
     case DType::f64: return load<double>(address);
     case DType::i32: return load<std::int32_t>(address);
     case DType::i64: return static_cast<double>(load<std::int64_t>(address));
-    case DType::boolean: break;
+    default: return load<std::uint8_t>(address) != 0 ? 1 : 0;
   }
-  return load<std::uint8_t>(address) != 0 ? 1 : 0;
 }
 
 std::int64_t load_integer(const void* address, DType dtype) {
@@ -69,7 +81,7 @@ void store_element(void* address, DType dtype, double value) {
     case DType::f64: return store(address, value);
     case DType::i32: return store(address, saturate<std::int32_t>(value));
     case DType::i64: return store(address, saturate<std::int64_t>(value));
-    case DType::boolean: return store(address, value != 0);
+    default: return store(address, value != 0);
   }
 }
 

@@ -1,4 +1,4 @@
-// Reads and writes single elements of any type, at any alignment. For everything but inner loops.
+// Reads and writes single elements, at any alignment. For everything but inner loops.
 #pragma once
 
 #include "flashmoon/tensor.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/message.h"
+#include "core/quantized.h"
 
 namespace flashmoon {
 namespace {
@@ -19,6 +20,14 @@ void check_sizes(const Shape& shape) {
     count *= static_cast<double>(std::max<int64_t>(size, 1));
   }
   require(count < kMaxElements, "shape ", shape, " has too many elements");
+}
+
+void check_tiles(const Layout& layout) {
+  if (!is_quantized(layout.dtype)) return;
+  require(layout.shape.rank() == 2 && layout.shape[1] % kBlockWidth == 0 && layout.is_contiguous(),
+          "a ", layout.dtype,
+          " tensor is a contiguous matrix whose width is a multiple of 32, not ", layout.shape,
+          " with strides ", layout.strides);
 }
 
 void check_axis(const Shape& shape, int axis) {
@@ -45,6 +54,7 @@ Layout::Layout(DType dtype, const Shape& shape) : dtype(dtype), shape(shape), st
     strides[axis] = stride;
     stride *= shape[axis];
   }
+  check_tiles(*this);
 }
 
 Layout::Layout(DType dtype, const Shape& shape, const Strides& strides)
@@ -55,12 +65,18 @@ Layout::Layout(DType dtype, const Shape& shape, const Strides& strides)
     const double reach = static_cast<double>(strides[axis]) * static_cast<double>(shape[axis]);
     require(std::abs(reach) < kMaxElements, "strides ", strides, " overflow for shape ", shape);
   }
+  check_tiles(*this);
 }
 
 int64_t Layout::elements() const {
   int64_t count = 1;
   for (const int64_t size : shape) count *= size;
   return count;
+}
+
+int64_t Layout::bytes() const {
+  if (!is_quantized(dtype)) return elements() * size_of(dtype);
+  return ceil_div(shape[0], kBandRows) * (shape[1] / kBlockWidth) * tile_bytes(dtype);
 }
 
 bool Layout::is_contiguous() const {
@@ -77,7 +93,10 @@ int64_t Layout::narrow(int axis, int64_t begin, int64_t end) {
   require(0 <= begin && begin <= end && end <= shape[axis], "slice ", begin, "..", end,
           " is outside axis ", axis, " of shape ", shape);
   shape[axis] = end - begin;
-  return elements() == 0 ? 0 : begin * strides[axis] * size_of(dtype);
+  if (!is_quantized(dtype)) return elements() == 0 ? 0 : begin * strides[axis] * size_of(dtype);
+  require(axis == 0 && begin % kBandRows == 0, "a ", dtype,
+          " tensor is sliced by rows from a multiple of 16, not on axis ", axis, " from ", begin);
+  return Layout(dtype, {begin, shape[1]}).bytes();
 }
 
 void Layout::swap_axes(int a, int b) {
@@ -85,10 +104,12 @@ void Layout::swap_axes(int a, int b) {
   check_axis(shape, b);
   std::swap(shape[a], shape[b]);
   std::swap(strides[a], strides[b]);
+  check_tiles(*this);
 }
 
 Range byte_extent(const Layout& layout) {
   if (layout.elements() == 0) return {};
+  if (is_quantized(layout.dtype)) return {0, layout.bytes()};
   Range extent{0, 1};
   for (int axis = 0; axis < layout.shape.rank(); ++axis) {
     const int64_t reach = (layout.shape[axis] - 1) * layout.strides[axis];

@@ -34,7 +34,7 @@ void copy_row(std::byte* to, const Layout& to_layout, const std::byte* from,
 }  // namespace
 
 Tensor::Tensor(DType dtype, const Shape& shape) : view_(nullptr, dtype, shape) {
-  const std::uint64_t bytes = view_.elements() * size_of(dtype);
+  const std::uint64_t bytes = view_.bytes();
   // calloc takes large blocks from the system already zero, so untouched pages cost nothing.
   std::size_t space = bytes + kCacheLine;
   if (bytes < std::numeric_limits<std::size_t>::max() / 2) memory_.reset(std::calloc(space, 1));
@@ -46,8 +46,6 @@ Tensor::Tensor(DType dtype, const Shape& shape) : view_(nullptr, dtype, shape) {
 
 void Tensor::Free::operator()(void* memory) const { std::free(memory); }
 
-std::size_t Tensor::byte_count() const { return view_.elements() * size_of(dtype()); }
-
 std::size_t Tensor::count_of(DType expected) const {
   require(dtype() == expected, "the tensor holds ", dtype(), ", not ", expected);
   return view_.elements();
@@ -57,6 +55,10 @@ void copy(const MutableTensorView& to, const TensorView& from) {
   require(to.shape == from.shape, "copy: from shape ", from.shape, " to shape ", to.shape);
   if (to.elements() == 0) return;
   require(to.data != nullptr && from.data != nullptr, "copy: a view has no data");
+  if (to.dtype == from.dtype && to.is_contiguous() && from.is_contiguous()) {
+    std::memcpy(to.data, from.data, to.bytes());
+    return;
+  }
   const MutableTensorView target = with_rank_4(to);
   const TensorView source = with_rank_4(from);
   for (int64_t a = 0; a < target.shape[0]; ++a) {

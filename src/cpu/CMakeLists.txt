@@ -1,7 +1,7 @@
 # Kernels keep vectors in arrays, which SVE and RVV forbid, and need at least four lanes. The x86
 # targets left out add no instruction that they use.
-set(unused_targets HWY_ALL_SVE HWY_RVV HWY_SCALAR HWY_SSSE3 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR
-                   HWY_AVX10_2 HWY_NEON_BF16)
+set(unused_targets HWY_ALL_SVE HWY_RVV HWY_SCALAR HWY_SSSE3 HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2
+                   HWY_NEON_BF16)
 list(JOIN unused_targets "|" unused_targets)
 add_library(flashmoon_simd INTERFACE)
 target_link_libraries(flashmoon_simd INTERFACE hwy::hwy)

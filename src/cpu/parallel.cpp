@@ -3,6 +3,7 @@
 #include <hwy/cache_control.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -150,6 +151,24 @@ void parallel_for(int threads, std::int64_t count, TaskRef task) {
   } else {
     for (std::int64_t index = 0; index < count; ++index) task(index);
   }
+}
+
+void parallel_stream(int threads, std::int64_t count, TaskRef task) {
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> taken = 0;
+  };
+  std::array<Share, 64> shares;
+  const auto used = std::min<std::int64_t>({threads, count, std::ssize(shares)});
+  parallel_for(threads, std::min<std::int64_t>(threads, count), [&](std::int64_t thread) {
+    for (std::int64_t turn = 0; turn < used; ++turn) {
+      const std::int64_t share = (thread + turn) % used;
+      const std::int64_t first = share * count / used;
+      const std::int64_t size = (share + 1) * count / used - first;
+      std::atomic<std::int64_t>& taken = shares[share].taken;
+      if (taken >= size) continue;
+      for (std::int64_t index = taken++; index < size; index = taken++) task(first + index);
+    }
+  });
 }
 
 }  // namespace flashmoon::cpu

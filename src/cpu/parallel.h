@@ -28,4 +28,8 @@ class TaskRef {
 /// `threads - 1` others. Rethrows the first exception. Concurrent callers get separate threads.
 void parallel_for(int threads, std::int64_t count, TaskRef task);
 
+/// The same in another order, for tasks that read memory one after another: each thread works
+/// through a share of neighbours, so that it can fetch ahead, and then helps with the other shares.
+void parallel_stream(int threads, std::int64_t count, TaskRef task);
+
 }  // namespace flashmoon::cpu

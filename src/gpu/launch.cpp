@@ -5,11 +5,19 @@
 #include <cmath>
 
 #include "core/layout.h"
+#include "core/quantized.h"
 #include "gpu/state.h"
 #include "gpu_wgsl.h"
 
 namespace flashmoon::gpu {
 namespace {
+
+// Tiles are read as vec4u.
+constexpr int64_t kTileUnit = 16;
+
+int64_t band_bytes(const Layout& matrix) {
+  return Layout(matrix.dtype, {kBandRows, matrix.shape[1]}).bytes();
+}
 
 /// The part of its buffer that a binding of this tensor covers.
 Range bound_range(const TensorView& tensor) {
@@ -31,6 +39,22 @@ int64_t unit_of(const TensorView& tensor, Grain grain) {
   return grain == Grain::octets && size_of(tensor.dtype) == 2 && made_of(8) ? 8 : 4;
 }
 
+std::string replaced(std::string text, std::string_view placeholder, std::string_view value) {
+  for (std::size_t at = text.find(placeholder); at != std::string::npos;
+       at = text.find(placeholder, at + value.size())) {
+    text.replace(at, placeholder.size(), value);
+  }
+  return text;
+}
+
+/// A tensor as a shader sees it: the fields of `Layout` in types.wgsl, and its functions.
+struct Description {
+  Strides strides;
+  int64_t first = 0;
+  int64_t width = 0;
+  std::string accessors;
+};
+
 std::string accessors_for(int64_t unit, Grain grain, bool writes) {
   if (unit == 8) return std::string(wgsl::read_octets);
   const std::string_view octets = grain == Grain::octets ? wgsl::octets_from_quads : "";
@@ -39,12 +63,26 @@ std::string accessors_for(int64_t unit, Grain grain, bool writes) {
                 octets);
 }
 
-std::string replaced(std::string text, std::string_view placeholder, std::string_view value) {
-  for (std::size_t at = text.find(placeholder); at != std::string::npos;
-       at = text.find(placeholder, at + value.size())) {
-    text.replace(at, placeholder.size(), value);
-  }
-  return text;
+/// `offset` is that of the first element, in bytes from the start of the binding.
+Description describe_elements(const TensorView& tensor, int64_t offset, Grain grain, bool writes) {
+  const TensorView view = with_rank_4(tensor);
+  const int64_t unit = unit_of(view, grain);
+  std::string code = concat(
+      accessors_for(unit, grain, writes), grain == Grain::octets ? wgsl::dots_from_octets : "",
+      "fn NAME_row(a: u32, b: u32, c: u32) -> u32 { return row_start(params.NAME, a, b, c); }\n");
+  code = replaced(std::move(code), "WHOLE", view.shape[3] % 8 == 0 ? "true" : "false");
+  return {{view.strides[0] / unit, view.strides[1] / unit, view.strides[2] / unit, view.strides[3]},
+          offset / size_of(view.dtype) / unit,
+          view.shape[3],
+          replaced(std::move(code), "TYPE", to_string(view.dtype))};
+}
+
+Description describe_tiles(const TensorView& matrix, int64_t offset) {
+  return {
+      {0, 0, band_bytes(matrix) / kTileUnit, 0},
+      offset / kTileUnit,
+      matrix.shape[1],
+      replaced(std::string(wgsl::read_quantized), "BITS", matrix.dtype == DType::q8 ? "8u" : "4u")};
 }
 
 }  // namespace
@@ -104,48 +142,59 @@ Launch& Launch::include(std::string_view wgsl) {
   return *this;
 }
 
+Launch& Launch::fix_params() {
+  params_fixed_ = true;
+  return *this;
+}
+
 void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor, Grain grain,
                   bool writes) {
   // WebGPU cannot bind zero bytes, and nothing can be read from them.
   const bool present = tensor && tensor->elements() > 0;
   flag(concat(name, "_PRESENT"), present);
   if (!present) {
-    include(replaced(std::string(wgsl::absent), "NAME", name));
+    include(replaced(concat(wgsl::absent, grain == Grain::octets ? wgsl::dots_from_octets : ""),
+                     "NAME", name));
     return;
   }
-  const TensorView view = with_rank_4(*tensor);
-  const Range range = bound_range(view);
+  const Range range = bound_range(*tensor);
   require(range.size() <= device_.limits().binding_bytes, label_, ": ", name, " spans ",
           range.size(), " bytes, but the device binds at most ", device_.limits().binding_bytes);
-  bindings_.emplace_back(view.data.buffer + range.begin, range.size());
+  bindings_.emplace_back(tensor->data.buffer + range.begin, range.size());
 
-  const int64_t unit = unit_of(view, grain);
-  const int64_t first = (view.data.offset - range.begin) / size_of(view.dtype);
+  const int64_t offset = tensor->data.offset - range.begin;
+  const auto [strides, first, width, accessors] =
+      is_quantized(tensor->dtype) ? describe_tiles(*tensor, offset)
+                                  : describe_elements(*tensor, offset, grain, writes);
   layout_members_ += concat("  ", name, ": Layout,\n");
   for (const int64_t word :
-       {view.strides[0] / unit, view.strides[1] / unit, view.strides[2] / unit, view.strides[3],
-        first / unit, int64_t{0}, int64_t{0}, view.shape[3]}) {
+       {strides[0], strides[1], strides[2], strides[3], first, int64_t{0}, int64_t{0}, width}) {
     layout_words_.push_back(static_cast<std::uint32_t>(word));
   }
+  include(replaced(replaced(accessors, "SLOT", concat(bindings_.size() - 1)), "NAME", name));
+}
 
-  std::string accessors = concat(
-      accessors_for(unit, grain, writes),
-      "fn NAME_row(a: u32, b: u32, c: u32) -> u32 { return row_start(params.NAME, a, b, c); }\n");
-  accessors = replaced(std::move(accessors), "SLOT", concat(bindings_.size()));
-  accessors = replaced(std::move(accessors), "WHOLE", view.shape[3] % 8 == 0 ? "true" : "false");
-  accessors = replaced(std::move(accessors), "TYPE", to_string(view.dtype));
-  include(replaced(std::move(accessors), "NAME", name));
+Kernel Launch::kernel_with(std::string_view params) const {
+  const std::string source = concat(declarations_, "struct Params {\n", layout_members_,
+                                    scalar_members_, "}\n", params, code_);
+  return detail::Access::state(device_)->kernel_for(
+      source, label_, [&] { return unroll_loops(source, constants_); });
+}
+
+std::string Launch::constant_params(std::span<const std::uint32_t> words) const {
+  std::string text = "const params = Params(";
+  for (std::size_t i = 0; i < layout_words_.size(); i += 8) {
+    text += concat("Layout(vec4u(", words[i], ", ", words[i + 1], ", ", words[i + 2], ", ",
+                   words[i + 3], "), ", words[i + 4], ", ", words[i + 7], "), ");
+  }
+  for (const std::uint32_t word : words.subspan(layout_words_.size(), scalar_words_.size()))
+    text += concat(word, ", ");
+  return text + ");\n";
 }
 
 void Launch::append_to(Plan& plan, int64_t workgroups, double flops) const {
   require(workgroups <= INT32_MAX, label_, ": ", workgroups, " workgroups are too many for a GPU");
   if (workgroups == 0) return;
-  const std::string source =
-      concat(declarations_, "struct Params {\n", layout_members_, scalar_members_,
-             "}\n@group(0) @binding(0) var<uniform> params: Params;\n", code_);
-  const Kernel kernel = detail::Access::state(device_)->kernel_for(
-      source, label_, [&] { return unroll_loops(source, constants_); });
-
   std::vector<std::uint32_t> words = layout_words_;
   words.insert(words.end(), scalar_words_.begin(), scalar_words_.end());
   words.resize(round_up(std::ssize(words), 4));
@@ -157,8 +206,12 @@ void Launch::append_to(Plan& plan, int64_t workgroups, double flops) const {
   for (int64_t first = 0; first < workgroups; first += step) {
     const int64_t count = std::min(step, workgroups - first);
     words[layout_words_.size()] = static_cast<std::uint32_t>(first);
-    std::vector<Binding> bindings{device_.upload(std::as_bytes(std::span(words)))};
-    bindings.insert(bindings.end(), bindings_.begin(), bindings_.end());
+    std::vector<Binding> bindings = bindings_;
+    if (!params_fixed_) bindings.emplace_back(device_.upload(std::as_bytes(std::span(words))));
+    const Kernel kernel =
+        kernel_with(params_fixed_ ? constant_params(words)
+                                  : concat("@group(0) @binding(", bindings_.size(),
+                                           ") var<uniform> params: Params;\n"));
     const double share = static_cast<double>(count) / static_cast<double>(workgroups);
     plan.dispatches.push_back(
         device_.bind(kernel, bindings, {static_cast<std::uint32_t>(count)}, flops * share));
@@ -182,6 +235,12 @@ int64_t rows_per_binding(const Limits& limits, int64_t pitch_bytes) {
   return rows >= 128 ? round_down(rows, 128) : rows;
 }
 
+int64_t rows_per_binding(const Limits& limits, const Layout& matrix) {
+  if (is_quantized(matrix.dtype)) return kBandRows * rows_per_binding(limits, band_bytes(matrix));
+  return rows_per_binding(
+      limits, std::max(std::abs(matrix.strides[0]), matrix.shape[1]) * size_of(matrix.dtype));
+}
+
 int64_t binding_bytes(const TensorView& tensor) { return bound_range(tensor).size(); }
 
 void check_resident(const Device& device, std::string_view name, const TensorView& tensor) {
@@ -189,8 +248,9 @@ void check_resident(const Device& device, std::string_view name, const TensorVie
   const Range extent = byte_extent(tensor);
   detail::Access::state(device)->range_of(concat(name, " ", tensor.shape),
                                           tensor.data + extent.begin, extent.size());
-  require(tensor.data.offset % size_of(tensor.dtype) == 0, name, ": offset ", tensor.data.offset,
-          " is not a multiple of the size of ", tensor.dtype);
+  const int64_t alignment = is_quantized(tensor.dtype) ? kTileUnit : size_of(tensor.dtype);
+  require(tensor.data.offset % alignment == 0, name, ": offset ", tensor.data.offset,
+          " is not a multiple of ", alignment, ", as ", tensor.dtype, " needs");
 }
 
 }  // namespace flashmoon::gpu

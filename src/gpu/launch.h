@@ -32,7 +32,7 @@ struct Teams {
 };
 
 /// How a kernel addresses a tensor: by `x_bits` or `x_quad`, by `x_quad` alone, or by `x_octet`
-/// alone. The last two load four or eight elements at once where the layout allows it.
+/// and `x_dots`. The last two load four or eight elements at once where the layout allows it.
 enum class Grain : std::uint8_t { elements, quads, octets };
 
 /// Dispatches to run in order, being collected.
@@ -61,6 +61,9 @@ class Launch {
   Launch& writes(std::string_view name, const std::optional<TensorView>& tensor,
                  Grain grain = Grain::quads);
   Launch& include(std::string_view wgsl);
+  /// Makes `params` a constant, so that other values are another pipeline. A kernel of microseconds
+  /// otherwise spends a good part of them waiting for its uniforms. They must all be integers.
+  Launch& fix_params();
 
   /// Appends as many dispatches as keep each within the grid's limit and one submit's budget.
   void append_to(Plan& plan, int64_t workgroups, double flops = 0) const;
@@ -69,7 +72,11 @@ class Launch {
   void bind(std::string_view name, const std::optional<TensorView>& tensor, Grain grain,
             bool writes);
 
+  Kernel kernel_with(std::string_view params) const;
+  std::string constant_params(std::span<const std::uint32_t> words) const;
+
   Device device_;
+  bool params_fixed_ = false;
   std::string label_;
   std::string declarations_;
   std::string code_;
@@ -88,6 +95,9 @@ int64_t threads_to_fill(AdapterKind kind);
 /// The rows of this pitch that fit one binding wherever they start, in whole multiples of 128 if
 /// there are that many.
 int64_t rows_per_binding(const Limits& limits, int64_t pitch_bytes);
+
+/// The same for a matrix. A quantized one goes by whole bands.
+int64_t rows_per_binding(const Limits& limits, const Layout& matrix);
 
 /// The bytes that binding this tensor takes, to compare with `Limits::binding_bytes`.
 int64_t binding_bytes(const TensorView& tensor);

@@ -73,7 +73,7 @@ Buffer Device::alloc(std::int64_t bytes) const {
 }
 
 TensorView Device::alloc(DType dtype, const Shape& shape) const {
-  return {alloc(Layout(dtype, shape).elements() * size_of(dtype)), dtype, shape};
+  return {alloc(Layout(dtype, shape).bytes()), dtype, shape};
 }
 
 Buffer Device::upload(std::span<const std::byte> bytes) const {

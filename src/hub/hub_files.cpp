@@ -14,7 +14,7 @@ ModelFiles hub_files(const std::string& id, DownloadProgress progress) {
   const auto repository = std::make_shared<hub::Repository>(id, std::move(settings));
   return [repository](std::string_view name, bool required) {
     const auto path = required ? repository->fetch(name) : repository->fetch_optional(name);
-    return path ? llm::map_file(*path) : nullptr;
+    return path ? llm::open_file(*path) : nullptr;
   };
 }
 

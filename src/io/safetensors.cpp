@@ -129,7 +129,8 @@ SafetensorsHeader::Located SafetensorsHeader::locate(std::string_view name) cons
 }
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path)
-    : file_(os::map_file(path)), header_(file_.bytes, std::ssize(file_.bytes), os::display(path)) {}
+    : file_(os::open_file(path).map()),
+      header_(file_.bytes, std::ssize(file_.bytes), os::display(path)) {}
 
 TensorView SafetensorsFile::at(std::string_view name) const {
   const auto [layout, offset] = header_.locate(name);
@@ -147,7 +148,7 @@ void write_safetensors(const std::filesystem::path& path,
   int64_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     require(tensor.is_contiguous(), "tensor '", name, "' is not contiguous");
-    const int64_t bytes = tensor.elements() * size_of(tensor.dtype);
+    const int64_t bytes = tensor.bytes();
     header[name] = {{"dtype", kDTypeNames[static_cast<int>(tensor.dtype)]},
                     {"shape", std::vector(tensor.shape.begin(), tensor.shape.end())},
                     {"data_offsets", {offset, offset + bytes}}};

@@ -26,7 +26,15 @@ struct Program {
   std::vector<gpu::Dispatch> dispatches;
 };
 
-/// Stored values on their way to a contiguous operand of as many elements.
+/// A stored matrix, and the type that it is to be held in.
+struct Matrix {
+  StoredTensor stored;
+  DType dtype;
+
+  Layout layout() const { return {dtype, stored.shape}; }
+};
+
+/// Stored values on their way to a contiguous operand of their shape.
 struct Transfer {
   StoredTensor from;
   Operand to;
@@ -43,10 +51,13 @@ class Backend {
   virtual DType activation_type() const { return DType::f32; }
   virtual std::optional<gpu::Device> device() const { return std::nullopt; }
 
+  /// The bytes of memory that it has, where they are known.
+  virtual std::optional<int64_t> capacity() const = 0;
+
   virtual Operand alloc(DType dtype, const Shape& shape) const = 0;
-  /// Makes room for matrices of one width, as the rows of one weight. They keep their dtypes. What
-  /// must still be copied there is added to `transfers`.
-  virtual ops::Weight place(std::span<const StoredTensor> matrices,
+  /// Makes room for matrices of one width, as the rows of one weight. What must still be copied
+  /// there is added to `transfers`.
+  virtual ops::Weight place(std::span<const Matrix> matrices,
                             std::vector<Transfer>& transfers) const = 0;
   /// These three take contiguous tensors of one dtype and shape.
   virtual void write(const Operand& to, const TensorView& from) const = 0;
@@ -64,14 +75,23 @@ class Backend {
     return copied;
   }
 
-  /// Copies in pieces, so that little of the data is ever in host memory on its way to a GPU.
+  /// Reads, converts and copies in pieces, so that little of the stored data is ever in memory.
   /// `on_copied` is told the stored bytes of each.
   Async<> fill(std::span<const Transfer> transfers,
                std::function<void(int64_t bytes)> on_copied = {}) const;
+
+ protected:
+  explicit Backend(int threads);
+
+  /// For all work on the host.
+  int threads() const { return threads_; }
+
+ private:
+  int threads_;
 };
 
 std::shared_ptr<const Backend> cpu_backend(int threads);
 std::shared_ptr<const Backend> reference_backend();
-std::shared_ptr<const Backend> gpu_backend(const gpu::Device& device);
+std::shared_ptr<const Backend> gpu_backend(const gpu::Device& device, int threads = 0);
 
 }  // namespace flashmoon::llm

@@ -7,7 +7,6 @@
 namespace flashmoon::llm {
 namespace {
 
-constexpr int64_t kMinDefaultContext = 2048;
 constexpr int64_t kMaxBytesHeldTwice = 64 << 20;
 
 /// Each layer's keys are one buffer, and a head of them, like the rotations, is one binding.
@@ -18,7 +17,7 @@ int64_t longest_on(const gpu::Limits& limits, const Config& config, DType kv) {
 
 /// WebGPU does not tell how much memory a GPU has, so it gets a share that most can spare.
 int64_t cache_budget(const Network& network) {
-  const int64_t spare = (os::physical_memory_bytes() - network.weight_bytes) / 4;
+  const int64_t spare = (os::usable_memory_bytes() - network.weight_bytes) / 4;
   const std::optional<gpu::Device> device = network.backend->device();
   if (device && device->info().kind == gpu::AdapterKind::discrete) return int64_t{2} << 30;
   return device ? std::min(spare, int64_t{2} << 30) : spare;

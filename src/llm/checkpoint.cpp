@@ -32,7 +32,7 @@ StoredTensor find_in(const Shard& shard, const std::string& name, const Shape& s
           ", but config.json calls for ", shape);
   require(is_storage_float(layout.dtype), "tensor '", name, "' is ", layout.dtype,
           ", but must be f32, f16 or bf16");
-  return {shard.file, offset, layout.dtype, shape};
+  return {shard.file, offset, layout.dtype, shape, name};
 }
 
 }  // namespace

@@ -16,13 +16,16 @@ struct StoredTensor {
   int64_t offset = 0;
   DType dtype = DType::f32;
   Shape shape;
+  std::string name{};
 
-  int64_t row_bytes() const { return shape[1] * size_of(dtype); }
-  int64_t bytes() const { return Layout(dtype, shape).elements() * size_of(dtype); }
+  int64_t bytes() const { return Layout(dtype, shape).bytes(); }
 
-  /// Of a matrix.
+  /// Part of the first axis.
   StoredTensor rows(Range range) const {
-    return {file, offset + range.begin * row_bytes(), dtype, {range.size(), shape[1]}};
+    StoredTensor part = *this;
+    part.offset += range.begin * (bytes() / shape[0]);
+    part.shape[0] = range.size();
+    return part;
   }
 };
 

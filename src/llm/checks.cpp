@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "llm/cache.h"
+#include "llm/loading.h"
 #include "ops/check.h"
 
 namespace flashmoon::llm {
@@ -34,8 +35,9 @@ class Run {
   std::vector<Step> steps(int64_t tokens, std::int32_t length) {
     backend_.write(cache_.length, {&length, {1}});
     const Activations activations(network_, tokens);
-    std::vector<Step> all = layer_steps(network_, cache_, activations);
-    all.push_back(head_step(network_, activations));
+    std::vector<Step> all = layer_steps(network_, cache_, activations, tokens);
+    all.push_back(head_step(network_, last_rows(activations.x, 1),
+                            alloc_rows(network_, 1, network_.config.vocabulary)));
     return all;
   }
 
@@ -110,13 +112,15 @@ Async<Agreement> check_against_cpu(const Network& network, const Checkpoint& che
                                    int threads) {
   const Extent extent{1, std::min(kGateVocabulary, network.config.vocabulary)};
   const Network tested = cut_to(network, extent);
-  const Network trusted =
-      co_await load_network(network.config, checkpoint, cpu_backend(threads), extent);
-  co_return co_await compare(tested, trusted, DType::f16, kGateTolerance);
+  const PlacedNetwork trusted =
+      place_network(network.config, checkpoint, network.quantization, cpu_backend(threads), extent);
+  co_await trusted.network.backend->fill(trusted.transfers);
+  co_return co_await compare(tested, trusted.network, DType::f16, kGateTolerance);
 }
 
 Async<Agreement> check_against_reference(const Network& network, const Checkpoint& checkpoint) {
-  const Network trusted = co_await load_network(network.config, checkpoint, reference_backend());
+  const Network trusted =
+      co_await load_network(network.config, checkpoint, network.quantization, reference_backend());
   co_return co_await compare(network, trusted, DType::f32, kReferenceTolerance);
 }
 

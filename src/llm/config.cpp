@@ -93,6 +93,13 @@ Config parse_config(std::string_view config_json) {
   return config;
 }
 
+void check_tokens(const Config& config, std::span<const Token> tokens) {
+  for (const Token token : tokens) {
+    require(token >= 0 && token < config.vocabulary, "token ", token,
+            " is outside the model's vocabulary of ", config.vocabulary);
+  }
+}
+
 GenerationDefaults parse_generation_defaults(std::string_view config_json,
                                              const std::optional<std::string>& generation_json,
                                              const std::function<void(std::string_view)>& log) {

@@ -41,6 +41,9 @@ struct Config {
 /// Refuses, by name, any architecture or option whose maths the decoder does not do.
 Config parse_config(std::string_view config_json);
 
+/// Throws for a token outside the vocabulary.
+void check_tokens(const Config& config, std::span<const Token> tokens);
+
 class Fields;
 Frequencies parse_frequencies(const Fields& config, int64_t head_size, int64_t max_positions);
 

@@ -14,16 +14,6 @@ namespace {
 constexpr int64_t kCapacityStep = 256;
 constexpr double kMaxQueueDepth = 64;
 
-/// Larger chunks reuse the weights more; smaller ones can be cancelled sooner.
-int64_t chunk_tokens(const Network& network) {
-  const std::optional<gpu::Device> device = network.backend->device();
-  if (!device) return 256;
-  const Config& config = network.config;
-  const int64_t widest = std::max({config.hidden, config.intermediate,
-                                   (config.heads + 2 * config.kv_heads) * config.head_size});
-  return std::clamp<int64_t>(device->limits().binding_bytes / (4 * widest), 1, 512);
-}
-
 }  // namespace
 
 Context::Context(const Network& network, const SequenceOptions& options)
@@ -31,6 +21,7 @@ Context::Context(const Network& network, const SequenceOptions& options)
       backend_(*network.backend),
       kv_(options.kv),
       limit_(resolve_context(network, options)),
+      logits_(alloc_rows(network, 1, network.config.vocabulary)),
       logprob_(backend_.alloc(DType::f32, {1})) {}
 
 int64_t Context::reusable(std::span<const Token> prompt) const {
@@ -44,10 +35,7 @@ Async<bool> Context::start(std::span<const Token> prompt, Request request) {
   require(length > 0, "the prompt has no tokens");
   require(length < limit_, "the prompt has ", length, " tokens, but a context of ", limit_,
           " holds at most ", limit_ - 1, " and a reply");
-  for (const Token token : prompt) {
-    require(token >= 0 && token < network_.config.vocabulary, "token ", token,
-            " is outside the model's vocabulary of ", network_.config.vocabulary);
-  }
+  check_tokens(network_.config, prompt);
   ops::check_sampling(request.sampling);
 
   pending_.clear();
@@ -128,16 +116,16 @@ Context::Stage& Context::stage_for(int64_t tokens) {
   if (!stage || stage->activations.x.shape[0] != tokens) {
     stage.reset();
     const Activations activations(network_, tokens);
-    stage = Stage{activations, backend_.compile(layer_steps(network_, cache_, activations)),
-                  backend_.compile({head_step(network_, activations)}), std::nullopt};
+    stage = Stage{activations, backend_.compile(layer_steps(network_, cache_, activations, 1)),
+                  backend_.compile({head_step(network_, last_rows(activations.x, 1), logits_)}),
+                  std::nullopt};
   }
   return *stage;
 }
 
 const Program& Context::sampler_of(Stage& stage) {
   if (!stage.sampler) {
-    const Operand& logits = stage.activations.logits;
-    ops::Sample sample{cache_.tokens, Operand(logits.data, logits.dtype, {logits.shape[1]}),
+    ops::Sample sample{cache_.tokens, Operand(logits_.data, logits_.dtype, {logits_.shape[1]}),
                        request_.sampling, cache_.length};
     if (request_.logprobs) sample.logprob = logprob_;
     stage.sampler = backend_.compile({{"sampling", sample}});

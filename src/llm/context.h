@@ -69,6 +69,7 @@ class Context {
   int64_t limit_;
   int64_t capacity_ = 0;
   Cache cache_;
+  Operand logits_;  ///< [1,V]
   Operand logprob_;
   std::optional<Stage> decode_;
   std::optional<Stage> prefill_;

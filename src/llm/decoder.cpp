@@ -1,5 +1,7 @@
 #include "llm/decoder.h"
 
+#include <algorithm>
+
 #include "core/layout.h"
 #include "core/message.h"
 
@@ -15,27 +17,43 @@ Linear added(Linear op) {
   return op;
 }
 
-}  // namespace
-
-Activations::Activations(const Network& network, int64_t tokens) {
-  const Config& config = network.config;
-  const auto matrix = [&](int64_t rows, int64_t width) {
-    return network.backend->alloc(network.backend->activation_type(), {rows, width});
-  };
-  x = matrix(tokens, config.hidden);
-  qkv = matrix(tokens, (config.heads + 2 * config.kv_heads) * config.head_size);
-  queries = matrix(tokens, config.heads * config.head_size);
-  attended = matrix(tokens, config.heads * config.head_size);
-  inner = matrix(tokens, config.intermediate);
-  logits = matrix(1, config.vocabulary);
+int64_t query_width(const Config& config) { return config.heads * config.head_size; }
+int64_t qkv_width(const Config& config) {
+  return (config.heads + 2 * config.kv_heads) * config.head_size;
 }
 
-std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a) {
-  const int64_t tokens = a.x.shape[0];
+}  // namespace
+
+Operand alloc_rows(const Network& network, int64_t rows, int64_t width) {
+  return network.backend->alloc(network.backend->activation_type(), {rows, width});
+}
+
+Activations::Activations(const Network& network, int64_t tokens)
+    : x(alloc_rows(network, tokens, network.config.hidden)),
+      qkv(alloc_rows(network, tokens, qkv_width(network.config))),
+      queries(alloc_rows(network, tokens, query_width(network.config))),
+      attended(alloc_rows(network, tokens, query_width(network.config))),
+      inner(alloc_rows(network, tokens, network.config.intermediate)) {}
+
+int64_t Activations::bytes(const Config& config, int64_t tokens) {
+  return 4 * tokens *
+         (config.hidden + qkv_width(config) + 2 * query_width(config) + config.intermediate);
+}
+
+int64_t chunk_tokens(const Network& network) {
+  const std::optional<gpu::Device> device = network.backend->device();
+  if (!device) return kMaxChunkTokens / 2;
+  const Config& config = network.config;
+  const int64_t widest = std::max({config.hidden, config.intermediate, qkv_width(config)});
+  return std::clamp<int64_t>(device->limits().binding_bytes / (4 * widest), 1, kMaxChunkTokens);
+}
+
+std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a,
+                              int64_t finished) {
   const int64_t depth = network.config.head_size;
   // [T,heads,D] for RoPE, and [1,heads,T,D] for attention.
   const auto heads = [&](const Operand& rows) {
-    return Operand(rows.data, rows.dtype, {tokens, rows.shape[1] / depth, depth});
+    return Operand(rows.data, rows.dtype, {rows.shape[0], rows.shape[1] / depth, depth});
   };
   const auto by_head = [&](const Operand& rows) {
     return with_rank_4(heads(rows)).transpose(1, 2);
@@ -52,18 +70,22 @@ std::vector<Step> layer_steps(const Network& network, const Cache& cache, const 
     add("QKV projection", Linear{a.qkv, a.x, w.qkv, w.qkv_bias, w.attention_norm});
     add("RoPE", Rope{heads(a.queries), heads(a.qkv), cache.rotations, cache.length, w.query_norm,
                      Rope::Cache{keys, values, w.key_norm}});
-    add("attention", Attend{by_head(a.attended), by_head(a.queries), with_rank_4(keys),
-                            with_rank_4(values), cache.length});
-    add("output projection", added(Linear{a.x, a.attended, w.output, w.output_bias}));
-    add("gate and up projections", Linear{a.inner, a.x, w.up, {}, w.mlp_norm, w.gate});
-    add("down projection", added(Linear{a.x, a.inner, w.down}));
+
+    const int64_t rows = index + 1 == network.layers.size() ? finished : a.x.shape[0];
+    const Operand x = last_rows(a.x, rows);
+    const Operand attended = last_rows(a.attended, rows);
+    const Operand inner = last_rows(a.inner, rows);
+    add("attention", Attend{by_head(attended), by_head(last_rows(a.queries, rows)),
+                            with_rank_4(keys), with_rank_4(values), cache.length});
+    add("output projection", added(Linear{x, attended, w.output, w.output_bias}));
+    add("gate and up projections", Linear{inner, x, w.up, {}, w.mlp_norm, w.gate});
+    add("down projection", added(Linear{x, inner, w.down}));
   }
   return steps;
 }
 
-Step head_step(const Network& network, const Activations& a) {
-  const Operand last = a.x.slice(0, a.x.shape[0] - 1, a.x.shape[0]);
-  return {"output head", Linear{a.logits, last, network.head, {}, network.final_norm}};
+Step head_step(const Network& network, const Operand& states, const Operand& logits) {
+  return {"output head", Linear{logits, states, network.head, {}, network.final_norm}};
 }
 
 }  // namespace flashmoon::llm

@@ -24,15 +24,31 @@ struct Activations {
   Operand queries;   ///< [T,H·D]
   Operand attended;  ///< [T,H·D]
   Operand inner;     ///< [T,intermediate]
-  Operand logits;    ///< [1,V], of the last token.
 
   Activations(const Network& network, int64_t tokens);
+
+  static int64_t bytes(const Config& config, int64_t tokens);
 };
 
-/// Runs the last T tokens through the layers, and appends their keys and values to the cache.
-std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a);
+inline constexpr int64_t kMaxChunkTokens = 512;
 
-/// Turns the last token's state into logits.
-Step head_step(const Network& network, const Activations& a);
+/// The tokens of a prompt to run at once. More reuse the weights more; fewer can be cancelled
+/// sooner.
+int64_t chunk_tokens(const Network& network);
+
+/// Runs the last T tokens through the layers, and appends their keys and values to the cache. Only
+/// the last `finished` of them go on from there through the last layer.
+std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a,
+                              int64_t finished);
+
+/// Turns tokens' final states [T,hidden] into logits [T,V].
+Step head_step(const Network& network, const Operand& states, const Operand& logits);
+
+/// Activations [rows,width] on the network's backend.
+Operand alloc_rows(const Network& network, int64_t rows, int64_t width);
+
+inline Operand last_rows(const Operand& matrix, int64_t count) {
+  return matrix.slice(0, matrix.shape[0] - count, matrix.shape[0]);
+}
 
 }  // namespace flashmoon::llm

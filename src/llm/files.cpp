@@ -1,6 +1,7 @@
 #include "llm/files.h"
 
-#include <algorithm>
+#include <mutex>
+#include <optional>
 
 #include "core/message.h"
 #include "os/os.h"
@@ -9,27 +10,35 @@ namespace flashmoon {
 namespace llm {
 namespace {
 
-class Mapped final : public File {
+/// It is mapped only once weights are to be used where they lie.
+class DiskFile final : public File {
  public:
-  explicit Mapped(const std::filesystem::path& path) : file_(os::map_file(path)) {}
+  explicit DiskFile(const std::filesystem::path& path) : file_(os::open_file(path)) {}
 
-  std::int64_t size() const override { return std::ssize(file_.bytes); }
-  const std::byte* data() const override { return file_.bytes.data(); }
+  std::int64_t size() const override { return file_.size; }
+
+  const std::byte* data() const override {
+    const std::scoped_lock lock(mutex_);
+    if (!mapped_) mapped_ = file_.map();
+    return mapped_->bytes.data();
+  }
 
   void read(std::int64_t offset, std::span<std::byte> bytes) const override {
     require(offset >= 0 && std::ssize(bytes) <= size() - offset, "cannot read ", bytes.size(),
             " bytes at ", offset, " of a file of ", size());
-    std::ranges::copy(file_.bytes.subspan(offset, bytes.size()), bytes.begin());
+    file_.read(offset, bytes);
   }
 
  private:
-  os::MappedFile file_;
+  os::OpenFile file_;
+  mutable std::mutex mutex_;
+  mutable std::optional<os::MappedFile> mapped_;
 };
 
 }  // namespace
 
-std::shared_ptr<const File> map_file(const std::filesystem::path& path) {
-  return std::make_shared<Mapped>(path);
+std::shared_ptr<const File> open_file(const std::filesystem::path& path) {
+  return std::make_shared<DiskFile>(path);
 }
 
 }  // namespace llm
@@ -42,7 +51,7 @@ ModelFiles folder_files(const std::filesystem::path& folder) {
     std::error_code ignored;
     // A broken link is a file that cannot be opened, not one that is absent.
     const bool present = std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-    return present || required ? llm::map_file(path) : nullptr;
+    return present || required ? llm::open_file(path) : nullptr;
   };
 }
 

@@ -5,6 +5,6 @@
 
 namespace flashmoon::llm {
 
-std::shared_ptr<const File> map_file(const std::filesystem::path& path);
+std::shared_ptr<const File> open_file(const std::filesystem::path& path);
 
 }  // namespace flashmoon::llm

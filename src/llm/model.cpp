@@ -1,4 +1,5 @@
 #include "llm/checks.h"
+#include "llm/loading.h"
 #include "llm/model_state.h"
 
 namespace flashmoon {
@@ -17,9 +18,11 @@ Async<std::variant<text::ChatTemplate, Error>> read_template(const Sources& file
 
 }  // namespace
 
-Async<Blueprint> read_blueprint(const Sources& files, std::function<void(std::string_view)> log) {
+Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
+                                const Backend& backend, std::function<void(std::string_view)> log) {
   const std::string config_json = co_await read_text(files, "config.json");
   Config config = parse_config(config_json);
+  co_await check_that_it_may_fit(config, quantization, backend);
   const auto generation_json = co_await read_optional_text(files, "generation_config.json");
   GenerationDefaults defaults = parse_generation_defaults(config_json, generation_json, log);
   Tokenizer tokenizer(co_await read_text(files, "tokenizer.json"));
@@ -38,10 +41,13 @@ Model Access::make_model(ModelState state) {
 }  // namespace llm
 
 Model::Model(const ModelFiles& files, const ModelOptions& options) {
-  llm::Blueprint blueprint = llm::read_blueprint(llm::sources_of(files), options.log).get();
-  const auto backend =
-      options.device ? llm::gpu_backend(*options.device) : llm::cpu_backend(options.threads);
-  llm::Network network = llm::load_network(blueprint.config, blueprint.checkpoint, backend).get();
+  const llm::Sources sources = llm::sources_of(files);
+  const auto backend = options.device ? llm::gpu_backend(*options.device, options.threads)
+                                      : llm::cpu_backend(options.threads);
+  llm::Blueprint blueprint =
+      llm::read_blueprint(sources, options.weights, *backend, options.log).get();
+  llm::Network network =
+      llm::load_network(blueprint.config, blueprint.checkpoint, options.weights, backend).get();
   *this = llm::Access::make_model({std::move(blueprint), std::move(network), options.threads});
 }
 

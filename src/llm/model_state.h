@@ -23,7 +23,8 @@ inline constexpr std::array kBlueprintFiles{"config.json", "generation_config.js
                                             "chat_template.jinja"};
 
 /// It reads only small files and headers, so a model is refused before its weights download.
-Async<Blueprint> read_blueprint(const Sources& files, std::function<void(std::string_view)> log);
+Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
+                                const Backend& backend, std::function<void(std::string_view)> log);
 
 struct ModelState : Blueprint {
   Network network;

@@ -1,6 +1,7 @@
 #include "llm/network.h"
 
 #include "core/message.h"
+#include "core/quantized.h"
 
 namespace flashmoon::llm {
 namespace {
@@ -8,12 +9,17 @@ namespace {
 /// Without a backend it only lists the tensors, as transfers to nowhere.
 class Placer {
  public:
-  Placer(const Config& config, const Checkpoint& checkpoint, const Backend* backend)
-      : config_(config), checkpoint_(checkpoint), backend_(backend) {}
+  Placer(const Config& config, const Checkpoint& checkpoint, Quantization quantization,
+         const Backend* backend)
+      : config_(config), checkpoint_(checkpoint), quantization_(quantization), backend_(backend) {
+    require(!quantization || is_quantized(*quantization),
+            "weights can be quantized to q8 or q4, not ", quantization.value_or(DType::q8));
+  }
 
   PlacedNetwork place(Extent extent) && {
     Network network;
     network.config = config_;
+    network.quantization = quantization_;
     network.embedding = table("model.embed_tokens", extent.vocabulary);
     const int64_t embedding_bytes = bytes_;
     network.head =
@@ -70,25 +76,33 @@ class Placer {
     return {transfers_.back().to, config_.epsilon};
   }
 
-  /// The embedding or the head.
-  ops::Weight table(const std::string& name, int64_t rows) {
-    return stack(
-        {checkpoint_(name + ".weight", {config_.vocabulary, config_.hidden}).rows({0, rows})});
+  /// Two matrices do far more harm in 4 bits than their size would suggest, and so keep 8: the head
+  /// and the projection of the values. docs/models.md has the figures.
+  Matrix matrix(const std::string& name, const Shape& shape) const {
+    const StoredTensor stored = checkpoint_(name + ".weight", shape);
+    if (!quantization_ || shape[1] % kBlockWidth != 0) return {stored, stored.dtype};
+    const bool is_head = name == (config_.tied_embeddings ? "model.embed_tokens" : "lm_head");
+    return {stored, is_head || name.ends_with(".v_proj") ? DType::q8 : *quantization_};
   }
 
-  ops::Weight stack(const std::vector<StoredTensor>& matrices) {
-    for (const StoredTensor& matrix : matrices) bytes_ += matrix.bytes();
+  /// The embedding or the head.
+  ops::Weight table(const std::string& name, int64_t rows) {
+    const auto [stored, dtype] = matrix(name, {config_.vocabulary, config_.hidden});
+    return stack({{stored.rows({0, rows}), dtype}});
+  }
+
+  ops::Weight stack(const std::vector<Matrix>& matrices) {
+    for (const Matrix& matrix : matrices) bytes_ += matrix.layout().bytes();
     if (backend_ != nullptr) return backend_->place(matrices, transfers_);
-    for (const StoredTensor& matrix : matrices) transfers_.push_back({matrix, {}});
+    for (const Matrix& matrix : matrices) transfers_.push_back({matrix.stored, {}});
     return {};
   }
 
   ops::Weight weight(const std::vector<Projection>& projections, int64_t inputs) {
-    std::vector<StoredTensor> matrices;
+    std::vector<Matrix> matrices;
     matrices.reserve(projections.size());
-    for (const auto& [name, outputs] : projections) {
-      matrices.push_back(checkpoint_(name + ".weight", {outputs, inputs}));
-    }
+    for (const auto& [name, outputs] : projections)
+      matrices.push_back(matrix(name, {outputs, inputs}));
     return stack(matrices);
   }
 
@@ -107,6 +121,7 @@ class Placer {
 
   const Config& config_;
   const Checkpoint& checkpoint_;
+  Quantization quantization_;
   const Backend* backend_;
   std::vector<Transfer> transfers_;
   int64_t bytes_ = 0;
@@ -114,8 +129,8 @@ class Placer {
 
 ops::Weight first_rows(const ops::Weight& weight, int64_t rows) {
   ops::Weight kept;
-  for (auto block = weight.begin(); rows > 0; rows -= block++->shape[0]) {
-    kept.push_back(block->slice(0, 0, std::min(rows, block->shape[0])));
+  for (auto part = weight.begin(); rows > 0; rows -= part++->shape[0]) {
+    kept.push_back(part->slice(0, 0, std::min(rows, part->shape[0])));
   }
   return kept;
 }
@@ -123,27 +138,18 @@ ops::Weight first_rows(const ops::Weight& weight, int64_t rows) {
 }  // namespace
 
 PlacedNetwork place_network(const Config& config, const Checkpoint& checkpoint,
-                            std::shared_ptr<const Backend> backend, std::optional<Extent> extent) {
+                            Quantization quantization, std::shared_ptr<const Backend> backend,
+                            std::optional<Extent> extent) {
   const Extent wanted = extent.value_or(Extent{config.layers, config.vocabulary});
-  auto [network, transfers] = Placer(config, checkpoint, backend.get()).place(wanted);
+  auto [network, transfers] = Placer(config, checkpoint, quantization, backend.get()).place(wanted);
   network.backend = std::move(backend);
   return {cut_to(std::move(network), wanted), std::move(transfers)};
 }
 
-Async<Network> load_network(const Config& config, const Checkpoint& checkpoint,
-                            std::shared_ptr<const Backend> backend, std::optional<Extent> extent) {
-  PlacedNetwork placed = place_network(config, checkpoint, std::move(backend), extent);
-  co_await placed.network.backend->fill(placed.transfers);
-  co_return std::move(placed.network);
-}
-
-std::vector<StoredTensor> tensors_of(const Config& config, const Checkpoint& checkpoint) {
-  const PlacedNetwork listed =
-      Placer(config, checkpoint, nullptr).place({config.layers, config.vocabulary});
-  std::vector<StoredTensor> tensors;
-  tensors.reserve(listed.transfers.size());
-  for (const Transfer& transfer : listed.transfers) tensors.push_back(transfer.from);
-  return tensors;
+PlacedNetwork plan_network(const Config& config, const Checkpoint& checkpoint,
+                           Quantization quantization) {
+  return Placer(config, checkpoint, quantization, nullptr)
+      .place({config.layers, config.vocabulary});
 }
 
 Network cut_to(Network network, Extent extent) {

@@ -20,8 +20,12 @@ struct Layer {
   ops::Weight down;
 };
 
+/// q8, q4, or nothing for the checkpoint's own types.
+using Quantization = std::optional<DType>;
+
 struct Network {
   Config config;
+  Quantization quantization;
   std::shared_ptr<const Backend> backend;
   ops::Weight embedding;
   std::vector<Layer> layers;
@@ -46,15 +50,12 @@ struct PlacedNetwork {
 };
 
 PlacedNetwork place_network(const Config& config, const Checkpoint& checkpoint,
-                            std::shared_ptr<const Backend> backend,
+                            Quantization quantization, std::shared_ptr<const Backend> backend,
                             std::optional<Extent> extent = {});
 
-Async<Network> load_network(const Config& config, const Checkpoint& checkpoint,
-                            std::shared_ptr<const Backend> backend,
-                            std::optional<Extent> extent = {});
-
-/// All that loading would read. It takes no memory for them.
-std::vector<StoredTensor> tensors_of(const Config& config, const Checkpoint& checkpoint);
+/// Its weights' bytes and all that loading would read, as transfers to nowhere. It takes no memory.
+PlacedNetwork plan_network(const Config& config, const Checkpoint& checkpoint,
+                           Quantization quantization);
 
 /// Shares the memory of `network`.
 Network cut_to(Network network, Extent extent);

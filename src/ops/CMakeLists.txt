@@ -1,7 +1,16 @@
 flashmoon_embed_wgsl(ops gpu)
 flashmoon_layer(ops
-  SOURCES check.cpp dispatch.cpp operand.cpp reference.cpp
-          cpu/linear.cpp cpu/rows.cpp cpu/sample.cpp
+  SOURCES check.cpp dispatch.cpp operand.cpp quantize.cpp reference.cpp
+          cpu/linear_floats.cpp cpu/linear_quantized.cpp cpu/quantize.cpp cpu/rows.cpp cpu/sample.cpp
           gpu/linear.cpp gpu/rows.cpp gpu/sample.cpp
   PUBLIC flashmoon::gpu_attention
   PRIVATE flashmoon::cpu flashmoon_simd)
+
+# Tuned for anything else, Clang splits AVX-512's fused integer multiply-add in three.
+include(CheckCXXCompilerFlag)
+if(NOT EMSCRIPTEN)
+  check_cxx_compiler_flag(-mtune=znver4 FLASHMOON_TUNES_FOR_ZEN4)
+endif()
+if(FLASHMOON_TUNES_FOR_ZEN4)
+  set_source_files_properties(cpu/linear_quantized.cpp PROPERTIES COMPILE_OPTIONS -mtune=znver4)
+endif()

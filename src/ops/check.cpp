@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/message.h"
+#include "core/quantized.h"
 #include "gpu/launch.h"
 #include "ops/operand.h"
 
@@ -14,7 +15,7 @@ constexpr int64_t kMaxVocabulary = 1 << 24;
 // The GPU gives each of a workgroup's threads four pairs of a head.
 constexpr int64_t kMaxRopeDepth = 2048;
 
-enum class Type : std::uint8_t { activation, stored, integer };
+enum class Type : std::uint8_t { activation, stored, matrix, integer };
 enum class Use : std::uint8_t { read, write };
 
 /// Checks each operand's shape and dtype as it lists them.
@@ -41,8 +42,9 @@ class Operands {
     require(operand.elements() > 0, op_name_, ": ", name, " is empty");
     const DType dtype = operand.dtype;
     const bool is_float = dtype == DType::f32 || (allow_f64_ && dtype == DType::f64) ||
-                          (type == Type::stored && is_storage_float(dtype));
-    constexpr std::array kAllowed{"f32", "f32, f16 or bf16", "i32"};
+                          (type != Type::activation && is_storage_float(dtype)) ||
+                          (type == Type::matrix && is_quantized(dtype));
+    constexpr std::array kAllowed{"f32", "f32, f16 or bf16", "f32, f16, bf16, q8 or q4", "i32"};
     require(type == Type::integer ? dtype == DType::i32 : is_float, op_name_, ": ", name, " is ",
             dtype, ", but must be ", kAllowed[static_cast<int>(type)]);
     const int last = shape.rank() - 1;
@@ -61,9 +63,9 @@ class Operands {
   }
 
   void add_weight(std::string_view name, const Weight& weight, int64_t width) {
-    require(!weight.empty(), op_name_, ": ", name, " has no blocks");
-    for (const Operand& block : weight) {
-      add(name, block, {leading(name, block, 2)[0], width}, Type::stored);
+    require(!weight.empty(), op_name_, ": ", name, " has no parts");
+    for (const Operand& part : weight) {
+      add(name, part, {leading(name, part, 2)[0], width}, Type::matrix);
     }
   }
 
@@ -93,9 +95,14 @@ class Operands {
     if (op.bias) add("bias", *op.bias, {op.out.shape[1]}, Type::stored);
     if (op.norm) add_norm(*op.norm, op.x.shape[1]);
     require(op.gate.empty() || op.gate.size() == op.weight.size(), "linear: gate has ",
-            op.gate.size(), " blocks, but weight has ", op.weight.size());
-    for (std::size_t block = 0; block < op.gate.size(); ++block) {
-      add("gate", op.gate[block], op.weight[block].shape, Type::stored);
+            op.gate.size(), " parts, but weight has ", op.weight.size());
+    for (std::size_t part = 0; part < op.gate.size(); ++part) {
+      const Operand& gate = op.gate[part];
+      const Operand& weight = op.weight[part];
+      add("gate", gate, weight.shape, Type::matrix);
+      require(is_quantized(gate.dtype) == is_quantized(weight.dtype), "linear: gate is ",
+              gate.dtype, " and weight is ", weight.dtype,
+              ", but both or neither must be quantized");
     }
   }
 

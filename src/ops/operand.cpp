@@ -28,14 +28,14 @@ Location operator+(const Location& location, std::int64_t bytes) {
 
 int64_t rows_of(const Weight& weight) {
   int64_t rows = 0;
-  for (const Operand& block : weight) rows += block.shape[0];
+  for (const Operand& part : weight) rows += part.shape[0];
   return rows;
 }
 
-TensorView row_of(const Weight& weight, int64_t row) {
-  auto block = weight.begin();
-  for (; row >= block->shape[0]; ++block) row -= block->shape[0];
-  return {address_of(host(*block), row), block->dtype, {block->shape[1]}};
+std::pair<TensorView, int64_t> find_row(const Weight& weight, int64_t row) {
+  auto part = weight.begin();
+  for (; row >= part->shape[0]; ++part) row -= part->shape[0];
+  return {host(*part), row};
 }
 
 Tensor rotation_table(std::span<const double> frequencies, std::int64_t positions, double factor) {

@@ -42,8 +42,8 @@ inline int64_t first_position(const std::optional<Operand>& length, int64_t rows
 
 int64_t rows_of(const Weight& weight);
 
-/// One row [K] of a weight on the host.
-TensorView row_of(const Weight& weight, int64_t row);
+/// The part of a weight on the host that holds a row, and the row's index there.
+std::pair<TensorView, int64_t> find_row(const Weight& weight, int64_t row);
 
 /// Argmax is sampling with the defaults.
 inline Sample as_sample(const Argmax& op) { return {op.out, op.x}; }

@@ -9,6 +9,7 @@
 #include "cpu/parallel.h"
 #include "ops/check.h"
 #include "ops/operand.h"
+#include "ops/quantize.h"
 
 namespace flashmoon::ops {
 namespace {
@@ -24,6 +25,14 @@ Row read(const TensorView& view) {
   Row row(view.shape[0]);
   copy({row.data(), view.shape}, view);
   return row;
+}
+
+Row read(const Weight& weight, int64_t index) {
+  const auto [part, row] = find_row(weight, index);
+  if (!is_quantized(part.dtype)) return read(row_view(part, row));
+  std::vector<float> values(part.shape[1]);
+  dequantize_row(part, row, values.data());
+  return {values.begin(), values.end()};
 }
 
 void write(const MutableTensorView& view, const Row& row) { copy(view, {row.data(), view.shape}); }
@@ -59,7 +68,7 @@ Row rotated(const Row& x, const Row& rotation) {
 void define(const Embed& op) {
   const int64_t first = first_position(op.length, op.out.shape[0]);
   for (int64_t t = 0; t < op.out.shape[0]; ++t) {
-    copy(row_view(op.out, t), row_of(op.table, integer(op.tokens, first + t)));
+    write(row_view(op.out, t), read(op.table, integer(op.tokens, first + t)));
   }
 }
 
@@ -68,8 +77,8 @@ void define(const Linear& op) {
   for (int64_t t = 0; t < op.x.shape[0]; ++t) inputs[t] = normed(read(row_view(op.x, t)), op.norm);
   const Row bias = op.bias ? read(row_view(*op.bias)) : Row(op.out.shape[1]);
   cpu::parallel_for(cpu::resolve_threads(0), op.out.shape[1], [&](int64_t n) {
-    const Row weight = read(row_of(op.weight, n));
-    const Row gate = op.gate.empty() ? Row() : read(row_of(op.gate, n));
+    const Row weight = read(op.weight, n);
+    const Row gate = op.gate.empty() ? Row() : read(op.gate, n);
     for (int64_t t = 0; t < op.x.shape[0]; ++t) {
       void* out = address_of(host(op.out), t, n);
       double y = dot(inputs[t], weight) + bias[n];

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -15,7 +16,8 @@ namespace flashmoon::os {
 /// The cores that this process may run on.
 int usable_cores();
 
-std::int64_t physical_memory_bytes();
+/// The machine's memory, or the limit that this process or its container has been given.
+std::int64_t usable_memory_bytes();
 
 /// The most physical memory that this process has held so far.
 std::int64_t peak_memory_bytes();
@@ -35,7 +37,15 @@ struct MappedFile {
   std::shared_ptr<const void> owner;
 };
 
-MappedFile map_file(const std::filesystem::path& path);
+/// A regular file, open for as long as a copy of either function lives. Both throw on failure.
+struct OpenFile {
+  std::int64_t size = 0;
+  /// Unlike reading a mapping, this leaves none of the file in the process's memory.
+  std::function<void(std::int64_t offset, std::span<std::byte> bytes)> read;
+  std::function<MappedFile()> map;
+};
+
+OpenFile open_file(const std::filesystem::path& path);
 
 /// The path in UTF-8, for messages.
 inline std::string display(const std::filesystem::path& path) {

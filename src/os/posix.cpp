@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
 #include <system_error>
 #include <thread>
 
@@ -34,6 +35,29 @@ class Descriptor {
   int number_;
 };
 
+void read_at(const Descriptor& file, const std::string& name, off_t offset,
+             std::span<std::byte> bytes) {
+  constexpr std::size_t kMaxRead = 1 << 30;
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pread(file.number(), bytes.data(), std::min(bytes.size(), kMaxRead), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0)
+      fail("cannot read ", name, ": ", count < 0 ? last_error() : "it has been cut short");
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+MappedFile map_whole(const Descriptor& file, const std::string& name, std::size_t size) {
+  if (size == 0) return {};
+  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  if (address == MAP_FAILED) fail("cannot map ", name, ": ", last_error());
+  const std::span bytes(static_cast<const std::byte*>(address), size);
+  prefer_huge_pages(bytes);
+  return {bytes, std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
+}
+
 }  // namespace
 
 int usable_cores() {
@@ -44,8 +68,14 @@ int usable_cores() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
-std::int64_t physical_memory_bytes() {
-  return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+std::int64_t usable_memory_bytes() {
+  std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
+    bytes = std::min<std::uint64_t>(bytes, limit.rlim_cur);
+  // A container without a limit has "max" there.
+  if (std::uint64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit)
+    bytes = std::min(bytes, limit);
+  return static_cast<std::int64_t>(bytes);
 }
 
 std::int64_t peak_memory_bytes() {
@@ -76,21 +106,21 @@ void prefer_huge_pages([[maybe_unused]] std::span<const std::byte> bytes) {
 #endif
 }
 
-MappedFile map_file(const std::filesystem::path& path) {
+OpenFile open_file(const std::filesystem::path& path) {
+  const std::string name = display(path);
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const auto file =
+      std::make_shared<Descriptor>(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
-  if (file.number() < 0 || fstat(file.number(), &status) != 0) {
-    fail("cannot open ", display(path), ": ", last_error());
+  if (file->number() < 0 || fstat(file->number(), &status) != 0) {
+    fail("cannot open ", name, ": ", last_error());
   }
-  require(S_ISREG(status.st_mode), display(path), " is not a regular file");
-  const auto size = static_cast<std::size_t>(status.st_size);
-  if (size == 0) return {};
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (address == MAP_FAILED) fail("cannot map ", display(path), ": ", last_error());
-  const std::span bytes(static_cast<const std::byte*>(address), size);
-  prefer_huge_pages(bytes);
-  return {bytes, std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
+  require(S_ISREG(status.st_mode), name, " is not a regular file");
+  const std::int64_t size = status.st_size;
+  return {
+      size,
+      [=](std::int64_t offset, std::span<std::byte> bytes) { read_at(*file, name, offset, bytes); },
+      [=] { return map_whole(*file, name, size); }};
 }
 
 }  // namespace flashmoon::os

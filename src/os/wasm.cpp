@@ -19,7 +19,7 @@ int* address_of(std::atomic<int>& word) { return reinterpret_cast<int*>(&word); 
 
 int usable_cores() { return static_cast<int>(js::services()["cores"].number()); }
 
-std::int64_t physical_memory_bytes() { return std::int64_t{1} << 32; }
+std::int64_t usable_memory_bytes() { return std::int64_t{1} << 32; }
 
 std::int64_t peak_memory_bytes() {
   return static_cast<std::int64_t>(__builtin_wasm_memory_size(0)) * kPageBytes;
@@ -27,7 +27,7 @@ std::int64_t peak_memory_bytes() {
 
 void prefer_huge_pages(std::span<const std::byte> /*bytes*/) {}
 
-MappedFile map_file(const std::filesystem::path& path) {
+OpenFile open_file(const std::filesystem::path& path) {
   fail("cannot open ", display(path), ": wasm has no files");
 }
 

@@ -14,6 +14,8 @@ TEST(ParallelFor, RunsEachTaskOnceForConcurrentCallers) {
       std::vector<int> runs(round % 40);
       cpu::parallel_for(1 + round % 5, std::ssize(runs), [&](int64_t task) { ++runs[task]; });
       EXPECT_THAT(runs, testing::Each(1));
+      cpu::parallel_stream(1 + round % 7, std::ssize(runs), [&](int64_t task) { ++runs[task]; });
+      EXPECT_THAT(runs, testing::Each(2));
     }
   };
   std::thread other(caller);

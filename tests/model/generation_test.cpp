@@ -3,6 +3,7 @@
 #include "golden.h"
 #include "llm/checks.h"
 #include "llm/context.h"
+#include "llm/loading.h"
 #include "llm/model_state.h"
 #include "llm/reply_text.h"
 
@@ -23,11 +24,11 @@ std::optional<gpu::Device> device_named(const std::string& name) {
 
 llm::Network network_of(const ModelFiles& files, const std::string& backend) {
   const std::optional<gpu::Device> device = device_named(backend);
-  const llm::Blueprint blueprint = llm::read_blueprint(llm::sources_of(files), {}).get();
   const auto on = device             ? llm::gpu_backend(*device)
                   : backend == "cpu" ? llm::cpu_backend(0)
                                      : llm::reference_backend();
-  return llm::load_network(blueprint.config, blueprint.checkpoint, on).get();
+  const llm::Blueprint blueprint = llm::read_blueprint(llm::sources_of(files), {}, *on, {}).get();
+  return llm::load_network(blueprint.config, blueprint.checkpoint, {}, on).get();
 }
 
 class OnBackend : public testing::TestWithParam<std::string> {

@@ -1,76 +1,13 @@
-// The kernel library against its oracles, on every SIMD target and on the GPU.
-#include <hwy/targets.h>
-
+// The kernel library against its oracles.
 #include <map>
 
-#include "bench/kernels.h"
-#include "core/message.h"
-#include "support/support.h"
+#include "fixture.h"
 
 namespace flashmoon::test {
 namespace {
 
-using namespace bench;
-using ops::Operand;
 using testing::DoubleNear;
 using testing::ElementsAre;
-
-constexpr int64_t kGpu = 0;
-constexpr int64_t kGpuWithDefaultLimits = -1;
-
-class Ops : public testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override {
-    hwy::SetSupportedTargetsForTest(std::max<int64_t>(GetParam(), 0));
-    if (!on_gpu()) return;
-    REQUIRE_GPU();
-    static const auto* const devices =
-        new std::array{gpu::Device::open(), gpu::Device::open({.limits = gpu::Limits{}})};
-    backend_ = llm::gpu_backend((*devices)[-GetParam()]);
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  static bool on_gpu() { return GetParam() <= kGpu; }
-  const llm::Backend& on() const { return *backend_; }
-
-  void check(const KernelCase& kernel) {
-    const double error = kernel_error(kernel, on()).get();
-    EXPECT_LT(error, kKernelTolerance) << kernel.name;
-    RecordProperty("worst_error", to_string(worst_ = std::max(worst_, error)));
-  }
-
-  Operand given(const Shape& shape, const std::vector<double>& values,
-                DType dtype = DType::f32) const {
-    return on().upload(tensor_of(shape, values, dtype));
-  }
-
-  void run(const ops::Op& op) const {
-    const llm::Program program = on().compile({{"op", op}});
-    on().run({&program});
-  }
-
-  std::vector<double> read(const Operand& operand) const {
-    return values_of(on().start_read(operand)().get());
-  }
-
-  /// The tokens drawn at positions 0 to count - 1.
-  std::vector<double> draws(const std::vector<double>& logits, const ops::Sampling& sampling,
-                            int count) const {
-    const Operand tokens = on().alloc(DType::i32, {count});
-    const Operand length = on().alloc(DType::i32, {1});
-    const llm::Program program = on().compile(
-        {{"draw", ops::Sample{tokens, given({std::ssize(logits)}, logits), sampling, length}}});
-    for (int position = 0; position < count; ++position) {
-      on().write(length, {&position, {1}});
-      on().run({&program});
-    }
-    return read(tokens);
-  }
-
- private:
-  std::shared_ptr<const llm::Backend> backend_ = llm::cpu_backend(3);
-  double worst_ = 0;
-};
 
 TEST_P(Ops, LinearOnRandomShapes) {
   std::mt19937 engine(static_cast<unsigned>(GetParam() + 1));
@@ -103,7 +40,7 @@ TEST_P(Ops, GemvWritesEveryRowOfAVocabularyAndNothingBeyond) {
   }
 }
 
-TEST_P(Ops, AWeightsBlocksKeepTheirOwnDtypes) {
+TEST_P(Ops, AWeightsPartsKeepTheirOwnDtypes) {
   for (const int64_t tokens : {1, 9}) {
     check({"blocks", [tokens](const llm::Backend& backend) {
              auto op = std::get<ops::Linear>(
@@ -210,18 +147,6 @@ TEST_P(Ops, DrawsFollowTheDistribution) {
   }
 }
 
-std::vector<int64_t> targets() {
-  std::vector<int64_t> all = hwy::SupportedAndGeneratedTargets();
-  all.insert(all.end(), {kGpu, kGpuWithDefaultLimits});
-  return all;
-}
-
-INSTANTIATE_TEST_SUITE_P(On, Ops, testing::ValuesIn(targets()), [](const auto& info) {
-  return info.param > 0       ? hwy::TargetName(info.param)
-         : info.param == kGpu ? "gpu"
-                              : "gpu_default_limits";
-});
-
 TEST(OpsOnGpu, QwensEmbeddingFitsTheDefaultLimits) {
   REQUIRE_GPU();
   const KernelCase lookup{
@@ -256,7 +181,7 @@ TEST(OpErrors, NameTheOperandAndTheNumbers) {
   Tensor logits = filled({4}, kNan);
   EXPECT_ERROR(ops::run(ops::Linear{out.view(), x.view(), {weight.view().slice(1, 0, 3)}}),
                "weight has shape [3, 3], but must be [3, 4]");
-  EXPECT_ERROR(ops::run(ops::Linear{out.view(), x.view(), {}}), "no blocks");
+  EXPECT_ERROR(ops::run(ops::Linear{out.view(), x.view(), {}}), "no parts");
   EXPECT_ERROR(ops::run(ops::Add{std::as_const(x).view(), filled({2, 4}, 1).view()}), "read-only");
   EXPECT_ERROR(ops::run(ops::Add{x.view(), x.view()}), "out overlaps x");
   EXPECT_ERROR(ops::run(ops::Add{x.view(), filled({2, 4}, 1, DType::f16).view()}), "x is f16");

@@ -17,7 +17,7 @@ namespace {
 using io::Json;
 
 std::string contents_of(const std::filesystem::path& path) {
-  const os::MappedFile file = os::map_file(path);
+  const os::MappedFile file = os::open_file(path).map();
   return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
 }
 

@@ -41,7 +41,7 @@ wasm_objects(relaxed_attention RELAXED
   SOURCES ${src}/attention/cpu/decode.cpp ${src}/attention/cpu/prefill.cpp
   LIBRARIES flashmoon::core flashmoon_simd)
 wasm_objects(relaxed_linear RELAXED
-  SOURCES ${src}/ops/cpu/linear.cpp
+  SOURCES ${src}/ops/cpu/linear_floats.cpp ${src}/ops/cpu/linear_quantized.cpp
   LIBRARIES flashmoon::core flashmoon_simd)
 
 # Attention alone downloads no model code.

@@ -6,6 +6,7 @@
 #include "files.h"
 #include "tensors.h"
 #include "threads.h"
+#include "weights.h"
 
 namespace flashmoon::web {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using js::Value;
 
 Async<int> start_threads_for(const Argument& request) {
-  const int threads = request["device"] ? 1 : threads_of(request["threads"]);
+  const int threads = request["device"] && !request["weights"] ? 1 : threads_of(request["threads"]);
   co_await start_threads(threads);
   co_return threads;
 }
@@ -76,7 +77,7 @@ FLASHMOON_EXPORT(bench_kernels) {
         "row",
         Value::object({{"name", kernel.name},
                        {"error", error},
-                       {"tolerance", bench::kKernelTolerance},
+                       {"tolerance", kernel.tolerance_on(*backend)},
                        {"ms", ms},
                        {"gigabytesPerSecond", kernel.bytes / ms * 1e-6},
                        {"gflops", kernel.flops > 0 ? Value(kernel.flops / ms * 1e-6) : Value()}}));
@@ -87,6 +88,7 @@ FLASHMOON_EXPORT(bench_kernels) {
 FLASHMOON_EXPORT(bench_model) {
   bench::ModelSettings settings{device_of(request["device"]), co_await start_threads_for(request)};
   request["randomWeights"].read_into(settings.random_weights);
+  settings.weights = quantization_of(request["weights"]);
   request["prefill"].read_into(settings.prefill_tokens);
   request["decode"].read_into(settings.decode_tokens);
   request["repeats"].read_into(settings.repeats);

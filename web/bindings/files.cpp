@@ -46,9 +46,9 @@ Value range_of(const llm::Source& file, int64_t offset, int64_t bytes) {
   return Value::object({{"name", name}, {"offset", offset}, {"bytes", bytes}});
 }
 
-Value ranges_of(std::span<const llm::StoredTensor> tensors) {
+Value ranges_of(std::span<const llm::Transfer> transfers) {
   Value ranges = Value::array();
-  for (const llm::StoredTensor& tensor : tensors) {
+  for (const auto& [tensor, place] : transfers) {
     ranges.call("push", range_of(*tensor.file, tensor.offset, tensor.bytes()));
   }
   return ranges;

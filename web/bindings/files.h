@@ -2,7 +2,7 @@
 #pragma once
 
 #include "js/value.h"
-#include "llm/checkpoint.h"
+#include "llm/backend.h"
 
 namespace flashmoon::web {
 
@@ -10,6 +10,6 @@ llm::Sources sources_of(const js::Value& files);
 
 /// A ByteRange of one of these sources.
 js::Value range_of(const llm::Source& file, int64_t offset, int64_t bytes);
-js::Value ranges_of(std::span<const llm::StoredTensor> tensors);
+js::Value ranges_of(std::span<const llm::Transfer> transfers);
 
 }  // namespace flashmoon::web

@@ -3,8 +3,10 @@
 #include "exports.h"
 #include "files.h"
 #include "llm/checks.h"
+#include "llm/loading.h"
 #include "llm/model_state.h"
 #include "threads.h"
+#include "weights.h"
 
 namespace flashmoon::web {
 namespace {
@@ -29,7 +31,7 @@ FLASHMOON_EXPORT(describe_device) {
   co_return bench::describe(device_of(request["device"]), threads_of(request["threads"]));
 }
 
-/// The byte ranges that loading would read, found without the tokenizer.
+/// The byte ranges that loading would read, and the weights' size, found without the tokenizer.
 FLASHMOON_EXPORT(list_ranges) {
   const llm::Sources files = sources_of(request["files"].value);
   const llm::Config config = llm::parse_config(co_await llm::read_text(files, "config.json"));
@@ -39,27 +41,31 @@ FLASHMOON_EXPORT(list_ranges) {
     const std::shared_ptr<const llm::Source> file = co_await files(name, false);
     if (file) texts.call("push", range_of(*file, 0, file->size()));
   }
+  const auto [network, transfers] =
+      llm::plan_network(config, checkpoint, quantization_of(request["weights"]));
   co_return Value::object(
-      {{"weights", ranges_of(llm::tensors_of(config, checkpoint))}, {"texts", texts}});
+      {{"weights", ranges_of(transfers)}, {"texts", texts}, {"weightBytes", network.weight_bytes}});
 }
 
 FLASHMOON_EXPORT(load_model) {
   const Value host = request["host"].value;
   const std::optional<gpu::Device> device = device_of(request["device"]);
+  const llm::Quantization weights = quantization_of(request["weights"]);
   // The MATCH gate is too short to be worth workers.
-  const int threads = device ? 1 : threads_of(request["threads"]);
+  const int threads = device && !weights ? 1 : threads_of(request["threads"]);
+  const auto backend = device ? llm::gpu_backend(*device, threads) : llm::cpu_backend(threads);
   const llm::Sources files = sources_of(request["files"].value);
-  llm::Blueprint blueprint =
-      co_await llm::read_blueprint(files, [&](std::string_view line) { host.call("warn", line); });
+  llm::Blueprint blueprint = co_await llm::read_blueprint(
+      files, weights, *backend, [&](std::string_view line) { host.call("warn", line); });
 
   // A model that does not fit is refused before it is downloaded.
-  const auto backend = device ? llm::gpu_backend(*device) : llm::cpu_backend(threads);
-  auto [network, transfers] = llm::place_network(blueprint.config, blueprint.checkpoint, backend);
-  co_await backend->sync();
-  co_await host.call("download",
-                     ranges_of(llm::tensors_of(blueprint.config, blueprint.checkpoint)));
-  co_await backend->fill(transfers, [&](int64_t bytes) { host.call("loaded", bytes); });
+  auto [network, transfers] =
+      co_await llm::reserve_network(blueprint.config, blueprint.checkpoint, weights, backend);
+  co_await host.call(
+      "download",
+      ranges_of(llm::plan_network(blueprint.config, blueprint.checkpoint, weights).transfers));
   co_await start_threads(threads);
+  co_await backend->fill(transfers, [&](int64_t bytes) { host.call("loaded", bytes); });
 
   Value match;
   if (device) {

@@ -76,9 +76,9 @@ class OpReader {
   /// One tensor, or an array of them.
   ops::Weight weight(const Argument& given) {
     if (!given["length"]) return {in(given)};
-    ops::Weight blocks;
-    for (const Argument& block : given.items()) blocks.push_back(in(block));
-    return blocks;
+    ops::Weight parts;
+    for (const Argument& part : given.items()) parts.push_back(in(part));
+    return parts;
   }
 
   ops::Norm norm(const Argument& given) {

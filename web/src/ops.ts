@@ -3,7 +3,7 @@
 // Activations are f32 with contiguous rows. Weights, biases and caches are f32, f16 or bf16. On a GPU
 // an output must not share its buffer with another operand.
 
-/** A matrix [N,K], whole or as blocks of rows. So Q, K and V make one weight with no copy. */
+/** A matrix [N,K], whole or as parts of whole rows. So Q, K and V make one weight with no copy. */
 export type Weight<T> = T | readonly T[];
 
 /** RMSNorm over the last axis: x · weight / sqrt(mean(x²) + epsilon). */
@@ -37,7 +37,7 @@ export interface Linear<T> {
   weight: Weight<T>;
   bias?: T;
   norm?: Norm<T>;
-  /** In blocks like those of `weight`. The result is multiplied by silu(norm(x) · gateᵀ). */
+  /** In parts like those of `weight`. The result is multiplied by silu(norm(x) · gateᵀ). */
   gate?: Weight<T>;
   /** Adds to `out`, rather than replaces it. */
   accumulate?: boolean;

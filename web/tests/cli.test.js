@@ -88,9 +88,18 @@ for (const host of hosts) {
       const [kernel] = await report(['bench', 'kernels', '--only=argmax', '--device=gpu'], host);
       assert.ok(kernel.ms > 0 && kernel.error === 0);
 
+      const quantized = await report(
+        ['bench', 'kernels', '--only=gemv 4096 x 1024 q', '--device=cpu'],
+        host,
+      );
+      assert.deepEqual(
+        quantized.map(({ error }) => error < 4e-4),
+        [true, true],
+      );
+
       const folder = temporaryFolder();
       copyFileSync(join(golden('qwen3'), 'config.json'), join(folder, 'config.json'));
-      const model = ['--model', folder, '--random-weights', '--device=cpu'];
+      const model = ['--model', folder, '--random-weights', '--weights=q4', '--device=cpu'];
       const sizes = ['--prefill=8', '--decode=4', '--depths=0,30', '--repeats=1'];
       const { depths } = await report(['bench', 'model', ...model, ...sizes], host);
       assert.deepEqual([depths[0].depth, depths[1].depth], [0, 30]);

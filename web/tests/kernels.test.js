@@ -245,7 +245,7 @@ describe('refusals', () => {
       [{ op: 'conv' }, /op\.op must be 'embed', .* not "conv"/],
       [{ op: 'linear', out, x }, /op\.weight must be an object, not undefined/],
       [{ op: 'linear', out, x, weights: weight }, /no property 'weights'/],
-      [{ op: 'linear', out, x, weight: [] }, /weight has no blocks/],
+      [{ op: 'linear', out, x, weight: [] }, /weight has no parts/],
       [{ op: 'linear', out, x, weight: tensor([3, 3]) }, /\[3, 3\], but must be \[3, 4\]/],
       [{ op: 'add', out: x, x: tensor([2, 4], 0, 'i32') }, /add: x is i32/],
       [{ op: 'add', out: x, x: transpose(tensor([4, 2]), 0, 1) }, /contiguous rows/],

@@ -14,6 +14,7 @@ import {
   paddedQwen3,
   readJson,
   temporaryFolder,
+  wideQwen3,
 } from './support/checkpoints.js';
 import { startFakeHub } from './support/fake-hub.js';
 import { hosts, node } from './support/hosts.js';
@@ -87,6 +88,27 @@ for (const host of hosts) {
         test(`${name} gives the tokens of transformers on the ${device}`, () =>
           assertGolden(host, golden(name), { device }, recordsOf(name)));
       }
+    }
+
+    for (const [weights, least, most] of [
+      ['q8', 1e-4, 0.05],
+      ['q4', 0.01, 1],
+    ]) {
+      test(`${weights} stays near the stored weights, and is the same on both devices`, async () => {
+        const source = wideQwen3();
+        const prompts = [[5], [7, 200], Array.from({ length: 29 }, (_, i) => 9 * i)];
+        const records = prompts.map((ids) => ({ prompt_ids: ids, ids: [0] }));
+        const run = async (options) =>
+          (await host.evaluate(continuePrompts, { source, options, records })).results;
+        const stored = await run(CPU);
+        const quantized = await run({ ...CPU, weights });
+        const change = Math.max(
+          ...stored.map(({ logprobs }, i) => Math.abs(logprobs[0] - quantized[i].logprobs[0])),
+        );
+        assert.ok(change > least && change < most, `the log-probabilities moved by ${change}`);
+        const expected = records.map((record, i) => ({ ...record, ...quantized[i] }));
+        await assertGolden(host, source, { device: 'gpu', weights }, expected, 1e-3);
+      });
     }
 
     test('tensors are found beyond offsets 2³¹ and 2³²', async () => {
@@ -165,6 +187,35 @@ describe('real sizes', () => {
       assert.ok(gpuBytes > 1.19e9 && gpuBytes < 1.5e9);
     },
   );
+
+  test(
+    'in q4 it takes a third of the memory, which is known beforehand',
+    { skip: tokenizer.skip },
+    async (t) => {
+      const folder = fullSizeQwen3(tokenizer.path);
+      const { weightBytes } = await inspectModel(folder, { weights: 'q4' });
+      assert.equal(Math.ceil(weightBytes / 1e6), 428);
+      const { heapBytes } = await (await load(t, folder, { weights: 'q4' })).memory();
+      assert.ok(heapBytes > weightBytes && heapBytes < weightBytes + 300e6, `${heapBytes} bytes`);
+    },
+  );
+
+  test('a model too large for the heap is refused, with the option that would fit', async () => {
+    const larger = alteredQwen3({
+      'config.json': { hidden_size: 2048, intermediate_size: 2 ** 18 },
+    });
+    await assert.rejects(
+      loadModel(larger, CPU),
+      failure(
+        'memory',
+        /needs 7\.0 GB, but this process can have 4\.3 GB; it would fit with `weights` set to q8 .* or q4/,
+      ),
+    );
+    await assert.rejects(
+      loadModel(larger, { ...CPU, weights: 'q5' }),
+      failure('invalid', /weights.*'q8' or 'q4'/),
+    );
+  });
 
   test('of a 4 GB file, only the tensors that are needed are downloaded', async (t) => {
     const hub = await serve(t, paddedQwen3());

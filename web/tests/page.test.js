@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, before, describe, it } from 'node:test';
 import { loadModel } from '../dist/model/index.js';
 import { IN_CHROMIUM, launchChromium, serveFolder } from './support/browser.js';
-import { alteredQwen3, golden, inRepository, readJson } from './support/checkpoints.js';
+import { alteredQwen3, golden, inRepository, readJson, wideQwen3 } from './support/checkpoints.js';
 import { startFakeHub } from './support/fake-hub.js';
 
 /** A software GPU compiles shaders slowly, the more so on a busy machine. */
@@ -29,6 +29,7 @@ const HTML_REPLY = `
 const models = {
   'test/words': writeModel((id) => ` word${id} `),
   'test/html': writeModel((id) => `${HTML_REPLY}${id}`),
+  'test/wide': wideQwen3(),
   'test/short': alteredQwen3({ 'config.json': { max_position_embeddings: 64 } }),
 };
 
@@ -62,6 +63,13 @@ async function repliesTo(prompts) {
 
 function squeeze(text) {
   return text.replace(/\s+/g, ' ').trim();
+}
+
+/** Runs in a worker. */
+function refuseMemory() {
+  WebAssembly.Memory = function () {
+    throw new RangeError('could not allocate memory');
+  };
 }
 
 class Visitor {
@@ -305,16 +313,29 @@ describe('the page on wasm', IN_CHROMIUM, () => {
   it('tries again when there was too little memory', async (t) => {
     const visitor = await visit(t);
     await visitor.pickFolder('test/words', 'CPU');
-    const mend = await visitor.breakWorkers(() => {
-      WebAssembly.Memory = function () {
-        throw new RangeError('could not allocate memory');
-      };
-    });
+    const mend = await visitor.breakWorkers(refuseMemory);
     await visitor.startLoading();
     await visitor.seeAlert('There is not enough memory');
     await mend();
     await visitor.button('Try again').click();
     await visitor.waitForModel();
+  });
+
+  it('shows what quantizing saves, and offers 4 bits when memory is short', async (t) => {
+    const visitor = await visit(t);
+    await visitor.pickFolder('test/wide', 'CPU');
+    await visitor.see(/3\d\d kB in memory/, visitor.settings);
+    await visitor.settings.getByRole('radio', { name: '8-bit' }).check();
+    await visitor.see(/ 9\d kB in memory/, visitor.settings);
+    const mend = await visitor.breakWorkers(refuseMemory);
+    await visitor.startLoading();
+    await visitor.seeAlert('There is not enough memory');
+    await mend();
+    await visitor.button('Load in 4 bits').click();
+    await visitor.waitForModel();
+    await visitor.see(', q4', visitor.status);
+    await visitor.see(/ 6\d kB in memory/, visitor.settings);
+    await visitor.ask('Hello');
   });
 
   it('hands back a message that is too long for the model', async (t) => {

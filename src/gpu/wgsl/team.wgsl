@@ -21,12 +21,19 @@ fn exchange_in_memory(own: vec4f, bits: u32) -> vec4f {
   return team_scratch[thread ^ bits];
 }
 
-// Gives every lane the team's SUM or MAX, in an order that does not depend on the subgroups.
-fn team_reduce(operation: bool, own: vec4f, subgroup_width: u32) -> vec4f {
+// Combines the lanes whose indices differ in the bits from `first` up to `end`.
+fn reduce_bits(operation: bool, own: vec4f, first: u32, end: u32, subgroup_width: u32) -> vec4f {
   var total = own;
   for (var bit = 0u; bit < LANE_BITS; bit++) {
-    let other = exchange(total, LANE_STRIDE << bit, subgroup_width);
-    total = select(total + other, max(total, other), operation);
+    if bit >= first && bit < end {
+      let other = exchange(total, LANE_STRIDE << bit, subgroup_width);
+      total = select(total + other, max(total, other), operation);
+    }
   }
   return total;
+}
+
+// Gives every lane the team's SUM or MAX, in an order that does not depend on the subgroups.
+fn team_reduce(operation: bool, own: vec4f, subgroup_width: u32) -> vec4f {
+  return reduce_bits(operation, own, 0u, LANE_BITS, subgroup_width);
 }

@@ -51,6 +51,8 @@ fn i32_pack(bits: u32) -> u32 { return bits; }
 const boolean_PER_WORD = 4u;
 fn boolean_unpack(word: u32) -> u32 { return word & 0xffu; }
 
+fn octet_dot(a: mat2x4f, b: mat2x4f) -> f32 { return dot(a[0], b[0]) + dot(a[1], b[1]); }
+
 // Where a tensor of four axes lies in its binding, counted in the units that it is read in.
 // Negative strides wrap round, as u32 arithmetic does.
 struct Layout {

@@ -1,16 +1,28 @@
 // The CPU kernel of each op. The op has been validated, and `threads` is at least 1.
 #pragma once
 
+#include <algorithm>
+
+#include "core/quantized.h"
 #include "ops/operand.h"
 
 namespace flashmoon::ops {
 
 void run_on_cpu(const Embed& op, int threads);
-void run_on_cpu(const Linear& op, int threads);
 void run_on_cpu(const RmsNorm& op, int threads);
 void run_on_cpu(const Rope& op, int threads);
 void run_on_cpu(const SiluMultiply& op, int threads);
 void run_on_cpu(const Add& op, int threads);
 void run_on_cpu(const Sample& op, int threads);
+
+/// Each writes the outputs of the weight's parts of its kind.
+void linear_on_floats(const Linear& op, int threads);
+void linear_on_quantized(const Linear& op, int threads);
+
+inline void run_on_cpu(const Linear& op, int threads) {
+  if (!std::ranges::all_of(op.weight, is_quantized, &Operand::dtype)) linear_on_floats(op, threads);
+  if (std::ranges::any_of(op.weight, is_quantized, &Operand::dtype))
+    linear_on_quantized(op, threads);
+}
 
 }  // namespace flashmoon::ops

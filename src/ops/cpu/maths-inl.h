@@ -8,6 +8,7 @@
 
 #include <cmath>
 
+#include "core/quantized.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
 #include "cpu/simd-inl.h"
@@ -17,6 +18,8 @@ HWY_BEFORE_NAMESPACE();
 namespace flashmoon::ops::HWY_NAMESPACE {
 
 using namespace cpu::HWY_NAMESPACE;
+
+inline constexpr hn::RebindToSigned<Floats> kWords;
 
 /// The vector at row[index], with zeros past `size`.
 HWY_INLINE Vec load_within(const float* row, int64_t index, int64_t size) {
@@ -31,6 +34,15 @@ HWY_INLINE void store_within(Vec values, float* row, int64_t index, int64_t size
 /// A vector operand as f32, with zeros up to a whole vector.
 HWY_INLINE void widen_vector(const Operand& vector, float* to) {
   widen(vector.data.host.get(), vector.dtype, 1, vector.shape[0], to);
+}
+
+/// The largest |x| of a block; NaN if it holds one, whose bits are the largest integer.
+HWY_INLINE float largest_magnitude(const float* block) {
+  auto largest = hn::Zero(kWords);
+  for (int64_t i = 0; i < kBlockWidth; i += kLanes) {
+    largest = hn::Max(largest, hn::BitCast(kWords, hn::Abs(load(block + i))));
+  }
+  return std::bit_cast<float>(hn::ReduceMax(kWords, largest));
 }
 
 /// x / (1 + e^-x), through e^-|x|, which cannot overflow.

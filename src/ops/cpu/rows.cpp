@@ -4,6 +4,7 @@
 #include <hwy/foreach_target.h>
 
 #include "ops/cpu/maths-inl.h"
+#include "ops/quantize.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::ops::HWY_NAMESPACE {
@@ -14,8 +15,12 @@ void embed(const Embed& op, Range rows) {
   const auto [widened] = cpu::task_scratch().arrays(width);
   for (int64_t t = rows.begin; t < rows.end; ++t) {
     const int64_t position = first_position(op.length, op.out.shape[0]) + t;
-    const TensorView row = row_of(op.table, integer(op.tokens, position));
-    widen(row.data, row.dtype, 1, width, widened);
+    const auto [part, row] = find_row(op.table, integer(op.tokens, position));
+    if (is_quantized(part.dtype)) {
+      dequantize_row(part, row, widened);
+    } else {
+      widen(address_of(part, row), part.dtype, 1, width, widened);
+    }
     std::copy_n(widened, width, floats(op.out, t));
   }
 }

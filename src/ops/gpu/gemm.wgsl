@@ -2,7 +2,7 @@
 // weight's rows as its columns. With a gate, a thread's first block of columns comes from the
 // weight and its second from the same rows of the gate, so it has both halves of each output.
 //
-// x, the weight and out may have a leading axis of splits, each a product of its own.
+// The summed axis may be in splits of DEPTH_QUADS, each a product of its own in a plane of out.
 
 const TILE_OUTPUTS = select(TILE_COLUMNS, TILE_COLUMNS / 2u, gate_PRESENT);
 
@@ -13,13 +13,14 @@ struct Task {
 }
 
 fn row_side_quad(task: Task, row: u32, quad: u32) -> vec4f {
-  return x_quad(x_row(0u, task.split, min(task.first_token + row, params.tokens - 1u)), quad);
+  let t = min(task.first_token + row, params.tokens - 1u);
+  return x_quad(x_row(0u, 0u, t), task.split * DEPTH_QUADS + quad);
 }
 
 fn column_side_quad(task: Task, column: u32, quad: u32) -> vec4f {
   let n = min(task.first_output + column % TILE_OUTPUTS, params.out.width - 1u);
   if gate_PRESENT && column >= TILE_OUTPUTS { return gate_quad(gate_row(0u, 0u, n), quad); }
-  return weight_quad(weight_row(0u, task.split, n), quad);
+  return weight_quad(weight_row(0u, 0u, n), task.split * DEPTH_QUADS + quad);
 }
 
 // The blocks' columns are four tokens.

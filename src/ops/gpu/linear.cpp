@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "attention/gpu/product.h"
+#include "core/quantized.h"
 #include "ops/gpu/kernels.h"
 #include "ops_wgsl.h"
 
@@ -9,7 +10,6 @@ namespace flashmoon::ops {
 namespace {
 
 using gpu::Grain;
-
 // Each token reads the weight again, from cache at best.
 constexpr int64_t kMaxGemvTokens = 6;
 // Shorter parts of the summed axis, or more of them, cost more to add up than they gain.
@@ -20,6 +20,8 @@ constexpr int64_t kMaxSplits = 8;
 struct Piece {
   gpu::TensorView x{}, weight{}, out{};
   std::optional<gpu::TensorView> gate{}, bias{};
+  /// For GEMV: more rows, after the weight's.
+  std::optional<gpu::TensorView> tail{};
   bool accumulate = false;
 
   int64_t tokens() const { return x.shape[0]; }
@@ -40,38 +42,62 @@ void add_output(gpu::Launch& launch, const Piece& piece, Grain grain) {
       .writes("out", piece.out, grain);
 }
 
-void add_inputs(gpu::Launch& launch, const Piece& piece, Grain grain, int64_t splits = 1) {
-  const auto in_splits = [&](const gpu::TensorView& matrix) {
-    const int64_t width = piece.inputs() / splits;
-    return gpu::TensorView(matrix.data, matrix.dtype, {splits, matrix.shape[0], width},
-                           {width * matrix.strides[1], matrix.strides[0], matrix.strides[1]});
-  };
-  launch.reads("x", in_splits(piece.x), grain)
-      .reads("weight", in_splits(piece.weight), grain)
+void add_inputs(gpu::Launch& launch, const Piece& piece, Grain grain) {
+  launch.reads("x", piece.x, grain)
+      .reads("weight", piece.weight, grain)
       .reads("gate", piece.gate, grain)
       .include(wgsl::maths);
 }
 
-void append_gemv(gpu::Plan& plan, const Linear& op, const Piece& piece) {
+/// The names are those of gemv.wgsl.
+struct GemvShape {
+  int64_t side_rows;
+  int64_t sides;
+  gpu::Teams teams{};
+
+  int64_t team_rows() const { return sides * side_rows; }
+};
+
+/// 32 lanes to a team, or more when that would leave the GPU partly idle. A band's four teams make
+/// up a workgroup, which may then be larger.
+GemvShape choose_gemv(const gpu::Device& device, const Piece& piece, int64_t octets) {
   constexpr int64_t kThreads = 128;
+  const bool quantized = is_quantized(piece.weight.dtype);
+  GemvShape shape{quantized ? 4 : 1, quantized || piece.gate ? 1 : 2};
+  const int64_t stride = quantized ? kBandRows / shape.side_rows : 1;
+  const int64_t most_lanes = std::min(kThreads, device.limits().workgroup_threads / stride);
+  const int64_t usual_lanes = device.info().kind == gpu::AdapterKind::software ? 8 : 32;
+  const int64_t enough = 4 * gpu::threads_to_fill(device.info().kind);
+  const int64_t teams = ceil_div(piece.outputs(), shape.team_rows());
+  int64_t lanes = std::clamp(ceil_power_of_two(octets), shape.team_rows(), usual_lanes);
+  while (2 * lanes <= most_lanes && lanes < octets && lanes * teams < enough) lanes *= 2;
+  shape.teams = {std::max(lanes * stride, kThreads), lanes, stride};
+  return shape;
+}
+
+void append_gemv(gpu::Plan& plan, const Linear& op, const Piece& piece) {
   constexpr int64_t kMaxRounds = 4;
-  const int64_t octets = ceil_div(piece.x.shape[1], 8);
-  const int64_t pairs = ceil_div(piece.weight_rows(), 2);
-  // A subgroup for each pair of rows, or several when that would leave the GPU partly idle.
-  const int64_t fill = gpu::threads_to_fill(plan.device.info().kind);
-  const int64_t subgroup = plan.device.info().kind == gpu::AdapterKind::software ? 8 : 32;
-  int64_t lanes = std::clamp<int64_t>(ceil_power_of_two(ceil_div(octets, kMaxRounds)), 2, subgroup);
-  while (lanes < kThreads && lanes * kMaxRounds < octets && lanes * pairs < 2 * fill) lanes *= 2;
-  const int64_t loads = ceil_div(octets, lanes);
-  gpu::Launch launch(plan.device, "gemv", {kThreads, lanes});
+  const int64_t octets = ceil_div(piece.inputs(), 8);
+  const GemvShape shape = choose_gemv(plan.device, piece, octets);
+  const int64_t loads = ceil_div(octets, shape.teams.lanes);
+  const auto epsilon = static_cast<float>(op.norm ? op.norm->epsilon : 0);
+  gpu::Launch launch(plan.device, "gemv", shape.teams);
   add_inputs(launch, piece, Grain::octets);
   add_output(launch, piece, Grain::elements);
+  // Decoding repeats a few shapes without end.
+  if (piece.tokens() == 1) launch.fix_params();
   launch.constant("OCTETS", octets)
       .constant("ROUNDS", ceil_div(loads, ceil_div(loads, kMaxRounds)))
-      .uniform_float("epsilon", op.norm ? op.norm->epsilon : 0)
+      .constant("SIDES", shape.sides)
+      .constant("SIDE_ROWS", shape.side_rows)
+      .uniform("epsilon_bits", std::bit_cast<std::uint32_t>(epsilon))
+      .uniform("tail_start", piece.weight.shape[0])
+      .reads("tail", piece.tail, Grain::octets)
       .reads("norm", resident(op.norm), Grain::octets)
       .include(wgsl::gemv)
-      .append_to(plan, piece.tokens() * ceil_div(pairs, kThreads / lanes), piece.flops());
+      .append_to(
+          plan, piece.tokens() * ceil_div(piece.outputs(), shape.team_rows() * shape.teams.count()),
+          piece.flops());
 }
 
 /// The largest tile that fills the GPU. Each has two blocks of columns, for the gate's sake.
@@ -132,7 +158,7 @@ void append_gemm(gpu::Plan& plan, const Linear& op, const Piece& piece) {
     target = {.x = piece.x, .out = plan.scratch({splits, piece.tokens(), piece.outputs()})};
   }
   gpu::Launch launch(plan.device, "gemm", tile.teams);
-  add_inputs(launch, piece, Grain::quads, splits);
+  add_inputs(launch, piece, Grain::quads);
   add_output(launch, target, Grain::quads);
   tile.add_to(launch);
   launch.constant("DEPTH_QUADS", ceil_div(piece.inputs() / splits, 4))
@@ -141,6 +167,13 @@ void append_gemm(gpu::Plan& plan, const Linear& op, const Piece& piece) {
       .include(wgsl::gemm)
       .append_to(plan, workgroups * splits, piece.flops());
   if (splits > 1) append_sum(plan, piece, target.out);
+}
+
+/// A dispatch of its own would take a small part, such as V in q8 after Q and K in q4, as long as
+/// the rest.
+bool can_have_tail(const Piece& piece, const gpu::TensorView& tail) {
+  return !piece.tail && !piece.gate && is_quantized(piece.weight.dtype) &&
+         is_quantized(tail.dtype) && piece.outputs() % kBandRows == 0;
 }
 
 }  // namespace
@@ -153,18 +186,22 @@ void append_kernels(gpu::Plan& plan, const Linear& op) {
     x = plan.scratch(x.shape);
     append_kernels(plan, RmsNorm{x, op.x, *op.norm});
   }
-  for_each_piece(plan.device, op.weight, op.gate,
-                 [&](std::size_t block, Range rows, int64_t first) {
-                   const int64_t end = first + rows.size();
-                   Piece piece{.x = x,
-                               .weight = resident(op.weight[block]).slice(0, rows.begin, rows.end),
-                               .out = resident(op.out).slice(1, first, end),
-                               .accumulate = op.accumulate};
-                   if (!op.gate.empty())
-                     piece.gate = resident(op.gate[block]).slice(0, rows.begin, rows.end);
-                   if (op.bias) piece.bias = resident(*op.bias).slice(0, first, end);
-                   (few ? append_gemv : append_gemm)(plan, op, piece);
-                 });
+  std::vector<Piece> pieces;
+  for_each_piece(plan.device, op.weight, op.gate, [&](std::size_t part, Range rows, int64_t first) {
+    const int64_t end = first + rows.size();
+    const gpu::TensorView weight = resident(op.weight[part]).slice(0, rows.begin, rows.end);
+    if (few && !pieces.empty() && can_have_tail(pieces.back(), weight)) {
+      pieces.back().tail = weight;
+      first -= pieces.back().outputs();
+    } else {
+      pieces.push_back({.x = x, .weight = weight, .accumulate = op.accumulate});
+    }
+    Piece& piece = pieces.back();
+    piece.out = resident(op.out).slice(1, first, end);
+    if (!op.gate.empty()) piece.gate = resident(op.gate[part]).slice(0, rows.begin, rows.end);
+    if (op.bias) piece.bias = resident(*op.bias).slice(0, first, end);
+  });
+  for (const Piece& piece : pieces) (few ? append_gemv : append_gemm)(plan, op, piece);
 }
 
 }  // namespace flashmoon::ops

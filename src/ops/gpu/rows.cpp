@@ -82,11 +82,11 @@ void append_rope(gpu::Plan& plan, const Rope& op, Range cached) {
 }  // namespace
 
 void append_kernels(gpu::Plan& plan, const Embed& op) {
-  for_each_piece(plan.device, op.table, {}, [&](std::size_t block, Range rows, int64_t first) {
+  for_each_piece(plan.device, op.table, {}, [&](std::size_t part, Range rows, int64_t first) {
     over_rows(plan, "embed", op.out, {256})
         .uniform("first_token", first)
         .uniform("token_count", rows.size())
-        .reads("table", resident(op.table[block]).slice(0, rows.begin, rows.end))
+        .reads("table", resident(op.table[part]).slice(0, rows.begin, rows.end))
         .reads("tokens", resident(op.tokens), Grain::elements)
         .reads("length", resident(op.length), Grain::elements)
         .include(wgsl::position)

@@ -6,6 +6,7 @@ const REMEDY_LABELS = {
   retry: 'Try again',
   reload: 'Load the model again',
   useCpu: 'Use the CPU',
+  useQ4: 'Load in 4 bits',
   skipCache: 'Load without saving',
   showSaved: 'Show saved models',
   chooseModel: 'Choose another model',
@@ -49,7 +50,7 @@ const PROBLEMS: Record<ErrorCode, Problem> = {
   memory: {
     title: 'There is not enough memory',
     advice: 'Closing other tabs and programs may free enough.',
-    remedies: ['retry', 'reload', 'chooseModel', 'useCpu'],
+    remedies: ['useQ4', 'retry', 'reload', 'chooseModel', 'useCpu'],
   },
   storage: {
     title: 'The model cannot be saved in this browser',

@@ -1,5 +1,5 @@
 // The checks and benchmarks of the command and the page. They are not part of the package's API.
-import type { Progress } from '../model/types.js';
+import type { LoadOptions, Progress } from '../model/types.js';
 
 export interface BenchOptions {
   device?: 'auto' | 'cpu' | 'gpu';
@@ -49,7 +49,7 @@ export interface KernelRow {
   gflops?: number;
 }
 
-export interface ModelBenchOptions extends BenchOptions {
+export interface ModelBenchOptions extends BenchOptions, Pick<LoadOptions, 'weights'> {
   /** Reads only config.json, and gives every tensor random bf16 values. */
   randomWeights?: boolean;
   prefill?: number;

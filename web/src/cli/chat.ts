@@ -29,9 +29,9 @@ const flags = {
 };
 
 async function start(values: ValuesOf<typeof flags>): Promise<Conversation> {
-  const { model, device, threads, kv, context, system, think, ...options } = values;
+  const { model, device, threads, weights, kv, context, system, think, ...options } = values;
   const conversation = await Conversation.start(
-    (signal) => loadWithNotes({ model, device, threads }, signal),
+    (signal) => loadWithNotes({ model, device, threads, weights }, signal),
     { kv, context },
   );
   conversation.options = options;

@@ -60,6 +60,7 @@ export const modelFlags = {
     option('MODEL', anyText, 'A folder, URL or Hugging Face id'),
   ),
   ...deviceFlags,
+  weights: choice(['q8', 'q4'], 'Quantize the weights as they load (default: keep them as stored)'),
 };
 
 function spelling(key: string): string {

@@ -5,13 +5,12 @@ import { note } from './terminal.js';
 
 /** Loads a model, with notes on its download, its device and the MATCH gate. */
 export async function loadWithNotes(
-  { model: source, device, threads }: ValuesOf<typeof modelFlags>,
+  { model: source, ...options }: ValuesOf<typeof modelFlags>,
   signal?: AbortSignal,
 ): Promise<Model> {
   const bar = new DownloadBar(source);
   const model = await loadModel(source, {
-    device,
-    threads,
+    ...options,
     signal,
     onProgress: (progress) => bar.update(progress),
     onWarning: (message) => {

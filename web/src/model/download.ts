@@ -1,26 +1,37 @@
 // What a model needs of its files, and fetching that with progress. For a worker.
 import type { Core } from '../core/core.js';
 import type { ByteRange, ModelFiles } from '../files/types.js';
-import type { ModelSize, Progress } from './types.js';
+import type { LoadOptions, ModelSize, Progress } from './types.js';
+
+type Quantization = LoadOptions['weights'];
 
 export interface NeededRanges {
   weights: ByteRange[];
   /** The tokenizer, the template and the like. */
   texts: ByteRange[];
+  /** In memory. */
+  weightBytes: number;
 }
 
-export function listRanges(core: Core, files: ModelFiles): Promise<NeededRanges> {
-  return core.call('list_ranges', { files });
+export function listRanges(
+  core: Core,
+  files: ModelFiles,
+  weights?: Quantization,
+): Promise<NeededRanges> {
+  return core.call('list_ranges', { files, weights });
 }
 
 export function totalBytes(ranges: ByteRange[]): number {
   return ranges.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-export async function measure(core: Core, files: ModelFiles): Promise<ModelSize> {
-  const { weights, texts } = await listRanges(core, files);
-  const downloadBytes = await files.missingBytes([...weights, ...texts]);
-  return { downloadBytes, weightBytes: totalBytes(weights) };
+export async function measure(
+  core: Core,
+  files: ModelFiles,
+  quantization: Quantization,
+): Promise<ModelSize> {
+  const { weights, texts, weightBytes } = await listRanges(core, files, quantization);
+  return { downloadBytes: await files.missingBytes([...weights, ...texts]), weightBytes };
 }
 
 /** Without a cache nothing arrives here: the bytes come as they are loaded. */

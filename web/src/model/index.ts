@@ -2,11 +2,11 @@
 import { Client } from '../core/rpc.js';
 import type { WorkerScript } from '../core/workers.js';
 import { locate } from '../files/index.js';
-import type { ModelSource, SourceOptions } from '../files/types.js';
+import type { ModelSource } from '../files/types.js';
 import { checkChoice } from '../gpu/adapter.js';
 import type { LoadEvent } from './load.js';
 import { modelProxy } from './proxies.js';
-import type { LoadOptions, Model, ModelSize } from './types.js';
+import type { InspectOptions, LoadOptions, Model, ModelSize } from './types.js';
 import type { ModelWorker } from './worker.js';
 
 export { FlashmoonError, type ErrorCode } from '../error.js';
@@ -21,9 +21,9 @@ const SCRIPT: WorkerScript = {
 
 /** Loads a model in a worker of its own. */
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
-  const { device = 'auto', threads, onProgress, onWarning, signal } = options;
+  const { device = 'auto', threads, weights, onProgress, onWarning, signal } = options;
   checkChoice(device);
-  const request = { locator: await locate(source, options), device, threads };
+  const request = { locator: await locate(source, options), device, threads, weights };
   const onEvent = (event: LoadEvent): void =>
     'progress' in event ? onProgress?.(event.progress) : onWarning?.(event.warning);
 
@@ -41,11 +41,13 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
 /** Reads only config.json and the tensors' headers, and stores nothing. */
 export async function inspectModel(
   source: ModelSource,
-  options: SourceOptions & { signal?: AbortSignal } = {},
+  options: InspectOptions = {},
 ): Promise<ModelSize> {
   const locator = await locate(source, options);
   const worker = await Client.start<ModelWorker>(SCRIPT);
   return worker
-    .unlessAborted(options.signal, () => worker.request('inspect', locator))
+    .unlessAborted(options.signal, () =>
+      worker.request('inspect', { locator, weights: options.weights }),
+    )
     .finally(() => worker.close());
 }

@@ -7,12 +7,13 @@ import type { ByteRange, Locator, ModelFiles } from '../files/types.js';
 import type { DeviceChoice } from '../gpu/adapter.js';
 import { openGpu } from '../gpu/open.js';
 import { download, totalBytes } from './download.js';
-import type { Agreement, Model, Progress } from './types.js';
+import type { Agreement, LoadOptions, Model, Progress } from './types.js';
 
 export interface LoadRequest {
   locator: Locator;
   device: DeviceChoice;
   threads?: number;
+  weights?: LoadOptions['weights'];
 }
 
 export type LoadEvent = { progress: Progress } | { warning: string };
@@ -52,7 +53,7 @@ function hostFor(files: ModelFiles, task: Task<LoadEvent>, warned: Set<string>):
 
 export async function load(
   core: Core,
-  { locator, device: choice, threads }: LoadRequest,
+  { locator, device: choice, threads, weights }: LoadRequest,
   task: Task<LoadEvent>,
 ): Promise<Loaded> {
   const files = await openFiles(locator);
@@ -61,7 +62,7 @@ export async function load(
     const host = hostFor(files, task, warned);
     const { model, tokenizer, ...facts } = await core.call<Loaded['ids'] & ModelFacts>(
       'load_model',
-      { files, device, threads, host },
+      { files, device, threads, weights, host },
     );
     const description = core.callSync<string>('describe_device', { device, threads });
     const kind = device === undefined ? 'cpu' : 'gpu';

@@ -1,7 +1,14 @@
 // The model runner's options and results. They are those of the C++ runner, in camel case.
 import type { SourceOptions } from '../files/types.js';
 
-export interface LoadOptions extends SourceOptions {
+export interface InspectOptions extends SourceOptions {
+  /** Quantizes the matrices as they load, to 8 or 4 bits. The default keeps them as stored. */
+  weights?: 'q8' | 'q4';
+  /** Ends the call with the signal's reason. What was downloaded is kept. */
+  signal?: AbortSignal;
+}
+
+export interface LoadOptions extends InspectOptions {
   /**
    * The default, `auto`, takes a hardware GPU. If there is none, or the model does not fit it or
    * fails the MATCH gate, it warns and takes the CPU. `gpu` takes a software adapter too.
@@ -11,8 +18,6 @@ export interface LoadOptions extends SourceOptions {
   threads?: number;
   onProgress?: (progress: Progress) => void;
   onWarning?: (message: string) => void;
-  /** Ends the load with the signal's reason. What was downloaded is kept. */
-  signal?: AbortSignal;
 }
 
 export interface Progress {

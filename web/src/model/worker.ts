@@ -4,7 +4,6 @@ import { oneAtATime } from '../core/queue.js';
 import { serve, type Task } from '../core/rpc.js';
 import { FlashmoonError } from '../error.js';
 import { openFiles } from '../files/index.js';
-import type { Locator } from '../files/types.js';
 import { measure } from './download.js';
 import { load, type Loaded, type LoadEvent, type LoadRequest } from './load.js';
 import type { Piece, SequenceOptions } from './types.js';
@@ -15,7 +14,8 @@ const writers = new Map<number, Writer>();
 const inTurn = oneAtATime();
 
 const methods = {
-  inspect: async (locator: Locator) => measure(await modelCore(), await openFiles(locator)),
+  inspect: async ({ locator, weights }: Pick<LoadRequest, 'locator' | 'weights'>) =>
+    measure(await modelCore(), await openFiles(locator), weights),
 
   async load(request: LoadRequest, task: Task<LoadEvent>) {
     const loaded = await load(await modelCore(), request, task);

@@ -124,6 +124,25 @@ export function vastQwen3() {
   return folder;
 }
 
+/** A tiny Qwen3 with widths that can be quantized, and scattered weights. */
+export function wideQwen3() {
+  const folder = alteredQwen3({ 'config.json': { hidden_size: 64, intermediate_size: 96 } });
+  const config = readJson(folder, 'config.json');
+  let count = 0;
+  const fill = ({ name, shape }) => {
+    const scatter = () => (shape.length === 1 ? 1 : 0.15 * Math.sin((count++) ** 2));
+    const values = Float32Array.from({ length: shape[0] * (shape[1] ?? 1) }, scatter);
+    return { name, shape, dtype: 'F32', data: Buffer.from(values.buffer) };
+  };
+  const tensors = [
+    zeros('model.embed_tokens.weight', config.vocab_size, config.hidden_size),
+    ...Array.from({ length: config.num_hidden_layers }, (_, i) => qwen3Layer(config, i)).flat(),
+    zeros('model.norm.weight', config.hidden_size),
+  ];
+  writeTensors(join(folder, 'model.safetensors'), tensors.map(fill));
+  return folder;
+}
+
 /** Qwen3-0.6B as the hub has it, with its tied head stored twice, but with zeros for weights. */
 export function fullSizeQwen3(tokenizerFolder) {
   const folder = temporaryFolder();

@@ -31,12 +31,12 @@ class Host {
   async run(args, { input = '', env } = {}) {
     const child = start([...this.command, ...args], env);
     child.stdin.end(input);
-    const [stdout, stderr, [status]] = await Promise.all([
+    const [stdout, stderr, [code, signal]] = await Promise.all([
       text(child.stdout),
       text(child.stderr),
       once(child, 'close'),
     ]);
-    return { status, stdout, stderr };
+    return { status: code ?? signal, stdout, stderr };
   }
 
   /**

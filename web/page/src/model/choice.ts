@@ -3,6 +3,8 @@ export interface Choice {
   /** A Hugging Face id, a URL, or the files of a picked folder. */
   source: string | File[];
   device: 'auto' | 'gpu' | 'cpu';
+  /** Absent for the weights as they are stored. */
+  weights?: 'q8' | 'q4';
   cache: boolean;
 }
 

@@ -1,4 +1,4 @@
-// Choosing a model and a device. No download starts from here until its size has been shown.
+// Choosing a model, its weights and a device. No download starts from here until its size has been shown.
 import { type ModelSize, inspectModel } from 'flashmoon/model';
 import { find, radios } from '../dom.js';
 import { formatBytes } from '../format.js';
@@ -20,6 +20,7 @@ export class ModelForm {
   private readonly source = find<HTMLInputElement>('#source');
   private readonly keep = find<HTMLInputElement>('#keep');
   private readonly device = radios(this.form, 'device');
+  private readonly weights = radios(this.form, 'weights');
   private readonly store = restoreInputs(this.form, 'flashmoon-model-v1');
   private folder?: File[];
   private size?: ModelSize;
@@ -40,7 +41,7 @@ export class ModelForm {
       this.focus();
     };
     this.source.oninput = () => this.inspectAfterTyping();
-    this.keep.onchange = () => this.inspect();
+    this.keep.onchange = find('#weights').onchange = () => this.inspect();
     this.form.oninput = () => {
       this.store();
       this.render();
@@ -55,6 +56,8 @@ export class ModelForm {
     return {
       source: this.folder ?? this.source.value.trim(),
       device: this.device.value as Choice['device'],
+      weights:
+        this.weights.value === 'stored' ? undefined : (this.weights.value as Choice['weights']),
       cache: this.keep.checked,
     };
   }
@@ -66,7 +69,8 @@ export class ModelForm {
 
   /** Shows a choice that is being loaded, or has been. */
   markInUse(choice: Choice, label: string): void {
-    if (choice.source !== this.choice.source) this.forgetSize('');
+    const { source, weights } = this.choice;
+    if (choice.source !== source || choice.weights !== weights) this.forgetSize('');
     this.inUse = { choice, label };
     this.fill(choice);
   }
@@ -87,11 +91,11 @@ export class ModelForm {
 
   /** Finds the size of the chosen model. */
   inspect(onError?: (error: unknown) => void): void {
-    const { source, cache } = this.choice;
+    const { source, cache, weights } = this.choice;
     if (source === '') return this.forgetSize('Name a model, or open a folder.');
     this.forgetSize(CHECKING);
     const { signal } = this.inspection;
-    inspectModel(source, { cache, signal }).then(
+    inspectModel(source, { cache, weights, signal }).then(
       (size) => {
         if (signal.aborted) return;
         this.size = size;
@@ -123,17 +127,18 @@ export class ModelForm {
     this.render();
   }
 
-  private fill({ source, device, cache }: Choice): void {
+  private fill({ source, device, weights, cache }: Choice): void {
     this.folder = typeof source === 'string' ? undefined : source;
     if (typeof source === 'string') this.source.value = source;
     this.device.value = device;
+    this.weights.value = weights ?? 'stored';
     this.keep.checked = cache;
     this.store();
     this.render();
   }
 
   private render(): void {
-    const { source, device } = this.choice;
+    const { source, device, weights } = this.choice;
     find('#remote-source').hidden = this.folder !== undefined;
     find('#local-source').hidden = this.folder === undefined;
     find('#folder-name').textContent = nameOf(source);
@@ -141,7 +146,9 @@ export class ModelForm {
     find('#size').textContent = find('#offer-size').textContent = this.sizeText;
 
     const { choice, label } = this.inUse ?? {};
-    const status = choice?.source === source && choice.device === device ? label : undefined;
+    const isInUse =
+      choice?.source === source && choice.device === device && choice.weights === weights;
+    const status = isInUse ? label : undefined;
     for (const button of [find('#load'), find('#offer-load')] as HTMLButtonElement[]) {
       button.textContent = status ?? this.submitLabel();
       button.disabled = status !== undefined || source === '';

@@ -80,7 +80,7 @@ export class ModelLoader {
   private adopt(loaded: Loaded): void {
     const { choice, model, warnings } = loaded;
     this.loaded = loaded;
-    showModel(nameOf(choice.source), model);
+    showModel([nameOf(choice.source), choice.weights].filter(Boolean).join(', '), model);
     announce(`${nameOf(choice.source)} is ready. ${model.device.description}.`);
     if (warnings.length > 0) this.notices.show(warningNotice(loaded));
     this.form.markInUse(choice, 'Loaded');
@@ -102,6 +102,8 @@ export class ModelLoader {
     this.report(error, {
       retry: () => void this.load(choice),
       useCpu: choice.device === 'cpu' ? undefined : this.loadOnCpu(choice),
+      useQ4:
+        choice.weights === 'q4' ? undefined : () => void this.load({ ...choice, weights: 'q4' }),
       skipCache: () => void this.load({ ...choice, cache: false }),
     });
   }
@@ -135,11 +137,10 @@ export class ModelLoader {
 }
 
 async function openChat(choice: Choice, signal: AbortSignal): Promise<Loaded> {
-  const { source, device, cache } = choice;
+  const { source, ...options } = choice;
   const warnings: string[] = [];
   const model = await loadModel(source, {
-    device,
-    cache,
+    ...options,
     signal,
     onProgress: (progress) => showProgress(nameOf(source), progress),
     onWarning: (warning) => warnings.push(warning),

@@ -1,0 +1,92 @@
+// What Linear's kernels for floats and for quantized weights share. Threads divide the weight's
+// rows, so each is read from memory once.
+#if defined(FLASHMOON_OPS_CPU_LINEAR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FLASHMOON_OPS_CPU_LINEAR_INL_H
+#undef FLASHMOON_OPS_CPU_LINEAR_INL_H
+#else
+#define FLASHMOON_OPS_CPU_LINEAR_INL_H
+#endif
+
+#include "ops/cpu/maths-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flashmoon::ops::HWY_NAMESPACE {
+
+// A multiple of every register tile's height, every vector's width, and a band.
+inline constexpr int64_t kTaskRows = 48;
+
+/// Some rows of one part of the weight.
+struct Task {
+  std::size_t part;
+  Range rows;
+  int64_t first_output;
+};
+
+/// Covers the parts that are quantized, or those that are not.
+void for_each_task(const Weight& weight, bool quantized, int threads, const auto& function) {
+  const auto tasks_in = [&](const Operand& part) {
+    return is_quantized(part.dtype) == quantized ? ceil_div(part.shape[0], kTaskRows) : 0;
+  };
+  int64_t count = 0;
+  for (const Operand& part : weight) count += tasks_in(part);
+  cpu::parallel_stream(threads, count, [&](int64_t index) {
+    std::size_t part = 0;
+    int64_t before = 0;
+    for (; index >= tasks_in(weight[part]); ++part) {
+      index -= tasks_in(weight[part]);
+      before += weight[part].shape[0];
+    }
+    const int64_t first = index * kTaskRows;
+    function(
+        Task{part, {first, std::min(first + kTaskRows, weight[part].shape[0])}, before + first});
+  });
+}
+
+/// Asks for what a stream will reach in two pages. It goes to the second-level cache, because
+/// requests for the first crowd out the loads themselves.
+HWY_INLINE void stream_ahead([[maybe_unused]] const void* now) {
+#if HWY_COMPILER_GCC
+  __builtin_prefetch(static_cast<const std::byte*>(now) + 8192, 0, 2);
+#endif
+}
+
+/// One token of norm(x), with zeros up to a whole vector.
+inline void load_input(const Linear& op, int64_t token, const float* norm_weight, float* to) {
+  widen(floats(op.x, token), DType::f32, 1, op.x.shape[1], to);
+  if (op.norm) normalize(to, op.x.shape[1], norm_weight, op.norm->epsilon, to);
+}
+
+/// Applies the bias and the gate to one token's products, and writes or adds them.
+inline void finish(const Linear& op, const Task& task, int64_t token, const float* products,
+                   const float* gates) {
+  const int64_t count = task.rows.size();
+  HWY_ALIGN float bias[kTaskRows];
+  if (op.bias) widen(address_of(host(*op.bias), task.first_output), op.bias->dtype, 1, count, bias);
+  float* out = floats(op.out, token, task.first_output);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    Vec y = load(products + i);
+    if (op.bias) y = hn::Add(y, load(bias + i));
+    if (!op.gate.empty()) y = hn::Mul(y, silu(load(gates + i)));
+    if (op.accumulate) y = hn::Add(y, load_within(out, i, count));
+    store_within(y, out, i, count);
+  }
+}
+
+/// Runs the tasks of a kernel whose `multiply(part, rows, products)` fills [tokens][kTaskRows].
+void multiply_and_finish(const Linear& op, bool quantized, int threads, const auto& multiply) {
+  const int64_t tokens = op.x.shape[0];
+  for_each_task(op.weight, quantized, threads, [&](const Task& task) HWY_ATTR {
+    const auto [products, gates] =
+        cpu::task_scratch().arrays(tokens * kTaskRows, tokens * kTaskRows);
+    multiply(op.weight[task.part], task.rows, products);
+    if (!op.gate.empty()) multiply(op.gate[task.part], task.rows, gates);
+    for (int64_t token = 0; token < tokens; ++token) {
+      finish(op, task, token, products + token * kTaskRows, gates + token * kTaskRows);
+    }
+  });
+}
+
+}  // namespace flashmoon::ops::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

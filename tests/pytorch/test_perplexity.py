@@ -1,0 +1,39 @@
+"""`flashmoon perplexity` against the loss of transformers, over the same windows."""
+
+import json
+import math
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+TINY = Path("tests/model/golden/llama3")
+SMOLLM2 = Path(os.environ.get("FLASHMOON_TEST_DATA", "")) / "smollm2"
+
+
+@pytest.mark.parametrize(
+    ("folder", "device", "characters"),
+    [(TINY, "cpu", 1300), (TINY, "gpu", 1300), (SMOLLM2, "cpu", 4000)],
+)
+def test_perplexity_equals_that_of_transformers(folder, device, characters):
+    if not (folder / "model.safetensors").exists():
+        pytest.skip("SmolLM2 is absent")
+    text = Path("LICENSE").read_text()[:characters]
+    ids = AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt").input_ids
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    windows = [window for window in ids.split(512, dim=1) if window.numel() > 1]
+    assert len(windows) > 1
+    with torch.no_grad():
+        loss = sum(model(each, labels=each).loss.item() * (each.numel() - 1) for each in windows)
+    expected = math.exp(loss / sum(each.numel() - 1 for each in windows))
+
+    options = ["--model", folder, "--device", device, "--json"]
+    report = json.loads(
+        subprocess.check_output(["build/bin/flashmoon", "perplexity", *options, text])
+    )
+    print(f"{folder.name} on the {device}: within {report['perplexity'] / expected - 1:.1e}")
+    assert report["tokens"] == ids.numel()
+    assert report["perplexity"] == pytest.approx(expected, rel=1e-3)
