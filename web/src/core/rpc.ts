@@ -26,14 +26,15 @@ type Answer = { id: number } & (
   { event: unknown } | { result: unknown } | { error: { code?: ErrorCode; message: string } }
 );
 
-/** Makes this worker answer a Client. */
-export function serve(methods: Methods): void {
+/** Makes this worker answer a Client, whose process may exit as soon as it has an answer. */
+export function serve(methods: Methods, beforeAnswer?: () => Promise<void> | undefined): void {
   const tasks = new Map<number, Task<unknown>>();
   listen(({ id, method, request, cancelled }: Request, parent) => {
     if (method === undefined) return void Object.assign(tasks.get(id) ?? {}, { cancelled });
     const task: Task<unknown> = { emit: (event) => parent.post({ id, event }), cancelled };
     tasks.set(id, task);
     new Promise((resolve) => resolve(methods[method](request as never, task as never)))
+      .finally(beforeAnswer)
       .then((result) => parent.post({ id, result }))
       .catch((error) => {
         const code = error instanceof FlashmoonError ? error.code : undefined;

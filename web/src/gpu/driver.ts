@@ -92,6 +92,11 @@ export class Driver extends Resources {
     return this.faults.settle(this.device.queue.onSubmittedWorkDone());
   }
 
+  /** Dawn under Node aborts a process that exits while one of its promises is pending. */
+  async untilNothingIsPending(): Promise<void> {
+    await Promise.all([this.faults.heard(), this.readbacks.allMapped()]);
+  }
+
   private encode(commands: Float64Array): GPUCommandBuffer {
     const object = <Type>(at: number): Type => this.values.get(commands[at]) as Type;
     const encoder = this.device.createCommandEncoder();

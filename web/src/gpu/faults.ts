@@ -35,6 +35,11 @@ export class Faults {
     }
   }
 
+  /** Waits for every scope's outcome, and keeps any error for `settle`. */
+  heard(): Promise<unknown> {
+    return this.scopesPopped;
+  }
+
   /** Waits for the work, and throws whatever has gone wrong since the last wait. */
   async settle(work: Promise<unknown> | undefined): Promise<void> {
     const scopesPopped = this.scopesPopped;

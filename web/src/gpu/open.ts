@@ -6,6 +6,8 @@ import { Driver } from './driver.js';
 export interface OpenGpu {
   /** The core's number for it. */
   id: number;
+  /** After this, the process may exit without `close`. */
+  untilNothingIsPending(): Promise<void>;
   close(): void;
 }
 
@@ -15,6 +17,7 @@ export async function openGpu(core: Core, choice: 'auto' | 'gpu'): Promise<OpenG
   const id = core.callSync<number>('open_device', { driver });
   return {
     id,
+    untilNothingIsPending: () => driver.untilNothingIsPending(),
     close() {
       core.release(id);
       driver.device.destroy();

@@ -28,6 +28,10 @@ export class Readbacks {
     return this.mappings.get(buffer);
   }
 
+  allMapped(): Promise<unknown> {
+    return Promise.allSettled(this.mappings.values());
+  }
+
   read(buffer: GPUBuffer, offset: number, to: Uint8Array): void {
     to.set(new Uint8Array(buffer.getMappedRange(), offset, to.length));
     this.forget(buffer);

@@ -5,7 +5,7 @@ import { FlashmoonError, type ErrorCode } from '../error.js';
 import { openFiles } from '../files/index.js';
 import type { ByteRange, Locator, ModelFiles } from '../files/types.js';
 import type { DeviceChoice } from '../gpu/adapter.js';
-import { openGpu } from '../gpu/open.js';
+import { openGpu, type OpenGpu } from '../gpu/open.js';
 import { download, totalBytes } from './download.js';
 import type { Agreement, LoadOptions, Model, Progress } from './types.js';
 
@@ -24,6 +24,7 @@ export interface Loaded {
   facts: ModelFacts;
   /** The core's numbers. */
   ids: { model: number; tokenizer: number; device?: number };
+  gpu?: OpenGpu;
 }
 
 const GPU_FAULTS: ErrorCode[] = ['no-gpu', 'gpu', 'memory', 'mismatch', 'device-lost'];
@@ -58,7 +59,8 @@ export async function load(
 ): Promise<Loaded> {
   const files = await openFiles(locator);
   const warned = new Set<string>();
-  const loadOn = async (device?: number): Promise<Loaded> => {
+  const loadOn = async (gpu?: OpenGpu): Promise<Loaded> => {
+    const device = gpu?.id;
     const host = hostFor(files, task, warned);
     const { model, tokenizer, ...facts } = await core.call<Loaded['ids'] & ModelFacts>(
       'load_model',
@@ -69,13 +71,14 @@ export async function load(
     return {
       facts: { ...facts, device: { kind, description } },
       ids: { model, tokenizer, device },
+ gpu,
     };
   };
 
   if (choice === 'cpu') return loadOn();
   try {
     const gpu = await openGpu(core, choice);
-    return await loadOn(gpu.id).catch((error) => {
+    return await loadOn(gpu).catch((error) => {
       gpu.close();
       throw error;
     });

@@ -10,6 +10,7 @@ import type { Piece, SequenceOptions } from './types.js';
 import { Writer, type WriterKind } from './writer.js';
 
 let ids: Loaded['ids'];
+let gpu: Loaded['gpu'];
 const writers = new Map<number, Writer>();
 const inTurn = oneAtATime();
 
@@ -19,7 +20,7 @@ const methods = {
 
   async load(request: LoadRequest, task: Task<LoadEvent>) {
     const loaded = await load(await modelCore(), request, task);
-    ids = loaded.ids;
+    ({ ids, gpu } = loaded);
     return loaded.facts;
   },
 
@@ -49,4 +50,4 @@ const methods = {
 
 export type ModelWorker = typeof methods;
 
-serve(methods);
+serve(methods, () => gpu?.untilNothingIsPending());
