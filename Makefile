@@ -5,6 +5,9 @@ INSTALLED := .env/installed
 VENV := .env/python
 VULKAN_LOADER := .env/vulkan-loader
 FLASHMOON := build/bin/flashmoon
+VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
+ARCHIVE := flashmoon-$(VERSION)-linux-$(shell uname -m)
+STAGE := build/stage
 WASM := $(CURDIR)/.env/wasm
 export PATH := $(CONDA)/bin:$(PATH)
 # Emscripten's own clang is there too, so only the web's commands see that folder.
@@ -12,16 +15,23 @@ WEB_ENV = PATH="$(CURDIR)/web/node_modules/.bin:$(WASM)/bin:$(PATH)"
 IN_WEB = cd web && export $(WEB_ENV) &&
 
 SOFTWARE_GPU = $$(ls "$(CONDA)"/share/vulkan/icd.d/lvp_icd.*.json 2>/dev/null)
-CXX_FILES = $(shell find include src cli tests examples web/bindings -name '*.h' -o -name '*.cpp')
+CXX_FILES = $(shell find include src cli tests examples python web/bindings \
+  -name '*.h' -o -name '*.cpp')
 WASM_ONLY_FILES = web/bindings/*.cpp src/js/*.cpp src/os/wasm.cpp src/gpu/js_driver.cpp \
   src/text/tokenizer/unicode_js.cpp
 WEB_FILES = --config .prettierrc.json src page tests *.js ../examples/web ../bench/web/*.js
 
+BUNDLE_FILES = cmake/Install.cmake tools/bundle.py
+# The tests of the Python package import it from its wheel.
+PYTEST = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" PYTHONPATH="$(CURDIR)/build/site" \
+  $(VENV)/bin/python -m pytest -q -rs
+
 MODEL ?= Qwen/Qwen3-0.6B
 export FLASHMOON_TEST_DATA ?= $(CURDIR)/.env/test-data
 
-.PHONY: build run chat package dist page web test test-native test-web test-data test-pytorch
-.PHONY: bench lint lint-native lint-web format clean
+.PHONY: build run chat package dist dist-npm dist-wheel dist-archive page web
+.PHONY: test test-native test-web test-data test-pytorch test-python test-install test-install-quick
+.PHONY: bench bench-python lint lint-native lint-web format clean
 .NOTPARALLEL:
 
 build: build/build.ninja
@@ -42,11 +52,17 @@ package: build/wasm/build.ninja web/node_modules/.package-lock.json
 	@mkdir -p web/dist/wasm && cp build/wasm/bin/*.wasm web/dist/wasm
 	@$(IN_WEB) tsc
 
-dist:
-	@rm -rf web/dist build/dist && mkdir -p build/dist
+dist: dist-npm dist-wheel dist-archive
+
+dist-npm:
+	@rm -rf web/dist build/dist/*.tgz && mkdir -p build/dist
 	@$(MAKE) --no-print-directory package
 	@cp LICENSE web/dist
 	@$(IN_WEB) npm pack --silent --pack-destination ../build/dist
+
+dist-wheel: build/site
+
+dist-archive: build/dist/$(ARCHIVE).tar.xz
 
 # The chat page's static files, in build/web.
 page: package
@@ -63,7 +79,7 @@ test-native: build/tests-enabled $(INSTALLED)/software-gpu test-data
 	@rm -rf build/shaders
 	VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" ctest --test-dir build --verbose --parallel
 
-test-web: dist page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
+test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
 	$(IN_WEB) VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
 	  node --test --test-concurrency=2 --test-reporter=spec tests/*.test.js
 
@@ -73,20 +89,33 @@ test-data:
 test-pytorch: build $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
 	VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" $(VENV)/bin/python -m pytest -qs -rs tests/pytorch
 
+test-python: build/site $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
+	$(PYTEST) tests/python
+
+# The full set compiles the project from nothing four times.
+test-install-quick: INSTALL_TESTS = --ignore tests/install/test_from_source.py
+test-install test-install-quick: dist-wheel dist-archive $(INSTALLED)/software-gpu $(VENV)/lint \
+                                 test-data
+	$(PYTEST) tests/install $(INSTALL_TESTS)
+
 # BENCH names sections and options of bench/run.py.
 bench: build package test-data $(VENV)/pytorch $(VENV)/bench bench/web/node_modules/.package-lock.json \
        $(INSTALLED)/new-node $(INSTALLED)/llama .env/llama-native
 	@$(VENV)/bin/python bench/run.py $(BENCH)
 
+bench-python: build/site $(VENV)/pytorch test-data
+	@PYTHONPATH=build/site $(VENV)/bin/python bench/python_package.py $(BENCH)
+
 lint: lint-native lint-web
 
-lint-native: build/tests-enabled $(INSTALLED)/lint $(VENV)/lint
+lint-native: build/tests-enabled build/python-enabled $(INSTALLED)/lint $(VENV)/lint
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
 	ninja -C build
-	run-clang-tidy -quiet -p build -hide-progress '/(src|cli|tests|examples)/.*\.cpp$$'
+	run-clang-tidy -quiet -p build -hide-progress \
+	  '^(?!.*/nanobind/).*/(src|cli|tests|examples|python)/.*\.cpp$$'
 
 lint-web: package $(INSTALLED)/lint
 	$(IN_WEB) prettier --check --log-level warn $(WEB_FILES) && tsc -p page
@@ -105,7 +134,8 @@ clean:
 
 build/build.ninja: | $(INSTALLED)/build
 	cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER="$(CONDA)/bin/clang++" \
-	  -DCMAKE_PREFIX_PATH="$(CONDA)" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	  -DCMAKE_PREFIX_PATH="$(CONDA)" -DFLASHMOON_BUNDLE_FROM="$(CONDA)" \
+	  -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 
 build/wasm/build.ninja: | $(INSTALLED)/build $(INSTALLED)/wasm
 	@$(WEB_ENV) emcmake cmake -S . -B build/wasm -G Ninja -DCMAKE_PREFIX_PATH="$(WASM)" \
@@ -120,6 +150,31 @@ build/wasm/build.ninja: | $(INSTALLED)/build $(INSTALLED)/wasm
 build/tests-enabled: | build/build.ninja $(INSTALLED)/test
 	cmake -B build -DFLASHMOON_TESTS=ON
 	@touch $@
+
+build/python-enabled: | build/build.ninja $(VENV)/wheel
+	cmake -B build -DFLASHMOON_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python" \
+	  -DFLASHMOON_BUNDLE_FROM="$(CONDA)"
+	@touch $@
+
+# Ninja decides whether these are out of date, and so whether they are packed again.
+$(FLASHMOON): build ;
+build/python/built: build/python-enabled build
+	@ninja -C build _native
+
+# The wheel, which auditwheel tags with the oldest Linux that it runs on, and a copy unpacked.
+build/site: build/python/built $(FLASHMOON) $(BUNDLE_FILES) pyproject.toml docs/python.md \
+            $(wildcard python/flashmoon/*.py*)
+	@rm -rf $@ $(STAGE)/wheel build/dist/*.whl
+	@cmake --install build --component python --strip --prefix $(STAGE)/wheel >/dev/null
+	@FLASHMOON_STAGED=1 $(VENV)/bin/python -m pip wheel --quiet --no-build-isolation --no-deps \
+	  --wheel-dir $(STAGE)/wheel .
+	@$(VENV)/bin/auditwheel repair --wheel-dir build/dist $(STAGE)/wheel/*.whl
+	@$(VENV)/bin/python -m pip install --quiet --no-deps --target $@ build/dist/*.whl
+
+build/dist/$(ARCHIVE).tar.xz: $(FLASHMOON) $(BUNDLE_FILES)
+	@rm -rf $(STAGE)/$(ARCHIVE) && mkdir -p build/dist
+	@cmake --install build --component command --strip --prefix $(STAGE)/$(ARCHIVE) >/dev/null
+	cd $(STAGE) && cmake -E tar cJf ../../$@ --cmake-tar-threads=0 $(ARCHIVE)
 
 # Dawn and Deno look for the loader by name, and must not find the libraries beside it.
 $(VULKAN_LOADER): | $(INSTALLED)/build

@@ -7,6 +7,7 @@ flashmoon_program(flashmoon
   LIBRARIES flashmoon::bench flashmoon::hub flashmoon::io CLI11::CLI11)
 target_compile_definitions(flashmoon PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)
+flashmoon_embed_cxx_library(flashmoon)
 
 # Windows' console edits lines itself.
 if(NOT WIN32)

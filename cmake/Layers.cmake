@@ -7,6 +7,8 @@ function(flashmoon_set_options target)
     target_compile_definitions(${target} PRIVATE NOMINMAX)
   else()
     target_compile_options(${target} PRIVATE -Wall -Wextra)
+    # A parent project that names no build type still gets fast kernels.
+    target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O3>)
   endif()
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src
                                                ${PROJECT_BINARY_DIR}/generated)
@@ -21,8 +23,25 @@ function(flashmoon_layer name)
   if(NOT EMSCRIPTEN)
     set_target_properties(flashmoon_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   endif()
-  target_include_directories(flashmoon_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  # A parent project builds only the layers that it links.
+  if(NOT PROJECT_IS_TOP_LEVEL AND NOT FLASHMOON_INSTALL)
+    set_target_properties(flashmoon_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+  target_include_directories(flashmoon_${name}
+                             PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(flashmoon_${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
+endfunction()
+
+# Links a layer to another project's library, the target IMPORTED with the file libNAME.so. Once
+# installed, the layer links the bundled copy if there is one.
+function(flashmoon_link_dependency layer imported name)
+  set(installed ${imported})
+  if(bundled_folder)
+    set(installed $<INSTALL_PREFIX>/${bundled_folder}/libflashmoon-${name}.so)
+    set_property(GLOBAL APPEND PROPERTY FLASHMOON_LINKED_LIBRARIES lib${name}.so)
+  endif()
+  target_link_libraries(flashmoon_${layer}
+                        PRIVATE $<BUILD_INTERFACE:${imported}> $<INSTALL_INTERFACE:${installed}>)
 endfunction()
 
 # A program in build/bin.

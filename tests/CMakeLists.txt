@@ -20,7 +20,7 @@ flashmoon_test(model
 if(FLASHMOON_WEBGPU)
   flashmoon_test(gpu
     SOURCES gpu/resident_attention_test.cpp gpu/runtime_test.cpp
-    LIBRARIES flashmoon::bench flashmoon_wgpu)
+    LIBRARIES flashmoon::bench WgpuNative::WgpuNative)
 
   # The software GPU's subgroups are as wide as the vectors that it is told to use.
   foreach(bits 128 512)
@@ -35,7 +35,7 @@ if(FLASHMOON_WEBGPU AND LINUX)
   add_library(shader_record OBJECT gpu/shader_record.cpp)
   flashmoon_set_options(shader_record)
   target_compile_definitions(shader_record PRIVATE SHADER_FOLDER="${PROJECT_BINARY_DIR}/shaders")
-  target_link_libraries(shader_record PUBLIC flashmoon_wgpu)
+  target_link_libraries(shader_record PUBLIC WgpuNative::WgpuNative)
   target_link_options(shader_record INTERFACE LINKER:--wrap=wgpuDeviceCreateShaderModule)
   foreach(name attention ops model gpu)
     target_link_libraries(${name}_test PRIVATE shader_record)
@@ -48,6 +48,10 @@ if(FLASHMOON_TOOLS)
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(cli PROPERTIES ENVIRONMENT FLASHMOON=$<TARGET_FILE:flashmoon>)
 endif()
+
+# tests/install builds this as another project's. Here it is compiled for the linter.
+add_library(install_test_program OBJECT install/project/greedy.cpp)
+target_link_libraries(install_test_program PRIVATE flashmoon::hub)
 
 foreach(area hub template tokenizer)
   add_subdirectory(${area})

@@ -1,6 +1,6 @@
 """Installs a group of tools/packages.ini from conda-forge into a prefix under .env.
 
-Uses micromamba, mamba or conda from PATH, and otherwise fetches py-rattler with pip.
+Uses micromamba, mamba or conda from PATH, and otherwise py-rattler, which pip fetches if need be.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import configparser
+import importlib.util
 import platform
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ENV = ROOT / ".env"
+ENV = (ROOT / ".env").resolve()
 STAMPS = ENV / "installed"
 RATTLER = "py-rattler==0.30.0"
 CONDA_PLATFORMS = {
@@ -25,6 +26,12 @@ CONDA_PLATFORMS = {
     ("Darwin", "arm64"): "osx-arm64",
     ("Windows", "AMD64"): "win-64",
 }
+
+
+def read_packages() -> configparser.ConfigParser:
+    packages = configparser.ConfigParser()
+    packages.read(ROOT / "tools" / "packages.ini")
+    return packages
 
 
 def specs_of(packages: configparser.ConfigParser, groups: set[str]) -> list[str]:
@@ -52,11 +59,12 @@ def install_with_conda(program: str, prefix: Path, specs: list[str]) -> None:
 
 
 def install_with_rattler(prefix: Path, specs: list[str]) -> None:
-    site = ENV / "rattler"
-    if not site.is_dir():
+    site = prefix.parent / "rattler"
+    sys.path.insert(0, str(site))
+    if not importlib.util.find_spec("rattler"):
         pip = [sys.executable, "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, "--target", str(site), RATTLER], check=True)
-    sys.path.insert(0, str(site))
+        importlib.invalidate_caches()
     import rattler
 
     async def solve_and_install() -> None:
@@ -67,9 +75,19 @@ def install_with_rattler(prefix: Path, specs: list[str]) -> None:
     asyncio.run(solve_and_install())
 
 
+def install(prefix: Path, specs: list[str]) -> None:
+    program = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+    try:
+        if program:
+            install_with_conda(program, prefix, specs)
+        else:
+            install_with_rattler(prefix, specs)
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"Could not install the packages into {prefix}: {failure}")
+
+
 def main() -> None:
-    packages = configparser.ConfigParser()
-    packages.read(ROOT / "tools" / "packages.ini")
+    packages = read_packages()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("group", choices=[s for s in packages.sections() if "." not in s])
     group = parser.parse_args().group
@@ -78,16 +96,8 @@ def main() -> None:
     STAMPS.mkdir(parents=True, exist_ok=True)
     prefix = prefix_of(packages, group)
     neighbours = {s.name for s in STAMPS.iterdir() if prefix_of(packages, s.name) == prefix}
-    specs = specs_of(packages, {group} | neighbours)
-    print(f"Installing the '{group}' packages into {prefix.relative_to(ROOT)}", flush=True)
-    program = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-    try:
-        if program:
-            install_with_conda(program, prefix, specs)
-        else:
-            install_with_rattler(prefix, specs)
-    except subprocess.CalledProcessError as failure:
-        sys.exit(f"Could not install the '{group}' packages: {failure}")
+    print(f"Installing the '{group}' packages into .env/{prefix.name}", flush=True)
+    install(prefix, specs_of(packages, {group} | neighbours))
     (STAMPS / group).touch()
 
 

@@ -2,4 +2,5 @@ if(NOT EMSCRIPTEN)
   find_package(hwy 1.4 CONFIG REQUIRED GLOBAL)
 endif()
 
-flashmoon_layer(core SOURCES element.cpp layout.cpp message.cpp tensor.cpp PRIVATE hwy::hwy)
+flashmoon_layer(core SOURCES element.cpp layout.cpp message.cpp tensor.cpp)
+flashmoon_link_dependency(core hwy::hwy hwy)

@@ -4,7 +4,7 @@ set(unused_targets HWY_ALL_SVE HWY_RVV HWY_SCALAR HWY_SSSE3 HWY_AVX3_ZEN4 HWY_AV
                    HWY_NEON_BF16)
 list(JOIN unused_targets "|" unused_targets)
 add_library(flashmoon_simd INTERFACE)
-target_link_libraries(flashmoon_simd INTERFACE hwy::hwy)
+target_link_libraries(flashmoon_simd INTERFACE $<BUILD_INTERFACE:hwy::hwy>)
 target_compile_definitions(flashmoon_simd INTERFACE "HWY_DISABLED_TARGETS=(${unused_targets})")
 
 flashmoon_layer(cpu

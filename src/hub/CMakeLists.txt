@@ -4,4 +4,6 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto GLOBAL)
 flashmoon_layer(hub
   SOURCES cache.cpp download.cpp http.cpp hub_files.cpp names.cpp repository.cpp settings.cpp
   PUBLIC flashmoon::model
-  PRIVATE flashmoon::io CURL::libcurl OpenSSL::Crypto)
+  PRIVATE flashmoon::io)
+flashmoon_link_dependency(hub CURL::libcurl curl)
+flashmoon_link_dependency(hub OpenSSL::Crypto crypto)

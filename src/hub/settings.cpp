@@ -39,6 +39,15 @@ std::string read_token(const fs::path& path) {
   return token.starts_with(kByteOrderMark) ? token.substr(kByteOrderMark.size()) : token;
 }
 
+/// Where each family of Linux keeps its trusted certificates. A bundled libcurl cannot know.
+std::string system_ca_file() {
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem"}) {
+    if (std::ifstream(path)) return path;
+  }
+  return {};
+}
+
 }  // namespace
 
 Settings Settings::from_environment() {
@@ -55,6 +64,7 @@ Settings Settings::from_environment() {
   settings.cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, below(hf_home, "hub"));
   settings.offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true";
   settings.ca_file = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"});
+  if (settings.ca_file.empty()) settings.ca_file = system_ca_file();
   if (variable({"CURL_CA_BUNDLE"}).empty()) settings.ca_folder = variable({"SSL_CERT_DIR"});
   return settings;
 }

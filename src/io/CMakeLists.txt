@@ -4,4 +4,4 @@ endif()
 
 flashmoon_layer(io
   SOURCES files.cpp json.cpp safetensors.cpp
-  PUBLIC flashmoon::os nlohmann_json::nlohmann_json)
+  PUBLIC flashmoon::os $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,0 +1,57 @@
+#include "pytorch.h"
+
+#include "core/message.h"
+
+namespace flashmoon::python {
+
+PyTorch::PyTorch(nb::handle torch)
+    : tensor_type_(torch.attr("Tensor")),
+      to_dlpack_(torch.attr("to_dlpack")),
+      from_dlpack_(torch.attr("from_dlpack")),
+      is_grad_enabled_(torch.attr("is_grad_enabled")),
+      forward_mode_(torch.attr("autograd").attr("forward_ad")),
+      increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")) {}
+
+const PyTorch* PyTorch::owner_of(nb::handle object) {
+  // The GIL guards it. It is never freed, since the interpreter ends first.
+  static const PyTorch* known = nullptr;
+  if (known == nullptr) {
+    // Of the common arrays only PyTorch's have this, and asking is quick.
+    if (!nb::hasattr(object, "is_neg")) return nullptr;
+    const nb::object torch = nb::handle(PyImport_GetModuleDict()).attr("get")("torch");
+    if (torch.is_none()) return nullptr;
+    known = new PyTorch(torch);
+  }
+  auto* const tensor_type = reinterpret_cast<PyTypeObject*>(known->tensor_type_.ptr());
+  return PyObject_TypeCheck(object.ptr(), tensor_type) ? known : nullptr;
+}
+
+bool PyTorch::needs_gradients(nb::handle tensor) const {
+  if (nb::cast<bool>(tensor.attr("requires_grad")) && nb::cast<bool>(is_grad_enabled_())) {
+    return true;
+  }
+  // Looking for a tangent is slow, and there is none outside a `dual_level`.
+  return nb::cast<int>(nb::getattr(forward_mode_, "_current_level", nb::int_(0))) >= 0 &&
+         !forward_mode_.attr("unpack_dual")(tensor).attr("tangent").is_none();
+}
+
+nb::object PyTorch::share(std::string_view function, std::string_view name,
+                          nb::handle tensor) const {
+  require(!needs_gradients(tensor), function, ": ", name,
+          " requires gradients, but flashmoon computes none: call it under "
+          "torch.inference_mode() or torch.no_grad()");
+  require(!nb::cast<bool>(tensor.attr("is_neg")()), function, ": ", name,
+          " has its negative bit set: call resolve_neg() on it");
+  try {
+    // Ten times as fast as the tensor's own __dlpack__.
+    return to_dlpack_(tensor);
+  } catch (nb::python_error& error) {
+    const auto text_of = [&](const char* field) { return nb::str(nb::getattr(tensor, field)); };
+    const std::string message =
+        concat(function, ": ", name, " must be a dense tensor on the CPU, but its layout is ",
+               text_of("layout").c_str(), " and its device is ", text_of("device").c_str());
+    nb::raise_from(error, PyExc_TypeError, "%s", message.c_str());
+  }
+}
+
+}  // namespace flashmoon::python

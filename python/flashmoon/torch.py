@@ -1,0 +1,122 @@
+"""A stand-in for PyTorch's own attention, for inference."""
+
+from itertools import product
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._attention import attention
+
+__all__ = ["scaled_dot_product_attention"]
+
+_NAME = "scaled_dot_product_attention"
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+    *,
+    device: str = "cpu",
+) -> Tensor:
+    """query [..., L, E], key [..., S, E], value [..., S, Ev]  ->  [..., L, Ev]
+
+    The arguments mean what they do in torch.nn.functional, so `is_causal` lets row i see keys 0 to
+    i. Autocast and torch.set_num_threads apply. The tensors are on the CPU, and `device` says where
+    to compute, as in flashmoon.attention. There is no dropout, backward pass or float64.
+    """
+    if dropout_p != 0:
+        raise ValueError(f"{_NAME}: dropout_p is {dropout_p}, but flashmoon is for inference only")
+    if not (isinstance(query, Tensor) and isinstance(key, Tensor) and isinstance(value, Tensor)):
+        raise TypeError(f"{_NAME}: query, key and value must be PyTorch tensors")
+    q_shape, k_shape, v_shape = query.shape, key.shape, value.shape
+    if min(len(q_shape), len(k_shape), len(v_shape)) < 2 or k_shape[-2] != v_shape[-2]:
+        raise _mismatch("are not [..., L, E], [..., S, E] and [..., S, Ev]", query, key, value)
+    if torch.is_autocast_enabled("cpu"):
+        dtype = torch.get_autocast_dtype("cpu")
+        query, key, value = query.to(dtype), key.to(dtype), value.to(dtype)
+
+    # flashmoon counts a row's position from the last key, and sees `reach` keys beyond it.
+    rows, keys = q_shape[-2], k_shape[-2]
+    reach = rows - keys if is_causal else None
+    if attn_mask is not None and type(attn_mask).__name__ == "CausalBias":
+        from torch.nn.attention.bias import CausalVariant
+
+        reach = 0 if attn_mask.variant == CausalVariant.LOWER_RIGHT else rows - keys
+        attn_mask = None
+    if reach is not None and reach < 0:  # No row sees the keys from `rows` on.
+        if attn_mask is not None:
+            attn_mask = _expanded(attn_mask, (*attn_mask.shape[:-1], keys))[..., :rows]
+        key, value, reach = key[..., :rows, :], value[..., :rows, :], 0
+
+    options = (reach, scale, device)
+    if (
+        len(q_shape) == len(k_shape) == len(v_shape) == 4
+        and q_shape[0] == k_shape[0] == v_shape[0]
+        and k_shape[1] == v_shape[1]
+        and (enable_gqa or q_shape[1] == k_shape[1])
+    ):
+        return _attend(query, key, value, attn_mask, None, *options)
+    return _attend_broadcast(query, key, value, attn_mask, enable_gqa, *options)
+
+
+def _attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    out: Tensor | None,
+    reach: int | None,
+    scale: float | None,
+    device: str,
+) -> Tensor:
+    threads = torch.get_num_threads()
+    return attention(
+        q, k, v, mask=mask, out=out, window_right=reach, scale=scale, threads=threads, device=device
+    )
+
+
+def _attend_broadcast(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, grouped: bool, *options: Any
+) -> Tensor:
+    """Takes any leading axes. The last two become the batch and the heads, and the rest a loop."""
+    # With grouped queries the heads do not broadcast.
+    own = 3 if grouped else 2
+    tensors = (query, key, value)
+    if grouped and min(tensor.ndim for tensor in tensors) < 3:
+        raise _mismatch("need an axis of heads for enable_gqa", *tensors)
+    try:
+        leading = torch.broadcast_shapes(*(tensor.shape[:-own] for tensor in tensors))
+    except RuntimeError:
+        raise _mismatch("do not broadcast", *tensors) from None
+    q, k, v = (tensor.expand(*leading, *tensor.shape[-own:]) for tensor in tensors)
+    if grouped and k.size(-3) != v.size(-3):
+        k, v = (tensor.repeat_interleave(q.size(-3) // tensor.size(-3), -3) for tensor in (k, v))
+    if mask is not None:
+        mask = _expanded(mask, (*q.shape[:-1], k.size(-2)))
+
+    out = q.new_empty(*q.shape[:-1], v.size(-1))
+    added_axes = (None,) * (4 - q.ndim)
+    for outer in product(*map(range, q.shape[:-4])):
+        at = outer + added_axes
+        _attend(q[at], k[at], v[at], None if mask is None else mask[at], out[at], *options)
+    return out
+
+
+def _expanded(mask: Tensor, shape: tuple[int, ...]) -> Tensor:
+    try:
+        return mask.expand(shape)
+    except RuntimeError:
+        message = f"a mask of shape {list(mask.shape)} does not broadcast to {list(shape)}"
+        raise ValueError(f"{_NAME}: {message}") from None
+
+
+def _mismatch(problem: str, query: Tensor, key: Tensor, value: Tensor) -> ValueError:
+    shapes = f"query {list(query.shape)}, key {list(key.shape)} and value {list(value.shape)}"
+    return ValueError(f"{_NAME}: {shapes} {problem}")

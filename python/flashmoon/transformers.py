@@ -1,0 +1,91 @@
+"""flashmoon as an `attn_implementation` of Hugging Face's transformers, for inference."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import sdpa_mask
+
+from ._attention import attention
+from ._backends import backend_for
+
+__all__ = ["register"]
+
+# Arguments by which a few models expect a kernel of their own. Ignoring one would be wrong.
+_UNSUPPORTED = ("indices", "block_indices", "sinks")
+
+
+def register(device: str = "cpu") -> str:
+    """Makes flashmoon known to transformers, and returns the name to give as `attn_implementation`.
+
+    The model stays on the CPU; `device` says where its attention is computed.
+    """
+    backend_for(device)
+    # transformers reads these names. With "flash" it would look for flash-attn's CUDA kernels; with
+    # "sdpa" it refuses the models that cannot work with the masks below.
+    name = f"moon_sdpa_{device}"
+    AttentionInterface.register(name, partial(_forward, device=device))
+    AttentionMaskInterface.register(name, _mask)
+    return name
+
+
+def _mask(
+    *, q_length: int, kv_length: int, allow_is_causal_skip: bool = True, **options: Any
+) -> Tensor | None:
+    """A boolean mask, or None if the layer's `is_causal` says it all."""
+    # A static cache's empty slots follow the last query, where `causal` would not hide them.
+    skip = allow_is_causal_skip and q_length in (1, kv_length)
+    return sdpa_mask(q_length=q_length, kv_length=kv_length, allow_is_causal_skip=skip, **options)
+
+
+def _forward(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    *,
+    device: str,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    is_causal: bool | None = None,
+    softcap: float | None = None,
+    s_aux: Tensor | None = None,
+    position_bias: Tensor | None = None,
+    **others: Any,
+) -> tuple[Tensor, None]:
+    """Takes [B,H,S,D] and returns [B,Sq,H,DV], with no attention weights."""
+    if dropout != 0:
+        raise ValueError(f"attention: dropout is {dropout}, but flashmoon has none: call eval()")
+    for name in _UNSUPPORTED:
+        if others.get(name) is not None:
+            raise ValueError(f"attention: flashmoon cannot follow this model's `{name}`")
+    if is_causal is None:
+        is_causal = getattr(module, "is_causal", True)
+    if len(query) == 1:  # Learned queries may serve a whole batch.
+        query = query.expand(len(key), -1, -1, -1)
+
+    batch, heads, rows, _ = query.shape
+    out = value.new_empty(batch, rows, heads, value.size(3))
+    attention(
+        query,
+        key,
+        value,
+        causal=bool(is_causal) and attention_mask is None,
+        scale=scaling,
+        softcap=softcap,
+        mask=_with_bias(attention_mask, position_bias),
+        sinks=s_aux,
+        threads=torch.get_num_threads(),
+        device=device,
+        out=out.transpose(1, 2),
+    )
+    return out, None
+
+
+def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:
+    if mask is None or bias is None:
+        return bias if mask is None else mask
+    return torch.where(mask, bias, -torch.inf) if mask.dtype == torch.bool else mask + bias

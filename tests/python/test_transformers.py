@@ -1,0 +1,125 @@
+"""Models give the same outputs through flashmoon as through their own attention."""
+
+import pytest
+import torch
+import transformers
+from torch.testing import assert_close
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
+
+import flashmoon
+
+TEXTS = ["The moon pulls on the sea, and twice a day the harbour fills and empties.", "Low tide"]
+
+
+@pytest.fixture(autouse=True)
+def inference():
+    with torch.no_grad():
+        yield
+
+
+def load(kind, folder, **padding):
+    tokenizer = AutoTokenizer.from_pretrained(folder, **padding)
+    model = kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    return model, tokenizer(TEXTS, padding=True, return_tensors="pt")
+
+
+@pytest.fixture(scope="module")
+def decoder(model_folder):
+    return load(AutoModelForCausalLM, model_folder("smollm2"), padding_side="left")
+
+
+@pytest.fixture(scope="module")
+def encoder(model_folder):
+    return load(AutoModel, model_folder("minilm"))
+
+
+def compare(model, run, device="cpu"):
+    """The error of `run()`, as a share of its largest output."""
+    model.set_attn_implementation("eager")
+    expected = run()
+    model.set_attn_implementation(flashmoon.transformers.register(device))
+    error = (run() - expected).abs().max() / expected.abs().max()
+    print(f"{type(model).__name__} on {device}: {error:.1e} of the largest output")
+    assert 0 < error < 2e-5, "no error at all would mean that flashmoon was not used"
+
+
+def test_a_real_encoder_with_a_padded_batch(encoder, device):
+    model, batch = encoder
+    assert not batch.attention_mask.all()
+    compare(model, lambda: model(**batch).last_hidden_state, device)
+
+
+def test_a_real_decoder_with_a_padded_batch(decoder, device):
+    model, batch = decoder
+    compare(model, lambda: model(**batch).logits[batch.attention_mask.bool()], device)
+
+
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+def test_a_real_decoder_generates(decoder, cache):
+    model, batch = decoder
+    options = {"output_logits": True, "return_dict_in_generate": True, "max_new_tokens": 4}
+
+    def generate():
+        reply = model.generate(batch.input_ids[:1], cache_implementation=cache, **options)
+        return torch.stack(reply.logits)
+
+    compare(model, generate)
+
+
+def tiny(name, **options):
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 50, "hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": 2}
+    config = transformers.AutoConfig.for_model(name, **sizes, **options)
+    return AutoModel.from_config(config, attn_implementation="eager").eval()
+
+
+IDS = torch.arange(24).reshape(2, 12)
+PADDING = torch.arange(12) < torch.tensor([[12], [7]])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("gemma2", {"attn_logit_softcapping": 1.0}),
+        ("gpt_oss", {"num_local_experts": 2, "num_experts_per_tok": 2}),
+    ],
+)
+def test_soft_capping_and_sinks_in_a_sliding_window(name, options):
+    sizes = {"num_key_value_heads": 2, "intermediate_size": 32, "head_dim": 8, "sliding_window": 4}
+    model = tiny(name, initializer_range=0.3, **sizes, **options)
+    model._supports_sdpa = True  # They say no because PyTorch's attention lacks these options.
+    compare(model, lambda: model(IDS).last_hidden_state)
+
+
+def test_position_biases_and_cross_attention():
+    model = tiny("t5", d_ff=32, d_kv=8, num_decoder_layers=2)
+    for part in (model.encoder, model.decoder):  # Each has its own config.
+        part.set_attn_implementation("eager")
+    expected = model(IDS, PADDING, decoder_input_ids=IDS[:, :5]).last_hidden_state
+    for part in (model.encoder, model.decoder):
+        part.set_attn_implementation(flashmoon.transformers.register())
+    out = model(IDS, PADDING, decoder_input_ids=IDS[:, :5]).last_hidden_state
+    assert_close(out, expected)
+    assert not out.equal(expected)
+
+
+def test_a_model_with_its_own_attention_code_is_refused():
+    config = transformers.BloomConfig(vocab_size=50, hidden_size=32, n_layer=1)
+    with pytest.raises(ValueError, match="does not support"):
+        AutoModel.from_config(config, attn_implementation=flashmoon.transformers.register())
+
+
+def test_sparse_attention_is_refused():
+    model = tiny("bert", intermediate_size=32)
+    model.set_attn_implementation(flashmoon.transformers.register())
+    with pytest.raises(ValueError, match="cannot follow this model's `indices`"):
+        model(IDS, indices=IDS)
+
+
+def test_training_is_refused():
+    model = tiny("bert", intermediate_size=32)
+    model.set_attn_implementation(flashmoon.transformers.register())
+    with torch.enable_grad(), pytest.raises(ValueError, match="requires gradients"):
+        model(IDS)
+    with pytest.raises(ValueError, match=r"dropout is 0\.1"):
+        model.train()(IDS)
