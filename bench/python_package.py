@@ -21,9 +21,9 @@ from harness import ROOT, Figures, alternate, print_table
 
 # Each model, and the tokens of each sequence in its batch.
 MODELS = (
-    ("HuggingFaceTB/SmolLM2-135M-Instruct", (8192,)),
+    ("HuggingFaceTB/SmolLM2-135M-Instruct", (4096,)),
     ("sentence-transformers/all-MiniLM-L6-v2", (512, 512, 448, 448, 384, 384, 320, 256)),
-    ("answerdotai/ModernBERT-base", (4096, 3072)),
+    ("answerdotai/ModernBERT-base", (2048, 1536)),
 )
 
 
@@ -92,6 +92,7 @@ def main() -> None:
     parser.add_argument("--only", choices=sections)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
+    transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for name, section in sections.items():
         if arguments.only in (None, name):

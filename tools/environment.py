@@ -1,14 +1,12 @@
 """Installs a group of tools/packages.ini from conda-forge into a prefix under .env.
 
-Uses micromamba, mamba or conda from PATH, and otherwise py-rattler, which pip fetches if need be.
+Uses micromamba, mamba or conda from PATH, and otherwise rattler_install.py.
 """
 
 from __future__ import annotations
 
 import argparse
-import asyncio
 import configparser
-import importlib.util
 import platform
 import shutil
 import subprocess
@@ -18,7 +16,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENV = (ROOT / ".env").resolve()
 STAMPS = ENV / "installed"
-RATTLER = "py-rattler==0.30.0"
 CONDA_PLATFORMS = {
     ("Linux", "x86_64"): "linux-64",
     ("Linux", "aarch64"): "linux-aarch64",
@@ -59,20 +56,8 @@ def install_with_conda(program: str, prefix: Path, specs: list[str]) -> None:
 
 
 def install_with_rattler(prefix: Path, specs: list[str]) -> None:
-    site = prefix.parent / "rattler"
-    sys.path.insert(0, str(site))
-    if not importlib.util.find_spec("rattler"):
-        pip = [sys.executable, "-m", "pip", "install", "--quiet"]
-        subprocess.run([*pip, "--target", str(site), RATTLER], check=True)
-        importlib.invalidate_caches()
-    import rattler
-
-    async def solve_and_install() -> None:
-        host = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=host)
-        await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
-
-    asyncio.run(solve_and_install())
+    script = Path(__file__).with_name("rattler_install.py")
+    subprocess.run([sys.executable, str(script), str(prefix), *specs], check=True)
 
 
 def install(prefix: Path, specs: list[str]) -> None:

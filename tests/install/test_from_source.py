@@ -49,7 +49,8 @@ def test_plain_cmake_and_find_package(machine):
 
     # The same libraries, now as if they were the user's own.
     libraries = build / "fetched" / "conda"
-    machine.build(source, "-DFLASHMOON_FETCH=OFF", f"-DCMAKE_PREFIX_PATH={libraries}")
+    own = [f"-DCMAKE_PREFIX_PATH={libraries}", f"-DCMAKE_INSTALL_RPATH={libraries}/lib"]
+    machine.build(source, "-DFLASHMOON_FETCH=OFF", *own)
     machine.run("cmake", "--install", build, "--prefix", "unbundled")
     unbundled = machine.move(machine.folder / "unbundled")
     assert not list(unbundled.glob("lib*/flashmoon"))
