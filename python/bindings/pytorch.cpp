@@ -35,6 +35,12 @@ bool PyTorch::needs_gradients(nb::handle tensor) const {
          !forward_mode_.attr("unpack_dual")(tensor).attr("tangent").is_none();
 }
 
+bool PyTorch::is_wrapper(nb::handle tensor) const {
+  const auto dispatch_of = [](nb::handle type) { return nb::getattr(type, "__torch_dispatch__"); };
+  return !tensor.type().is(tensor_type_) &&
+         !dispatch_of(tensor.type()).is(dispatch_of(tensor_type_));
+}
+
 nb::object PyTorch::share(std::string_view function, std::string_view name,
                           nb::handle tensor) const {
   require(!needs_gradients(tensor), function, ": ", name,
@@ -42,15 +48,18 @@ nb::object PyTorch::share(std::string_view function, std::string_view name,
           "torch.inference_mode() or torch.no_grad()");
   require(!nb::cast<bool>(tensor.attr("is_neg")()), function, ": ", name,
           " has its negative bit set: call resolve_neg() on it");
+  const auto refusal = [&] {
+    const auto text_of = [&](const char* field) { return nb::str(nb::getattr(tensor, field)); };
+    return concat(function, ": ", name, " must be a dense tensor with memory of its own on the CPU",
+                  ", but is a ", nb::inst_name(tensor).c_str(), " of layout ",
+                  text_of("layout").c_str(), " on ", text_of("device").c_str());
+  };
+  if (is_wrapper(tensor)) throw nb::type_error(refusal().c_str());
   try {
     // Ten times as fast as the tensor's own __dlpack__.
     return to_dlpack_(tensor);
   } catch (nb::python_error& error) {
-    const auto text_of = [&](const char* field) { return nb::str(nb::getattr(tensor, field)); };
-    const std::string message =
-        concat(function, ": ", name, " must be a dense tensor on the CPU, but its layout is ",
-               text_of("layout").c_str(), " and its device is ", text_of("device").c_str());
-    nb::raise_from(error, PyExc_TypeError, "%s", message.c_str());
+    nb::raise_from(error, PyExc_TypeError, "%s", refusal().c_str());
   }
 }
 

@@ -28,6 +28,8 @@ class PyTorch {
   explicit PyTorch(nb::handle torch);
 
   bool needs_gradients(nb::handle tensor) const;
+  /// A subclass such as DTensor, for which DLPack gives an address that holds nothing.
+  bool is_wrapper(nb::handle tensor) const;
 
   nb::object tensor_type_;
   nb::object to_dlpack_;

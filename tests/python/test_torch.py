@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.nn import functional
 from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 from torch.testing import assert_close
@@ -41,7 +42,7 @@ def test_tensors_are_not_copied():
 def test_a_tensor_that_needs_gradients_is_refused_while_autograd_is_on(name):
     tensors = {"q": Q, "k": K, "v": V, "mask": torch.zeros(13), "sinks": torch.full([4], -1e4)}
     tensors["out"] = torch.empty(2, 4, 9, 8)
-    tensors[name] = tensors[name].clone().requires_grad_()
+    tensors[name] = torch.nn.Parameter(tensors[name])
     with pytest.raises(ValueError, match=f"{name} requires gradients"):
         flashmoon.attention(**tensors)
     for autograd_off in (torch.no_grad, torch.inference_mode):
@@ -67,8 +68,9 @@ def test_autograd_notices_an_overwritten_tensor():
 @pytest.mark.parametrize(
     ("k", "kind", "message"),
     [
-        (K.to_sparse(), TypeError, "its layout is torch.sparse_coo"),
-        (K.to("meta"), TypeError, "its device is meta"),
+        (K.to_sparse(), TypeError, "of layout torch.sparse_coo"),
+        (K.to("meta"), TypeError, "on meta"),
+        (FakeTensorMode().from_tensor(K[:, :, 1:]), TypeError, "is a .*FakeTensor"),
         (K.double(), TypeError, "k is f64, but must be f32, f16 or bf16"),
         (torch.complex(K, K).conj().imag, ValueError, "negative bit"),
     ],
