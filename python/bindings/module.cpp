@@ -132,9 +132,11 @@ void define(nb::module_& module) {
     return backend.gpu.has_value();
   });
   module.def("open_backend", open_backend, nb::rv_policy::reference);
-  const auto any = nb::arg().none();
-  module.def("attend", attend, nb::arg(), any, any, any, any, any, any, any, nb::arg(), nb::arg(),
-             any, any, any, any, any, any, any);
+  const auto any = [](const char* name) { return nb::arg(name) = nb::none(); };
+  module.def("attend", attend, nb::arg("backend"), any("q"), any("k"), any("v"), any("mask"),
+             any("kv_lengths"), any("sinks"), any("out"), nb::arg("return_lse") = false,
+             nb::arg("causal") = false, any("scale"), any("softcap"), any("window_left"),
+             any("window_right"), any("block_rows"), any("block_cols"), any("threads"));
   module.def("merge", merge);
 }
 

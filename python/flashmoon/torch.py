@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._attention import attention
+from ._backends import backend_for
+from ._native import Backend, attend
 
 __all__ = ["scaled_dot_product_attention"]
 
@@ -36,7 +37,7 @@ def scaled_dot_product_attention(
     if not (isinstance(query, Tensor) and isinstance(key, Tensor) and isinstance(value, Tensor)):
         raise TypeError(f"{_NAME}: query, key and value must be PyTorch tensors")
     q_shape, k_shape, v_shape = query.shape, key.shape, value.shape
-    if min(len(q_shape), len(k_shape), len(v_shape)) < 2 or k_shape[-2] != v_shape[-2]:
+    if len(q_shape) < 2 or len(k_shape) < 2 or len(v_shape) < 2 or k_shape[-2] != v_shape[-2]:
         raise _mismatch("are not [..., L, E], [..., S, E] and [..., S, Ev]", query, key, value)
     if torch.is_autocast_enabled("cpu"):
         dtype = torch.get_autocast_dtype("cpu")
@@ -55,35 +56,28 @@ def scaled_dot_product_attention(
             attn_mask = _expanded(attn_mask, (*attn_mask.shape[:-1], keys))[..., :rows]
         key, value, reach = key[..., :rows, :], value[..., :rows, :], 0
 
-    options = (reach, scale, device)
+    backend, threads = backend_for(device), torch.get_num_threads()
     if (
         len(q_shape) == len(k_shape) == len(v_shape) == 4
         and q_shape[0] == k_shape[0] == v_shape[0]
         and k_shape[1] == v_shape[1]
         and (enable_gqa or q_shape[1] == k_shape[1])
     ):
-        return _attend(query, key, value, attn_mask, None, *options)
-    return _attend_broadcast(query, key, value, attn_mask, enable_gqa, *options)
-
-
-def _attend(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    mask: Tensor | None,
-    out: Tensor | None,
-    reach: int | None,
-    scale: float | None,
-    device: str,
-) -> Tensor:
-    threads = torch.get_num_threads()
-    return attention(
-        q, k, v, mask=mask, out=out, window_right=reach, scale=scale, threads=threads, device=device
-    )
+        return attend(
+            backend, query, key, value, attn_mask, window_right=reach, scale=scale, threads=threads
+        )[0]
+    options = {"window_right": reach, "scale": scale, "threads": threads}
+    return _attend_broadcast(backend, query, key, value, attn_mask, enable_gqa, options)
 
 
 def _attend_broadcast(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, grouped: bool, *options: Any
+    backend: Backend,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    grouped: bool,
+    options: dict[str, Any],
 ) -> Tensor:
     """Takes any leading axes. The last two become the batch and the heads, and the rest a loop."""
     # With grouped queries the heads do not broadcast.
@@ -105,7 +99,8 @@ def _attend_broadcast(
     added_axes = (None,) * (4 - q.ndim)
     for outer in product(*map(range, q.shape[:-4])):
         at = outer + added_axes
-        _attend(q[at], k[at], v[at], None if mask is None else mask[at], out[at], *options)
+        part_of_mask = None if mask is None else mask[at]
+        attend(backend, q[at], k[at], v[at], part_of_mask, out=out[at], **options)
     return out
 
 
