@@ -4,8 +4,9 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import CommandTest
 from test_models import GOLDEN, SMOLLM2, TINY, needs_smollm2
+
+from harness import CommandTest
 
 
 class Perplexity(CommandTest):
@@ -47,6 +48,14 @@ class Perplexity(CommandTest):
 
 
 class Memory(CommandTest):
+    def test_every_command_on_a_model_heeds_the_weights(self):
+        config = json.loads((GOLDEN / "qwen3/config.json").read_text())
+        vast = {"hidden_size": 2**18, "intermediate_size": 2**18, "num_hidden_layers": 1000}
+        (self.folder / "config.json").write_text(json.dumps(config | vast))
+        for command in (["chat"], ["generate", "Hi"], ["perplexity", "Hi"], ["verify"]):
+            options = ["--model", self.folder, "--device=cpu", "--weights=q4"]
+            self.assert_fails("q4 is the smallest", *command, *options, input="")
+
     @unittest.skipUnless(os.name == "posix", "needs setrlimit")
     def test_a_model_that_does_not_fit_names_the_option_that_would(self):
         import resource

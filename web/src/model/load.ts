@@ -71,7 +71,7 @@ export async function load(
     return {
       facts: { ...facts, device: { kind, description } },
       ids: { model, tokenizer, device },
- gpu,
+      gpu,
     };
   };
 
