@@ -20,7 +20,11 @@ using Halves = hn::Vec<decltype(kHalves)>;
 using Words = hn::Vec<decltype(kWords)>;
 
 // Each token's sums take a register. Wasm may be running on x86's sixteen.
-constexpr int kMostTokens = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 12 : 8;
+constexpr bool kManyRegisters = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM;
+constexpr int kMostTokens = kManyRegisters ? 12 : 8;
+
+// With few registers, unrolled products are reordered until they spill.
+constexpr int kUnrolledWords = kManyRegisters ? 8 : 1;
 
 struct RoundedBlock {
   std::int32_t pairs[kBlockWidth / 2];
@@ -91,7 +95,7 @@ HWY_INLINE void multiply_strips(const Tile<kBits>* tile, std::ptrdiff_t first,
       // Only Arm uses the second sum.
       Words sums[kTokens][2];
       for (auto& both : sums) both[0] = both[1] = hn::Zero(kWords);
-      HWY_UNROLL(8)
+      HWY_UNROLL(kUnrolledWords)
       for (int word = 0; word < kBits; ++word) {
         HWY_UNROLL(4)
         for (int pair = 0; pair < kPairs; ++pair) {
