@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from tokenizers import Tokenizer
+from transformers import AutoModelForCausalLM
 
 TINY = Path("tests/model/golden/llama3")
 SMOLLM2 = Path(os.environ.get("FLASHMOON_TEST_DATA", "")) / "smollm2"
@@ -22,7 +23,8 @@ def test_perplexity_equals_that_of_transformers(folder, device, characters):
     if not (folder / "model.safetensors").exists():
         pytest.skip("SmolLM2 is absent")
     text = Path("LICENSE").read_text()[:characters]
-    ids = AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt").input_ids
+    # AutoTokenizer would drop the splitting of digits that SmolLM2's file asks for.
+    ids = torch.tensor([Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids])
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     windows = [window for window in ids.split(512, dim=1) if window.numel() > 1]
     assert len(windows) > 1
