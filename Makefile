@@ -132,6 +132,8 @@ format: $(INSTALLED)/lint $(VENV)/lint web/node_modules/.package-lock.json
 clean:
 	rm -rf build
 
+include tools/sanitizers.mk
+
 build/build.ninja: | $(INSTALLED)/build
 	cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER="$(CONDA)/bin/clang++" \
 	  -DCMAKE_PREFIX_PATH="$(CONDA)" -DFLASHMOON_BUNDLE_FROM="$(CONDA)" \

@@ -1,0 +1,1 @@
+# Fuzzing, and the tests under sanitizers. Part of the Makefile.
