@@ -26,8 +26,9 @@ class Step {
         cache_(cache),
         queries_(device.alloc(DType::f32, {1, tokens, kHeads, kDepth})),
         out_(device.alloc(DType::f32, {1, kHeads, tokens, kDepth})),
-        attention_(device, out_, queries_.transpose(1, 2), cache.keys.transpose(1, 2),
-                   cache.values.transpose(1, 2), {.causal = true, .kv_lengths = cache.length}) {}
+        attention_(gpu::prepare_attention(device, out_, queries_.transpose(1, 2),
+                                          cache.keys.transpose(1, 2), cache.values.transpose(1, 2),
+                                          {.causal = true, .kv_lengths = cache.length})) {}
 
   /// Puts k and v at `position`, and forgets all that came after it.
   Tensor run(std::int64_t position, const Tensor& q, const Tensor& k, const Tensor& v) const {
@@ -37,7 +38,7 @@ class Step {
     pass.write(cache_.keys.slice(1, position, length).data, k.bytes());
     pass.write(cache_.values.slice(1, position, length).data, v.bytes());
     pass.write(cache_.length.data, std::as_bytes(std::span(&length, 1)));
-    attention_.record(pass);
+    pass.dispatch(attention_);
     device_.submit(pass);
     return device_.download(out_);
   }
@@ -47,7 +48,7 @@ class Step {
   Cache cache_;
   gpu::TensorView queries_;
   gpu::TensorView out_;
-  gpu::Attention attention_;
+  std::vector<gpu::Dispatch> attention_;
 };
 
 int main() try {

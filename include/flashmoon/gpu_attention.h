@@ -20,20 +20,12 @@ namespace gpu {
 /// Here `kv_lengths` is i32, and is clamped to 0..Skv when the work runs.
 using AttentionOptions = BasicAttentionOptions<TensorView, TensorView>;
 
-/// Attention on tensors that stay on the GPU: prepared once, recorded any number of times.
-/// Prepare it on a whole KV cache with `kv_lengths`, and it follows the cache as that fills.
-class Attention {
- public:
-  /// `out` and `lse` must be in buffers that hold no input.
-  Attention(const Device& device, const TensorView& out, const TensorView& q, const TensorView& k,
-            const TensorView& v, const AttentionOptions& options = {});
-
-  /// Creates no buffer, bind group or pipeline.
-  void record(Pass& pass) const;
-
- private:
-  std::vector<Dispatch> dispatches_;
-};
+/// Attention on tensors that stay on the GPU, as dispatches to add to a pass any number of times;
+/// that creates nothing. Prepare it on a whole KV cache with `kv_lengths`, and it follows the cache
+/// as that fills. `out` and `lse` must be in buffers that hold no input.
+std::vector<Dispatch> prepare_attention(const Device& device, const TensorView& out,
+                                        const TensorView& q, const TensorView& k,
+                                        const TensorView& v, const AttentionOptions& options = {});
 
 }  // namespace gpu
 }  // namespace flashmoon

@@ -16,6 +16,8 @@
 
 namespace flashmoon::ops {
 
+namespace detail {
+
 /// Where an operand's first element is: in host memory, or on a GPU.
 struct Location {
   /// Owns nothing when it comes from a view.
@@ -31,8 +33,10 @@ struct Location {
 
 Location operator+(const Location& location, std::int64_t bytes);
 
+}  // namespace detail
+
 /// Any TensorView, MutableTensorView or gpu::TensorView converts to this.
-using Operand = BasicView<Location>;
+using Operand = BasicView<detail::Location>;
 
 /// A matrix [N,K] as parts of whole rows, each with its own memory and dtype. So Q, K and V make
 /// one weight with no copy, and an embedding can be cut to a GPU's binding limit.

@@ -16,7 +16,7 @@ std::uint32_t mix(std::uint32_t bits) {
 
 }  // namespace
 
-Location operator+(const Location& location, std::int64_t bytes) {
+detail::Location detail::operator+(const Location& location, std::int64_t bytes) {
   Location moved = location;
   if (location.host) {
     moved.host = {location.host, static_cast<const std::byte*>(location.host.get()) + bytes};

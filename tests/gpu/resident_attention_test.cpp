@@ -11,9 +11,9 @@ class ResidentAttention : public testing::Test {
  protected:
   void SetUp() override { REQUIRE_GPU(); }
 
-  static void run(const Device& device, const gpu::Attention& attention) {
+  static void run(const Device& device, std::span<const gpu::Dispatch> attention) {
     gpu::Pass pass;
-    attention.record(pass);
+    pass.dispatch(attention);
     device.submit(pass);
   }
 };
@@ -27,8 +27,8 @@ TEST_F(ResidentAttention, FollowsACacheWithoutCreatingAnything) {
     const gpu::TensorView cache = device.alloc(DType::f16, keys.shape());
     const gpu::TensorView length = device.alloc(DType::i32, {1});
     const gpu::TensorView out = device.alloc(DType::f32, q.shape());
-    const gpu::Attention attention(device, out, device.upload(q), cache, cache,
-                                   {.causal = true, .kv_lengths = length});
+    const auto attention = gpu::prepare_attention(device, out, device.upload(q), cache, cache,
+                                                  {.causal = true, .kv_lengths = length});
     device.download(out);
     const gpu::Statistics before = device.statistics();
 
@@ -40,7 +40,7 @@ TEST_F(ResidentAttention, FollowsACacheWithoutCreatingAnything) {
       device.write(cache.data, contents.bytes());
       gpu::Pass pass;
       pass.write(length.data, std::as_bytes(std::span(&wanted, 1)));
-      attention.record(pass);
+      pass.dispatch(attention);
       device.submit(pass);
       const Tensor expected = reference::attention(
           q, keys, keys, {.causal = true, .kv_lengths = TensorView(&used, {1})});
@@ -73,12 +73,10 @@ TEST_F(ResidentAttention, ReadsAndWritesStridedViewsAndNothingElse) {
       const gpu::TensorView resident = device.upload(fused);
       Tensor expected = filled(fused.shape(), 7, DType::f64);
       const gpu::TensorView out = device.upload(convert(expected, dtype));
-      run(device, {device,
-                   part(out, 1, 4, queries),
-                   part(resident, 0, 4, queries),
-                   reversed(part(resident, 4, 1, 50)),
-                   part(resident, 5, 1, 50),
-                   {.causal = true}});
+      run(device,
+          gpu::prepare_attention(device, part(out, 1, 4, queries), part(resident, 0, 4, queries),
+                                 reversed(part(resident, 4, 1, 50)), part(resident, 5, 1, 50),
+                                 {.causal = true}));
       copy(part(expected.view(), 1, 4, queries),
            reference::attention(part(fused.view(), 0, 4, queries),
                                 reversed(part(fused.view(), 4, 1, 50)),
@@ -95,8 +93,8 @@ TEST_F(ResidentAttention, ReadsTransposedKeysAndMasks) {
   const Tensor mask = random_tensor(DType::f16, {33, 21}, 3);
   const gpu::TensorView keys = device.upload(kv).transpose(2, 3);
   const gpu::TensorView out = device.alloc(DType::f32, {1, 2, 12, 21}).transpose(2, 3);
-  run(device,
-      {device, out, device.upload(q), keys, keys, {.mask = device.upload(mask).transpose(0, 1)}});
+  run(device, gpu::prepare_attention(device, out, device.upload(q), keys, keys,
+                                     {.mask = device.upload(mask).transpose(0, 1)}));
   const TensorView host_keys = kv.view().transpose(2, 3);
   EXPECT_LT(
       max_error(device.download(out), reference::attention(q, host_keys, host_keys,
@@ -146,13 +144,17 @@ TEST_F(ResidentAttention, RefusesWhatItCannotBind) {
   const gpu::TensorView both = device.alloc(DType::f32, {2, 1, 4, 8});
   const gpu::TensorView x = both.slice(0, 0, 1);
   const gpu::TensorView out = device.alloc(DType::f32, x.shape);
-  EXPECT_ERROR(gpu::Attention(device, both.slice(0, 1, 2), x, x, x), "out and q are in one buffer");
-  EXPECT_ERROR(gpu::Attention(device, out, {x.data + 2, DType::f32, x.shape}, x, x), "offset 2");
-  EXPECT_ERROR(gpu::Attention(device, out, x, x, x, {.kv_lengths = device.alloc(DType::i64, {1})}),
-               "i32");
+  EXPECT_ERROR(gpu::prepare_attention(device, both.slice(0, 1, 2), x, x, x),
+               "out and q are in one buffer");
+  EXPECT_ERROR(gpu::prepare_attention(device, out, {x.data + 2, DType::f32, x.shape}, x, x),
+               "offset 2");
+  EXPECT_ERROR(
+      gpu::prepare_attention(device, out, x, x, x, {.kv_lengths = device.alloc(DType::i64, {1})}),
+      "i32");
   const gpu::TensorView far(x.data, DType::f32, both.shape, {int64_t{1} << 31, 32, 8, 1});
-  EXPECT_ERROR(gpu::Attention(device, device.alloc(DType::f32, both.shape), far, both, both),
-               "do not fit a buffer of 256");
+  EXPECT_ERROR(
+      gpu::prepare_attention(device, device.alloc(DType::f32, both.shape), far, both, both),
+      "do not fit a buffer of 256");
 }
 
 TEST(Tiling, FitsTheDefaultLimitsAndKeepsSplitsSmall) {

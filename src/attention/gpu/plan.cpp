@@ -130,14 +130,13 @@ ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView&
 
 }  // namespace attn
 
-gpu::Attention::Attention(const Device& device, const TensorView& out, const TensorView& q,
-                          const TensorView& k, const TensorView& v,
-                          const AttentionOptions& options) {
+std::vector<gpu::Dispatch> gpu::prepare_attention(const Device& device, const TensorView& out,
+                                                  const TensorView& q, const TensorView& k,
+                                                  const TensorView& v,
+                                                  const AttentionOptions& options) {
   Plan plan{device};
   attn::append_attention(plan, attn::validate_resident(device, out, q, k, v, options));
-  dispatches_ = std::move(plan.dispatches);
+  return std::move(plan.dispatches);
 }
-
-void gpu::Attention::record(Pass& pass) const { pass.dispatch(dispatches_); }
 
 }  // namespace flashmoon
