@@ -1,8 +1,8 @@
 // A small WebGPU compute runtime: devices, buffers, kernels and passes.
 //
 // Objects are shared handles: copies refer to the same thing, which lives while any handle or
-// queued work needs it. A device may be used from several threads. Validation errors, lack of
-// memory and device loss are thrown as flashmoon::Error.
+// queued work needs it. A device may be used from several threads. A fault is thrown as an
+// Error, an OutOfMemory or a DeviceLost.
 #pragma once
 
 #include <cstddef>
@@ -206,7 +206,7 @@ class Device {
   Tensor download(const TensorView& tensor) const;
   Readback start_read(const Address& from, std::int64_t bytes) const;
 
-  /// Compiles WGSL whose entry point is `main`, or finds the same text in the pipeline cache.
+  /// Compiles WGSL whose entry point is `main`, or finds the same text among the recent ones.
   /// Subgroup operations need `limits().subgroups` and no `enable` directive.
   Kernel compile(std::string_view wgsl, std::string_view label = "kernel") const;
 

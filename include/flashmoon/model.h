@@ -47,7 +47,7 @@ struct Agreement {
 /// Weights, tokenizer and defaults. Immutable and cheap to copy; sequences share it.
 class Model {
  public:
-  /// If it does not fit, the error says how much memory it needs, and which `weights` would fit.
+  /// If it does not fit, OutOfMemory says how much it needs, and which `weights` would fit.
   explicit Model(const ModelFiles& files, const ModelOptions& options = {});
 
   const Tokenizer& tokenizer() const;

@@ -5,6 +5,7 @@
 
 #include "gpu/launch.h"
 #include "gpu/state.h"
+#include "gpu/subgroup_probe.h"
 #include "gpu/waiting.h"
 
 namespace flashmoon::gpu {
@@ -74,7 +75,13 @@ Device Device::open(const DeviceOptions& options) {
   require(options.adapter >= 0 && options.adapter < std::ssize(order),
           "there is no gpu:", options.adapter,
           "; the adapters are gpu:0 to gpu:", order.size() - 1);
-  return detail::make_device(open_driver(order[options.adapter], options.limits), options);
+  Device device = detail::make_device(open_driver(order[options.adapter], options.limits), options);
+  detail::DeviceState& state = *device.state_;
+  if (state.limits.subgroups && !state.with_driver(subgroups_are_consecutive)) {
+    state.limits.subgroups = false;
+    state.log("its subgroups are not made of consecutive threads, and will not be used");
+  }
+  return device;
 }
 
 std::optional<Device> Device::select(std::string_view name, DeviceOptions options) {
@@ -112,10 +119,15 @@ Kernel detail::DeviceState::kernel_for(std::string_view key, std::string_view la
       log(concat("compiling ", label));
       auto kernel = std::make_shared<KernelState>(
           KernelState{ledger, webgpu.create_pipeline(make_wgsl(), label), std::string(label)});
-      cached = kernels.emplace(key, std::move(kernel)).first;
+      if (kernels.size() == kMaxCachedKernels) {
+        const auto last_use = [](const auto& entry) { return entry.second.last_use; };
+        kernels.erase(std::ranges::min_element(kernels, {}, last_use));
+      }
+      cached = kernels.emplace(key, CachedKernel{std::move(kernel)}).first;
       ++statistics.pipelines;
     }
-    return Access::wrap<Kernel>(cached->second);
+    cached->second.last_use = ++kernel_uses;
+    return Access::wrap<Kernel>(cached->second.kernel);
   });
 }
 

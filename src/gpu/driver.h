@@ -42,13 +42,8 @@ struct CopyCommand {
 
 using Command = std::variant<DispatchCommand, CopyCommand>;
 
-/// Thrown by a driver whose device is gone; nothing more may be asked of it.
-class DeviceLost : public Error {
- public:
-  using Error::Error;
-};
-
 /// One device and its queue. Calls are never concurrent, and each throws what went wrong in it.
+/// After a DeviceLost, nothing more may be asked of it.
 class Driver {
  public:
   virtual ~Driver() = default;

@@ -14,6 +14,8 @@ namespace {
 
 // Tiles are read as vec4u.
 constexpr int64_t kTileUnit = 16;
+// What WebGPU guarantees. Native devices offer more, so only this keeps a kernel within it.
+constexpr std::size_t kMaxStorageBuffers = 8;
 
 int64_t band_bytes(const Layout& matrix) {
   return Layout(matrix.dtype, {kBandRows, matrix.shape[1]}).bytes();
@@ -160,6 +162,8 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
   const Range range = bound_range(*tensor);
   require(range.size() <= device_.limits().binding_bytes, label_, ": ", name, " spans ",
           range.size(), " bytes, but the device binds at most ", device_.limits().binding_bytes);
+  require(bindings_.size() < kMaxStorageBuffers, label_, " binds more than ", kMaxStorageBuffers,
+          " tensors");
   bindings_.emplace_back(tensor->data.buffer + range.begin, range.size());
 
   const int64_t offset = tensor->data.offset - range.begin;

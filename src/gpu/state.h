@@ -37,6 +37,14 @@ struct DispatchState {
   double flops = 0;
 };
 
+/// More than any model uses. A program whose shapes keep changing would otherwise hoard pipelines.
+inline constexpr std::size_t kMaxCachedKernels = 256;
+
+struct CachedKernel {
+  std::shared_ptr<const KernelState> kernel;
+  std::uint64_t last_use = 0;
+};
+
 struct DeviceState {
   std::unique_ptr<Driver> driver;
   AdapterInfo info;
@@ -49,7 +57,8 @@ struct DeviceState {
   std::recursive_mutex mutex;
   std::optional<std::string> lost;
   Statistics statistics;
-  std::map<std::string, std::shared_ptr<const KernelState>, std::less<>> kernels;
+  std::map<std::string, CachedKernel, std::less<>> kernels;
+  std::uint64_t kernel_uses = 0;
   /// Carries the bytes of Pass::write.
   Buffer pass_bytes;
   /// Readback buffers that are not in use, by size.

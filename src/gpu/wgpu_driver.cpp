@@ -152,7 +152,7 @@ class WgpuDriver final : public Driver {
     const std::optional<std::string> invalid = pop_error_scope();
     const std::optional<std::string> exhausted = pop_error_scope();
     throw_faults();
-    if (exhausted) fail("out of GPU memory while ", action);
+    if (exhausted) throw OutOfMemory(concat("out of GPU memory while ", action));
     if (invalid) fail("WebGPU error while ", action, ": ", *invalid);
     return result;
   }

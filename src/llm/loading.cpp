@@ -58,9 +58,10 @@ Async<> refuse(const Config& config, const Checkpoint& checkpoint, Quantization 
           ? "q4 is the smallest that it can be"
           : concat("even with `weights` set to q4 it needs ", in_words(needs(DType::q4)));
   const std::string owner = backend.device() ? "the GPU" : "this process";
-  fail("out of memory: the model needs ", in_words(needed), ", but ", owner,
-       tried ? " could not get that much" : " can have " + in_words(backend.capacity().value_or(0)),
-       "; ", advice);
+  const std::string supply =
+      tried ? "could not get that much" : "can have " + in_words(backend.capacity().value_or(0));
+  throw OutOfMemory(concat("out of memory: the model needs ", in_words(needed), ", but ", owner,
+                           " ", supply, "; ", advice));
 }
 
 Async<> check_estimate(const Config& config, const Checkpoint& checkpoint,

@@ -2,6 +2,7 @@
 
 #include "flashmoon/webgpu.h"
 #include "gpu/state.h"
+#include "gpu/subgroup_probe.h"
 #include "gpu/unroll.h"
 #include "gpu/wgpu_support.h"
 #include "support/support.h"
@@ -103,6 +104,23 @@ TEST_F(Runtime, CachesPipelinesLogsAndCountsMemory) {
   EXPECT_EQ(device.statistics().live_bytes, before);
 }
 
+TEST_F(Runtime, ForgetsThePipelinesThatWereUsedLongestAgo) {
+  const Device device = Device::open();
+  const Buffer total = device.alloc(4);
+  const Pass pass = add_one_then_two(device, total);
+  const auto compile_variant = [&](std::size_t number) {
+    device.compile(concat("@compute @workgroup_size(1) fn main() {} // ", number));
+  };
+  for (std::size_t number = 1; number < 2 * gpu::detail::kMaxCachedKernels; ++number) {
+    compile_variant(0);
+    compile_variant(number);
+  }
+  EXPECT_EQ(gpu::detail::Access::state(device)->kernels.size(), gpu::detail::kMaxCachedKernels);
+  EXPECT_EQ(device.statistics().pipelines, 1 + 2 * gpu::detail::kMaxCachedKernels);
+  device.submit(pass);
+  EXPECT_EQ(word_of(device, total), 3);
+}
+
 TEST_F(Runtime, MistakesAreErrorsAndTheDeviceGoesOn) {
   const Device device = Device::open({.limits = gpu::Limits{}});
   const Buffer total = device.alloc(4);
@@ -145,6 +163,13 @@ TEST_F(Runtime, ADestroyedDeviceThrowsAndANewOneWorks) {
   const Buffer fresh_total = fresh.alloc(4);
   fresh.submit(add_one_then_two(fresh, fresh_total));
   EXPECT_EQ(word_of(fresh, fresh_total), 3);
+}
+
+TEST_F(Runtime, KeepsSubgroupsThatPassTheProbe) {
+  const std::unique_ptr<gpu::Driver> driver = gpu::open_driver(0, {});
+  if (!driver->limits().subgroups) GTEST_SKIP() << "the adapter has no subgroups";
+  EXPECT_TRUE(gpu::subgroups_are_consecutive(*driver));
+  EXPECT_TRUE(Device::open().limits().subgroups);
 }
 
 TEST_F(Runtime, TimesEachDispatch) {
@@ -236,7 +261,7 @@ class FailingDriver : public gpu::Driver {
  private:
   [[noreturn]] void lose() {
     ++calls_;
-    throw gpu::DeviceLost("the GPU was reset");
+    throw DeviceLost("the GPU was reset");
   }
   int& calls_;
 };

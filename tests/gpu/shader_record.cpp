@@ -15,7 +15,7 @@ extern "C" WGPUShaderModule __wrap_wgpuDeviceCreateShaderModule(
   const auto& [data, length] =
       reinterpret_cast<const WGPUShaderSourceWGSL*>(descriptor->nextInChain)->code;
   const std::string_view wgsl(data, length);
-  if (wgsl.find("var<uniform> params: Params;") != std::string_view::npos) {
+  if (wgsl.find("struct Params {") != std::string_view::npos) {
     const std::filesystem::path folder = SHADER_FOLDER;
     std::filesystem::create_directories(folder);
     std::ofstream(folder / (std::to_string(std::hash<std::string_view>()(wgsl)) + ".wgsl")) << wgsl;
