@@ -27,15 +27,15 @@ class Chat {
   /// The tokens that the model would answer if `text` were sent now and nothing were dropped.
   std::vector<Token> prompt_for(std::string_view text) const;
 
-  /// Adds the user's text and the reply, even a cancelled one, to `messages`. The oldest turns are
-  /// dropped until the reply has a quarter of the context, or `max_tokens` if that is less. If this
-  /// throws, `messages` is unchanged.
+  /// Adds the user's text and the reply, even a cancelled one, to `messages`. If this throws,
+  /// `messages` is unchanged.
+  ///
+  /// The reply is given a quarter of the context, or `max_tokens` if that is less. When that is not
+  /// free, the oldest turns are dropped until it is, and another quarter besides.
   Reply send(std::string_view text, const GenerateOptions& options = {});
 
  private:
   friend struct llm::Access;
-  std::vector<Token> encode(std::span<const ChatMessage> conversation) const;
-
   Sequence sequence_;
 };
 

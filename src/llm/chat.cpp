@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "llm/model_state.h"
+#include "llm/prompt.h"
 
 namespace flashmoon {
 namespace {
@@ -13,14 +14,63 @@ const text::ChatTemplate& template_of(const Model& model) {
   return std::get<text::ChatTemplate>(loaded);
 }
 
-/// Removes the first user message and the replies to it, unless it is the last message.
-bool drop_oldest_turn(std::vector<ChatMessage>& messages) {
-  const auto first = messages.begin() + (messages.front().role == "system" ? 1 : 0);
-  const auto next = std::ranges::find(first + 1, messages.end(), "user", &ChatMessage::role);
-  if (next == messages.end()) return false;
-  messages.erase(first, next);
-  return true;
-}
+using Messages = std::vector<ChatMessage>;
+
+/// Turns a conversation that ends with the user's message into what the model continues.
+class Prompter {
+ public:
+  Prompter(const Chat& chat, const Model& model) : chat_(chat), model_(model) {}
+
+  Messages with_new(std::string_view text) const {
+    llm::check_prompt_bytes(text, chat_.context());
+    Messages conversation = chat_.messages;
+    conversation.push_back({"user", std::string(text)});
+    return conversation;
+  }
+
+  std::vector<Token> tokens(const Messages& conversation) const {
+    const std::string text = render(conversation);
+    llm::check_prompt_bytes(text, chat_.context());
+    return encode(text);
+  }
+
+  std::optional<std::vector<Token>> tokens_within(int64_t most,
+                                                  const Messages& conversation) const {
+    const std::string text = render(conversation);
+    if (std::ssize(text) > llm::max_prompt_bytes(chat_.context())) return std::nullopt;
+    std::vector<Token> tokens = encode(text);
+    return std::ssize(tokens) <= most ? std::optional(std::move(tokens)) : std::nullopt;
+  }
+
+  /// The system message, and as many of the latest turns as fit; at least one.
+  Messages latest_within(int64_t most, const Messages& conversation) const {
+    const auto first = conversation.begin() + (conversation.front().role == "system" ? 1 : 0);
+    std::vector<Messages::const_iterator> turns;
+    for (auto message = first; message != conversation.end(); ++message) {
+      if (message->role == "user") turns.push_back(message);
+    }
+    const auto from = [&](Messages::const_iterator turn) {
+      Messages kept(conversation.begin(), first);
+      kept.insert(kept.end(), turn, conversation.end());
+      return kept;
+    };
+    const auto is_too_early = [&](auto turn) { return !tokens_within(most, from(turn)); };
+    return from(*std::partition_point(turns.begin(), turns.end() - 1, is_too_early));
+  }
+
+ private:
+  std::string render(const Messages& conversation) const {
+    return template_of(model_).render(conversation, {.thinking = chat_.thinking});
+  }
+
+  /// The template writes any special tokens itself.
+  std::vector<Token> encode(std::string_view text) const {
+    return model_.tokenizer().encode(text, false);
+  }
+
+  const Chat& chat_;
+  const Model& model_;
+};
 
 }  // namespace
 
@@ -32,17 +82,9 @@ bool Chat::can_switch_thinking() const {
   return template_of(sequence_.model()).has_thinking_switch();
 }
 
-std::vector<Token> Chat::encode(std::span<const ChatMessage> conversation) const {
-  const std::string prompt =
-      template_of(sequence_.model()).render(conversation, {.thinking = thinking});
-  // The template writes any special tokens itself.
-  return sequence_.model().tokenizer().encode(prompt, false);
-}
-
 std::vector<Token> Chat::prompt_for(std::string_view text) const {
-  std::vector<ChatMessage> conversation = messages;
-  conversation.push_back({"user", std::string(text)});
-  return encode(conversation);
+  const Prompter prompter(*this, sequence_.model());
+  return prompter.tokens(prompter.with_new(text));
 }
 
 Reply Chat::send(std::string_view text, const GenerateOptions& options) {
@@ -50,13 +92,18 @@ Reply Chat::send(std::string_view text, const GenerateOptions& options) {
 }
 
 Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const GenerateOptions& options) {
-  std::vector<ChatMessage> conversation = chat.messages;
-  conversation.push_back({"user", std::string(text)});
-  const int64_t room =
-      std::max<int64_t>(std::min(options.max_tokens.value_or(INT64_MAX), chat.context() / 4), 1);
-  std::vector<Token> prompt = chat.encode(conversation);
-  while (std::ssize(prompt) + room > chat.context() && drop_oldest_turn(conversation)) {
-    prompt = chat.encode(conversation);
+  const Prompter prompter(chat, chat.sequence_.model());
+  Messages conversation = prompter.with_new(text);
+  const int64_t quarter = chat.context() / 4;
+  const int64_t most =
+      chat.context() -
+      std::max<int64_t>(std::min(options.max_tokens.value_or(quarter), quarter), 1);
+  std::optional<std::vector<Token>> prompt = prompter.tokens_within(most, conversation);
+  if (!prompt) {
+    // What is kept moves to new positions, and must be computed again. The spare quarter spreads
+    // that cost over many turns.
+    conversation = prompter.latest_within(most - quarter, conversation);
+    prompt = prompter.tokens(conversation);
   }
 
   bool mid_thought = false;
@@ -66,7 +113,7 @@ Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const Generate
     if (options.on_text) options.on_text(piece);
   };
   const int64_t dropped = std::ssize(chat.messages) + 1 - std::ssize(conversation);
-  Generation generation = co_await generate(chat.sequence_, prompt, watched);
+  Generation generation = co_await generate(chat.sequence_, *prompt, watched);
   Reply reply{std::move(generation), dropped};
   // Templates would take a thought that was cut short for the answer.
   conversation.push_back({"assistant", reply.text + (mid_thought ? "\n</think>\n\n" : "")});

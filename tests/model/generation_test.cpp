@@ -198,6 +198,15 @@ TEST(Chat, WritesOneBosAndDropsTheOldestTurns) {
   EXPECT_EQ(chat.messages, before);
 }
 
+TEST(Chat, RefusesAHugeMessageUnreadButDropsAnOldOne) {
+  Chat chat(Model(folder_files(golden("qwen3"))));
+  const std::string huge(3'000'000, 'x');
+  EXPECT_ERROR(chat.send(huge), "3000000 bytes, but the limit for a context of 1024 tokens");
+  EXPECT_ERROR(chat.prompt_for(huge), "3000000 bytes");
+  chat.messages = {{"user", huge}, {"assistant", "No."}, {"user", "Hi"}, {"assistant", "Hello."}};
+  EXPECT_EQ(chat.send("More", greedy(1)).dropped_messages, 2);
+}
+
 TEST(Chat, ASecondTurnWithoutTheFirstThoughtMatchesAColdRun) {
   const Model model(folder_files(golden("qwen3")));
   Chat chat(model, {.kv = DType::f32});
