@@ -42,7 +42,7 @@ fs::path Cache::absence_note(std::string_view commit, std::string_view file_name
 std::string Cache::read_commit() const {
   std::string commit;
   std::ifstream(reference()) >> commit;
-  return is_commit(commit) ? commit : "";
+  return is_git_hash(commit) ? commit : "";
 }
 
 void Cache::write_commit(std::string_view commit) const {

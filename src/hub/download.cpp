@@ -27,22 +27,31 @@ std::int64_t size_of(const fs::path& path) {
   return error ? 0 : static_cast<std::int64_t>(size);
 }
 
-std::string sha256(const fs::path& path, const Tick& tick) {
+/// The hub names a large file by its SHA-256, and a small one by Git's hash of it. A server may
+/// also use a name that says nothing of the contents; that is returned as it is.
+std::string etag_by_contents(const RemoteFile& remote, const fs::path& path, const Tick& tick) {
+  const bool is_from_git = is_git_hash(remote.etag);
+  if (!is_from_git && !is_sha256(remote.etag)) return remote.etag;
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash(EVP_MD_CTX_new(),
                                                                      &EVP_MD_CTX_free);
-  require(hash && EVP_DigestInit(hash.get(), EVP_sha256()) == 1, "OpenSSL offers no SHA-256");
+  require(hash && EVP_DigestInit(hash.get(), is_from_git ? EVP_sha1() : EVP_sha256()) == 1,
+          "OpenSSL cannot compute a file's hash");
+  const std::string header = is_from_git ? concat("blob ", remote.size, '\0') : "";
+  EVP_DigestUpdate(hash.get(), header.data(), header.size());
   std::ifstream file(path, std::ios::binary);
   for (std::vector<char> piece(1 << 20); file; tick()) {
     file.read(piece.data(), std::ssize(piece));
     EVP_DigestUpdate(hash.get(), piece.data(), static_cast<std::size_t>(file.gcount()));
   }
   require(file.eof(), "cannot read ", os::display(path));
-  std::array<unsigned char, 32> digest{};
-  EVP_DigestFinal(hash.get(), digest.data(), nullptr);
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  EVP_DigestFinal(hash.get(), digest.data(), &size);
 
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text;
-  for (const unsigned char byte : digest) text += {kDigits[byte / 16], kDigits[byte % 16]};
+  for (const unsigned char byte : std::span(digest).first(size))
+    text += {kDigits[byte / 16], kDigits[byte % 16]};
   return text;
 }
 
@@ -77,12 +86,11 @@ class Download {
     for (int tries_left = 1;; --tries_left) {
       receive_all();
       tick_();
-      if (!is_sha256(file_.etag)) break;
-      const std::string actual = sha256(partial_, tick_);
+      const std::string actual = etag_by_contents(file_, partial_, tick_);
       if (actual == file_.etag) break;
       discard();
       require(tries_left > 0, "cannot download ", file_.url,
-              ": the bytes that arrived have SHA-256 ", actual, " instead of ", file_.etag);
+              ": the bytes that arrived have the hash ", actual, " instead of ", file_.etag);
     }
     std::error_code error;
     fs::rename(partial_, blob_, error);

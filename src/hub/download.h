@@ -20,7 +20,7 @@ struct RemoteFile {
 };
 
 /// Makes `destination` in a snapshot hold the file, or waits for another process that is doing so.
-/// It appears only once the size is right, and the SHA-256 too if the etag is one.
+/// It appears only once the size is right, and the hash too if the etag is one.
 void download(const RemoteFile& file, const std::filesystem::path& destination, const Cache& cache,
               Client& client, const Settings& settings);
 

@@ -51,7 +51,7 @@ bool is_file_name(std::string_view text) {
 }
 
 bool is_etag(std::string_view text) { return is_plain_name(text); }
-bool is_commit(std::string_view text) { return is_hex(text, 40); }
+bool is_git_hash(std::string_view text) { return is_hex(text, 40); }
 bool is_sha256(std::string_view text) { return is_hex(text, 64); }
 
 std::string percent_encode(std::string_view text) {

@@ -13,7 +13,7 @@ namespace flashmoon::hub {
 /// A relative path with '/' between its parts.
 bool is_file_name(std::string_view text);
 bool is_etag(std::string_view text);
-bool is_commit(std::string_view text);
+bool is_git_hash(std::string_view text);
 bool is_sha256(std::string_view text);
 
 /// For the path of a URL: '/' is kept.

@@ -116,7 +116,7 @@ std::optional<fs::path> Repository::ask_hub(std::string_view file_name, bool pro
 
   // A login page or a wrong endpoint also answers 200 or 404, but names no commit.
   const std::string commit = answer.header("x-repo-commit");
-  const bool is_from_hub = is_commit(commit) && (describes_file(answer) || denies_file(answer));
+  const bool is_from_hub = is_git_hash(commit) && (describes_file(answer) || denies_file(answer));
   if (is_from_hub) {
     if (commit_.empty()) {
       cache.write_commit(commit);

@@ -128,7 +128,7 @@ TEST_F(Downloads, GiveUpOnAServerThatGetsNowhere) {
 }
 
 TEST_F(Downloads, NeverKeepWrongBytes) {
-  expect_failure({.body = std::string(weights.size(), 'x')}, "SHA-256");
+  expect_failure({.body = std::string(weights.size(), 'x')}, "have the hash");
   EXPECT_FALSE(fs::exists(partial()));
   expect_failure({.body = "<html>"}, "offers 6 bytes instead of");
   expect_failure({.body = "<html>", .ignore_range = true, .omit_length = true}, "after 6 of");

@@ -1,0 +1,88 @@
+"""A stand-in for the hub on loopback, with the tiny Qwen3 under every model id."""
+
+import hashlib
+import os
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+MODEL = Path("tests/model/golden/qwen3")
+WEIGHTS = "model.safetensors"
+COMMIT = "c" * 40
+
+
+class Handler(BaseHTTPRequestHandler):
+    """As on the hub, small files go by Git's hash, and the weights lie behind a redirect."""
+
+    def do_HEAD(self):
+        self.describe()
+
+    def do_GET(self):
+        name, body = self.describe()
+        self.server.sent.append((name, self.headers["Range"]))
+        if name == WEIGHTS and not self.server.go_on.is_set():
+            self.wfile.write(body[:1000])
+            self.server.go_on.wait()
+            body = body[1000:]
+        self.wfile.write(self.server.tamper(body))
+
+    def describe(self):
+        """Sends the headers, and returns the file's name and the body that they announce."""
+        name = self.path.split("?")[0].rsplit("/", 1)[1]
+        headers = {"X-Repo-Commit": COMMIT}
+        if not (MODEL / name).is_file():
+            return None, self.start(404, headers | {"X-Error-Code": "EntryNotFound"})
+        data = (MODEL / name).read_bytes()
+        if name != WEIGHTS:
+            headers["ETag"] = f'"{hashlib.sha1(b"blob %d%c%s" % (len(data), 0, data)).hexdigest()}"'
+        elif "/resolve/" in self.path:
+            headers["X-Linked-Etag"] = f'"{hashlib.sha256(data).hexdigest()}"'
+            headers["X-Linked-Size"] = len(data)
+            headers["Location"] = f"http://localhost:{self.server.server_port}/storage/{name}"
+            return None, self.start(302, headers)
+        if wanted := re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or ""):
+            headers["Content-Range"] = f"bytes {wanted[1]}-{len(data) - 1}/{len(data)}"
+            return name, self.start(206, headers, data[int(wanted[1]) :])
+        return name, self.start(200, headers, data)
+
+    def start(self, status, headers, body=b""):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        return body
+
+    def log_message(self, *_):
+        pass
+
+
+class HubServer(ThreadingHTTPServer):
+    """While `go_on` is clear, the weights stop after 1,000 bytes."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.sent = []
+        self.tamper = lambda body: body
+        self.go_on = threading.Event()
+        self.go_on.set()
+        threading.Thread(target=self.serve_forever, args=[0.02]).start()
+
+    def handle_error(self, *_):
+        """Clients are killed on purpose."""
+
+    def close(self):
+        self.go_on.set()
+        self.shutdown()
+        self.server_close()
+
+    def ranges_of_weights(self):
+        return [wanted for name, wanted in self.sent if name == WEIGHTS]
+
+    def environment(self, home):
+        clean = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        return clean | {
+            "HF_HOME": str(home),
+            "HF_ENDPOINT": f"http://127.0.0.1:{self.server_port}",
+            "no_proxy": "127.0.0.1,localhost",
+        }
