@@ -3,7 +3,7 @@ find_package(CLI11 2.4 CONFIG REQUIRED)
 flashmoon_program(flashmoon
   SOURCES attend.cpp bench_attention.cpp bench_ceilings.cpp bench_kernels.cpp bench_model.cpp
           chat.cpp devices.cpp generate.cpp main.cpp model_arguments.cpp perplexity.cpp prompt.cpp
-          terminal.cpp
+          terminal.cpp text_arguments.cpp
   LIBRARIES flashmoon::bench flashmoon::hub flashmoon::io CLI11::CLI11)
 target_compile_definitions(flashmoon PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)

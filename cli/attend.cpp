@@ -56,8 +56,8 @@ void add_attend(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("attend", "Compute attention on a file of tensors");
   command.footer(
       "IN holds q [B,H,Sq,D], k [B,HKV,Skv,D] and v [B,HKV,Skv,DV] in f32, f16 or bf16. It may "
-      "also "
-      "hold mask (boolean or additive, broadcast to [B,H,Sq,Skv]), kv_lengths [B] and sinks [H]. "
+      "also hold mask (boolean or additive, broadcast to [B,H,Sq,Skv]), kv_lengths [B] and sinks "
+      "[H]. "
       "OUT gets out [B,H,Sq,DV] in q's dtype.");
   command.add_option("IN", arguments->input, "A safetensors file")->type_name("FILE")->required();
   command.add_option("-o,--output", arguments->output, "The safetensors file to write")
@@ -70,6 +70,8 @@ void add_attend(CLI::App& app) {
   command.add_option("--softcap", options.softcap, "Turns each score into X tanh(score / X)");
   command.add_option("--window-left", options.window_left, "Keys seen before a row's position");
   command.add_option("--window-right", options.window_right, "Keys seen after a row's position");
+  command.add_option("--block-rows", options.block_rows, "A hint for the queries in a tile");
+  command.add_option("--block-cols", options.block_cols, "A hint for the keys in a tile");
   command.add_flag("--lse", arguments->lse, "Also write lse [B,H,Sq], each row's log-sum-exp");
   add_threads_option(command, options.threads);
   command.callback([arguments] { attend(*arguments); });

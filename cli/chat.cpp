@@ -94,7 +94,7 @@ class Session {
  private:
   void answer(std::string_view message) {
     const InterruptGuard guard;
-    const Reply reply = chat_.send(message, settings_.options(model_));
+    const Reply reply = send(message);
     print_reply("\n", false);
     if (reply.dropped_messages > 0) {
       note(concat("The context is full, so the oldest ", reply.dropped_messages,
@@ -112,6 +112,23 @@ class Session {
                 rate(std::ssize(reply.ids) - 1, reply.decode_seconds), "; ", fresh, " read",
                 rate(fresh, reply.prefill_seconds), kEndings[static_cast<int>(reply.finish_reason)],
                 "]"));
+  }
+
+  /// A lost GPU is opened again, once for each message.
+  Reply send(std::string_view message) {
+    try {
+      return chat_.send(message, settings_.options(model_));
+    } catch (const DeviceLost& loss) {
+      print_reply("\n", false);
+      note(
+          concat("Warning: ", loss.what(), "\nLoading the model again; the conversation is kept."));
+    }
+    model_ = load_checked(settings_.model);
+    Chat reopened(model_, settings_.sequence);
+    reopened.messages = std::move(chat_.messages);
+    reopened.thinking = chat_.thinking;
+    chat_ = std::move(reopened);
+    return chat_.send(message, settings_.options(model_));
   }
 
   void obey(const std::string& line) {

@@ -4,13 +4,18 @@
 
 #include "bench/measure.h"
 #include "core/message.h"
+#include "core/stopwatch.h"
 #include "flashmoon/chat.h"
+#include "llm/prompt.h"
 #include "llm/source.h"
 #include "model_arguments.h"
 #include "terminal.h"
+#include "text_arguments.h"
 
 namespace flashmoon::cli {
 namespace {
+
+constexpr std::size_t kMaxPromptFileBytes = 64 << 20;
 
 struct GenerateArguments {
   ReplyArguments reply;
@@ -36,15 +41,17 @@ void print_json(const Generation& result, const std::vector<Token>& prompt,
 }
 
 void generate(const GenerateArguments& arguments) {
-  const std::string text =
-      arguments.prompt.file ? as_typed(arguments.prompt.read()) : arguments.prompt.read();
+  std::string text = arguments.prompt.read(kMaxPromptFileBytes);
+  if (arguments.prompt.file) text = as_typed(std::move(text));
   require(!text.empty() || !arguments.prompt.file, "the prompt file is empty");
   arguments.reply.sampling.over({});  // Refuses a bad value before the model loads.
-  const auto started = std::chrono::steady_clock::now();
+  const Stopwatch loading;
   const ModelOptions where = arguments.reply.model.options();
   const Model model(open_model(arguments.reply.model.model), where);
-  const std::chrono::duration<double> loading = std::chrono::steady_clock::now() - started;
+  const double load_seconds = loading.seconds();
 
+  Sequence sequence(model, arguments.reply.sequence);
+  llm::check_prompt_bytes(text, sequence.context());
   const std::vector<Token> prompt = arguments.raw
                                         ? model.tokenizer().encode(text)
                                         : arguments.reply.start_chat(model).prompt_for(text);
@@ -52,9 +59,9 @@ void generate(const GenerateArguments& arguments) {
   options.logprobs = arguments.json;
   if (arguments.json) options.on_text = {};
   const InterruptGuard guard;
-  const Generation result = Sequence(model, arguments.reply.sequence).generate(prompt, options);
+  const Generation result = sequence.generate(prompt, options);
   if (arguments.json) {
-    print_json(result, prompt, *options.sampling, where, loading.count());
+    print_json(result, prompt, *options.sampling, where, load_seconds);
   } else {
     print_reply("\n", false);
   }

@@ -1,13 +1,10 @@
 #include "model_arguments.h"
 
-#include <fstream>
-#include <iostream>
 #include <random>
 
 #include "core/message.h"
 #include "hub/hub.h"
 #include "ops/check.h"
-#include "os/os.h"
 #include "terminal.h"
 
 namespace flashmoon::cli {
@@ -107,33 +104,6 @@ GenerateOptions ReplyArguments::options(const Model& loaded) const {
           .stop = stop,
           .on_text = [](const Piece& piece) { print_reply(piece.text, piece.thinking); },
           .cancelled = InterruptGuard::interrupted};
-}
-
-void TextArguments::add_to(CLI::App& command, const std::string& name) {
-  CLI::Option* given = command.add_option_function<std::string>(
-      name, [this](const std::string& value) { text = value; }, "The text");
-  command.add_option("--file", file, "Take the text from this file; - is standard input")
-      ->type_name("FILE")
-      ->excludes(given);
-}
-
-std::string TextArguments::read() const {
-  if (text) return *text;
-  require(file.has_value(), "give the text as an argument or with --file");
-  if (*file == "-") return {std::istreambuf_iterator(std::cin), {}};
-  std::ifstream stream(*file, std::ios::binary);
-  require(stream.is_open() && !std::filesystem::is_directory(*file), "cannot read ",
-          os::display(*file));
-  return {std::istreambuf_iterator(stream), {}};
-}
-
-std::string as_typed(std::string text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::string typed;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text.compare(i, 2, "\r\n") != 0) typed += text[i];
-  }
-  return typed;
 }
 
 }  // namespace flashmoon::cli

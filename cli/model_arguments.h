@@ -50,17 +50,4 @@ struct ReplyArguments {
   GenerateOptions options(const Model& loaded) const;
 };
 
-/// Text given on the command line or in a file.
-struct TextArguments {
-  std::optional<std::string> text;
-  std::optional<std::filesystem::path> file;
-
-  void add_to(CLI::App& command, const std::string& name);
-  /// The exact bytes.
-  std::string read() const;
-};
-
-/// As people mean it: without a byte order mark, and with LF line ends.
-std::string as_typed(std::string text);
-
 }  // namespace flashmoon::cli

@@ -8,6 +8,7 @@
 #include "llm/model_state.h"
 #include "model_arguments.h"
 #include "os/os.h"
+#include "text_arguments.h"
 
 namespace flashmoon::cli {
 namespace {

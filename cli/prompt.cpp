@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "model_arguments.h"
 #include "os/os.h"
 #include "terminal.h"
+#include "text_arguments.h"
 
 #ifdef FLASHMOON_LIBEDIT
 #include <histedit.h>

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os/os.h"
+#include "text/tokenizer/utf8.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -25,16 +26,19 @@ void write(std::FILE* stream, std::string_view text, bool dim) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view bytes) {
+  // Some terminals take a stray byte for a control. The space ends an unfinished character.
+  std::string padded = std::string(bytes) + ' ';
+  std::string text = text::take_characters(padded);
+  text.pop_back();
   std::string safe;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const auto byte = static_cast<unsigned char>(text[i]);
     // U+0080 to U+009F are controls too.
-    const bool c1 = byte == 0xc2 && i + 1 < text.size() &&
-                    (static_cast<unsigned char>(text[i + 1]) & 0xe0) == 0x80;
+    const bool c1 = byte == 0xc2 && static_cast<unsigned char>(text[i + 1]) < 0xa0;
     if (c1) ++i;
     if (c1 || byte == 0x7f || (byte < 0x20 && byte != '\n' && byte != '\t')) {
-      safe += "\xEF\xBF\xBD";
+      safe += text::kReplacementCharacter;
     } else {
       safe += text[i];
     }

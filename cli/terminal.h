@@ -8,9 +8,9 @@
 
 namespace flashmoon::cli {
 
-/// Replaces control characters, but for newline and tab, with U+FFFD, so that text from a file or a
-/// model cannot drive the terminal.
-std::string printable(std::string_view text);
+/// Replaces invalid UTF-8 and control characters, but for newline and tab, with U+FFFD, so that
+/// text from a file or a model cannot drive the terminal.
+std::string printable(std::string_view bytes);
 
 /// A line on stderr: dim on a terminal, and never mixed into the results on stdout.
 void note(std::string_view text);

@@ -14,7 +14,8 @@ flashmoon_test(ops SHARDS 2
   LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
 
 flashmoon_test(model
-  SOURCES model/generation_test.cpp model/loading_test.cpp model/quantized_test.cpp
+  SOURCES model/faults_test.cpp model/generation_test.cpp model/loading_test.cpp
+          model/quantized_test.cpp
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)
 
 if(FLASHMOON_WEBGPU)
@@ -47,12 +48,17 @@ if(FLASHMOON_TOOLS)
   add_test(NAME cli COMMAND Python3::Interpreter -B -m unittest discover -s tests/cli
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(cli PROPERTIES ENVIRONMENT FLASHMOON=$<TARGET_FILE:flashmoon>)
+  if(FLASHMOON_WEBGPU AND LINUX)
+    add_library(losing_gpu MODULE cli/losing_gpu.cpp)
+    target_link_libraries(losing_gpu PRIVATE WgpuNative::WgpuNative ${CMAKE_DL_LIBS})
+    set_property(TEST cli APPEND PROPERTY ENVIRONMENT LOSING_GPU=$<TARGET_FILE:losing_gpu>)
+  endif()
 endif()
 
 # tests/install builds this as another project's. Here it is compiled for the linter.
 add_library(install_test_program OBJECT install/project/greedy.cpp)
 target_link_libraries(install_test_program PRIVATE flashmoon::hub)
 
-foreach(area hub template tokenizer)
+foreach(area hub scale template tokenizer)
   add_subdirectory(${area})
 endforeach()

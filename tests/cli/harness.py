@@ -9,6 +9,10 @@ import unittest
 from pathlib import Path
 
 FLASHMOON = os.environ.get("FLASHMOON", "build/bin/flashmoon")
+GOLDEN = Path("tests/model/golden")
+TINY = ["--model", GOLDEN / "qwen3", "--device", "cpu"]
+SMOLLM2 = Path(os.environ.get("FLASHMOON_TEST_DATA", "")) / "smollm2"
+needs_smollm2 = unittest.skipUnless((SMOLLM2 / "model.safetensors").exists(), "SmolLM2 is absent")
 CODES = {"F32": "f", "F16": "e", "I64": "q", "BOOL": "?"}
 
 

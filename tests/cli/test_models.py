@@ -1,19 +1,11 @@
 import json
 import os
-import select
 import shutil
-import signal
 import subprocess
-import time
+import sys
 import unittest
-from pathlib import Path
 
-from harness import FLASHMOON, CommandTest
-
-GOLDEN = Path("tests/model/golden")
-TINY = ["--model", GOLDEN / "qwen3", "--device", "cpu"]
-SMOLLM2 = Path(os.environ.get("FLASHMOON_TEST_DATA", "")) / "smollm2"
-needs_smollm2 = unittest.skipUnless((SMOLLM2 / "model.safetensors").exists(), "SmolLM2 is absent")
+from harness import FLASHMOON, GOLDEN, SMOLLM2, TINY, CommandTest, needs_smollm2
 
 
 class Generate(CommandTest):
@@ -54,6 +46,21 @@ class Generate(CommandTest):
         path.write_text("Hi", encoding="utf-16")
         self.assert_fails("UTF-8", "generate", *options, "--file", path)
 
+    @unittest.skipUnless(sys.platform == "linux", "needs a limit on memory")
+    def test_a_huge_prompt_is_refused_in_little_memory(self):
+        def refusal(path, *options):
+            limited = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh", FLASHMOON]
+            command = [*limited, "generate", *TINY, *options, "--file", path]
+            return subprocess.run(command, capture_output=True, text=True).stderr
+
+        path = self.folder / "huge"
+        path.write_text("word " * 10_000_000)
+        for options in ([], ["--raw"]):
+            self.assertIn("50000000 bytes, but the limit for a context", refusal(path, *options))
+        os.truncate(path, 1 << 32)
+        self.assertIn("4294967296 bytes, but the limit is 67108864", refusal(path))
+        self.assertIn("more than the limit of 67108864", refusal("/dev/zero"))
+
     def test_tokenize_takes_exact_bytes_and_only_the_tokenizer(self):
         shutil.copy(GOLDEN / "qwen3" / "tokenizer.json", self.folder)
         (self.folder / "text").write_bytes(b"!\r\n")
@@ -90,62 +97,3 @@ class Generate(CommandTest):
         self.assertGreater(report["depths"][1]["decode_tokens_per_second"], 0)
         (row,) = json.loads(self.output("bench", "kernels", "--only=argmax", "--json"))
         self.assertEqual(row["error"], 0)
-
-
-class Chat(CommandTest):
-    def test_piped_messages_and_commands(self):
-        lines = ["/max 3", "/greedy", "/think on", "/system Be kind.", "one\\", "two", "three"]
-        lines += ["/reset", "/help", "/quit", "never read"]
-        for device in self.devices():
-            result = self.call("chat", *TINY[:2], "--device", device, input="\r\n".join(lines))
-            self.assertEqual(result.returncode, 0, result.stderr)
-            self.assertEqual(result.stderr.count("[3 tokens at "), 2)
-            self.assertIn("cut short by the token limit", result.stderr)
-            self.assertEqual("MATCH" in result.stderr, device == "gpu")
-
-    def test_a_bad_command_is_reported_and_the_chat_goes_on(self):
-        result = self.call("chat", *TINY, "--max-tokens=2", input="/temp x\n/topp 2\n/nope\nHi\n")
-        self.assertEqual(result.returncode, 1)
-        for text in ("needs a number", "top_p is 2", "no command /nope", "[2 tokens"):
-            self.assertIn(text, result.stderr)
-
-    def test_a_full_context_is_reported(self):
-        result = self.call(
-            "chat", *TINY, "--context=80", "--max-tokens=9", input="Hello there\n" * 4
-        )
-        self.assertIn("messages were dropped", result.stderr)
-
-    @needs_smollm2
-    @unittest.skipUnless(os.name == "posix", "needs a pseudo-terminal")
-    def test_pasting_and_ctrl_c_on_a_terminal(self):
-        keyboard, terminal = os.openpty()
-        command = [FLASHMOON, "chat", "--model", SMOLLM2, "--device=cpu"]
-        chat = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        self.addCleanup(chat.kill)
-
-        def wait_for(text):
-            screen, deadline = b"", time.monotonic() + 120
-            while text not in screen:
-                self.assertLess(time.monotonic(), deadline, screen)
-                if select.select([keyboard], [], [], 1)[0]:
-                    screen += os.read(keyboard, 1)
-            return screen
-
-        wait_for(b"> ")
-        os.write(keyboard, "My name is Zoë.\nWrite a very long story about a dragon.\n".encode())
-        wait_for(b"dragon.")
-        wait_for(b" the ")
-        chat.send_signal(signal.SIGINT)
-        wait_for(b"stopped]")
-        wait_for(b"> ")
-        os.write(keyboard, b"/max 1\n")
-        wait_for(b"> ")
-        os.write(keyboard, b"Go on.\n")
-        # Only the new turn is read, so the conversation and its cache were kept.
-        fresh = int(wait_for(b" read").split(b"; ")[-1].split()[0])
-        self.assertLess(fresh, 20)
-        wait_for(b"> ")
-        os.write(keyboard, b"/quit\n")
-        self.assertEqual(chat.wait(60), 0)

@@ -4,9 +4,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from test_models import GOLDEN, SMOLLM2, TINY, needs_smollm2
-
-from harness import CommandTest
+from harness import GOLDEN, SMOLLM2, TINY, CommandTest, needs_smollm2
 
 
 class Perplexity(CommandTest):
