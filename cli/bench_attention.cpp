@@ -142,16 +142,18 @@ void add_bench_attention(CLI::App& bench) {
   add_threads_option(command, arguments->threads);
   arguments->limits.add_to(command);
   command.add_option("--dtype", arguments->dtype, "Storage type; naive runs only in f32")
-      ->check(CLI::IsMember(dtypes()))
+      ->check(CLI::IsMember(dtypes()).description(""))
+      ->type_name("f32|f16|bf16")
       ->capture_default_str();
   CLI::Option* shape =
       command.add_option("--shape", arguments->shape, "Time flash alone on B,H,HKV,Sq,Skv,D,DV")
           ->delimiter(',')
           ->expected(7)
-          ->check(CLI::Range(int64_t{1}, int64_t{1} << 29).description(""));
+          ->check(between(1, 1 << 29));
   command.add_flag("--causal", arguments->causal, "Make that shape causal")->needs(shape);
   command.add_option("--sweep", arguments->sweep, "Vary sequence length, head size or tile size")
-      ->check(CLI::IsMember(sweeps()))
+      ->check(CLI::IsMember(sweeps()).description(""))
+      ->type_name("length|head|tile")
       ->excludes(shape);
   command.add_flag("--flash-only", arguments->flash_only, "Leave out the naive baseline");
   command.add_flag("--json", arguments->json, "Print a JSON list with a row for each shape");

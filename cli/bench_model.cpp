@@ -66,7 +66,7 @@ void bench_model(const Arguments& arguments) {
 void add_bench_model(CLI::App& bench) {
   const auto arguments = std::make_shared<Arguments>();
   bench::ModelSettings& settings = arguments->settings;
-  const auto from = [](int least) { return CLI::Range(least, 1 << 24).description(""); };
+  const auto from = [](int least) { return between(least, 1 << 24); };
   CLI::App& command =
       *bench.add_subcommand("model", "Time a model's loading, prefill and decoding");
   arguments->model.add_to(command);

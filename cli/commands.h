@@ -27,9 +27,23 @@ inline CLI::Option* add_device_option(CLI::App& command, std::string& device) {
       ->default_val("auto");
 }
 
+/// An option that takes one of a few words, and whose help shows them.
+inline CLI::Option* add_choice(CLI::App& command, const std::string& name,
+                               const std::vector<std::string>& words,
+                               const std::function<void(const std::string&)>& choose,
+                               const std::string& description) {
+  return command.add_option_function(name, choose, description)
+      ->check(CLI::IsMember(words).description(""))
+      ->type_name(CLI::detail::join(words, "|"));
+}
+
+inline CLI::Validator between(std::int64_t least, std::int64_t most) {
+  return CLI::Range(least, most).description("");
+}
+
 inline void add_threads_option(CLI::App& command, int& threads) {
   command.add_option("--threads", threads, "CPU threads (default: one for each core)")
-      ->check(CLI::Range(1, 1024));
+      ->check(between(1, 1024));
 }
 
 }  // namespace flashmoon::cli

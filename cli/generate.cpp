@@ -40,10 +40,17 @@ void print_json(const Generation& result, const std::vector<Token>& prompt,
   std::puts(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).c_str());
 }
 
+std::string read_prompt(const GenerateArguments& arguments) {
+  if (!arguments.prompt.file) return arguments.prompt.read();
+  std::string text = as_typed(arguments.prompt.read(kMaxPromptFileBytes));
+  // Some editors end the last line, and some do not. Only in text to be continued does it matter.
+  while (!arguments.raw && text.ends_with('\n')) text.pop_back();
+  require(!text.empty(), "the prompt file is empty");
+  return text;
+}
+
 void generate(const GenerateArguments& arguments) {
-  std::string text = arguments.prompt.read(kMaxPromptFileBytes);
-  if (arguments.prompt.file) text = as_typed(std::move(text));
-  require(!text.empty() || !arguments.prompt.file, "the prompt file is empty");
+  const std::string text = read_prompt(arguments);
   arguments.reply.sampling.over({});  // Refuses a bad value before the model loads.
   const Stopwatch loading;
   const ModelOptions where = arguments.reply.model.options();

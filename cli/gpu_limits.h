@@ -1,8 +1,7 @@
 // Flags that make a large GPU stand in for a small one.
 #pragma once
 
-#include <CLI/CLI.hpp>
-
+#include "commands.h"
 #include "flashmoon/gpu.h"
 
 namespace flashmoon::cli {
@@ -13,7 +12,7 @@ struct GpuLimitArguments {
 
   void add_to(CLI::App& command) {
     command.add_option("--workgroup-kib", workgroup_kib, "Use at most this much workgroup memory")
-        ->check(CLI::Range(16, 1024));
+        ->check(between(16, 1024));
     command.add_flag("--no-subgroups", no_subgroups, "Use no subgroup operations");
   }
 

@@ -28,12 +28,10 @@ void ModelArguments::add_to(CLI::App& command) {
   add_model_option(command, model);
   add_device_option(command, device);
   add_threads_option(command, threads);
-  command
-      .add_option_function<std::string>(
-          "--weights",
-          [this](const std::string& name) { weights = name == "q8" ? DType::q8 : DType::q4; },
-          "Quantize the weights as they load (default: keep them as stored)")
-      ->check(CLI::IsMember({"q8", "q4"}));
+  add_choice(
+      command, "--weights", {"q8", "q4"},
+      [this](const std::string& name) { weights = name == "q8" ? DType::q8 : DType::q4; },
+      "Quantize the weights as they load (default: keep them as stored)");
 }
 
 ModelOptions ModelArguments::options() const {
@@ -41,11 +39,10 @@ ModelOptions ModelArguments::options() const {
 }
 
 void add_kv_option(CLI::App& command, DType& kv) {
-  command
-      .add_option_function<std::string>(
-          "--kv", [&kv](const std::string& name) { kv = name == "f32" ? DType::f32 : DType::f16; },
-          "The KV cache's type (default: f16)")
-      ->check(CLI::IsMember({"f16", "f32"}));
+  add_choice(
+      command, "--kv", {"f16", "f32"},
+      [&kv](const std::string& name) { kv = name == "f32" ? DType::f32 : DType::f16; },
+      "The KV cache's type (default: f16)");
 }
 
 void SamplingArguments::add_to(CLI::App& command, const char* group) {
@@ -69,7 +66,7 @@ Sampling SamplingArguments::over(Sampling defaults) const {
 }
 
 void ReplyArguments::add_to(CLI::App& command) {
-  const auto positive = CLI::Range(std::int64_t{1}, std::int64_t{INT32_MAX}).description("");
+  const auto positive = between(1, INT32_MAX);
   model.add_to(command);
   add_kv_option(command, sequence.kv);
   command
@@ -81,11 +78,10 @@ void ReplyArguments::add_to(CLI::App& command) {
   command.add_option("--stop", stop, "End the reply before this text; may be repeated")
       ->allow_extra_args(false);
   command.add_option("--system", system, "A system message");
-  command
-      .add_option_function<std::string>(
-          "--think", [this](const std::string& state) { thinking = state == "on"; },
-          "Thinking, for models that have it (default: as their template has it)")
-      ->check(CLI::IsMember({"on", "off"}));
+  add_choice(
+      command, "--think", {"on", "off"},
+      [this](const std::string& state) { thinking = state == "on"; },
+      "Thinking, for models that have it (default: as their template has it)");
   sampling.add_to(command, "Sampling (defaults come from generation_config.json)");
 }
 

@@ -51,7 +51,8 @@ std::string as_typed(std::string text) {
   std::string typed;
   typed.reserve(text.size());
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\r' || text[i + 1] != '\n') typed += text[i];
+    if (text[i] == '\r' && text[i + 1] == '\n') continue;
+    typed += text[i] == '\r' ? '\n' : text[i];
   }
   return typed;
 }

@@ -6,8 +6,9 @@ import subprocess
 import time
 import unittest
 
-from harness import FLASHMOON, CommandTest
 from hub_server import MODEL, HubServer
+
+from harness import FLASHMOON, CommandTest
 
 ASK = ["generate", "--device=cpu", "--max-tokens=4", "--temperature=0", "--json", "Hi"]
 ASK_THE_HUB = [*ASK, "--model=someone/tiny"]

@@ -33,14 +33,15 @@ class Generate(CommandTest):
         plain = subprocess.check_output([FLASHMOON, "generate", *map(str, options)])
         self.assertEqual(plain.decode(), result["text"] + "\n")
 
-    def test_a_prompt_file_from_windows_equals_a_clean_one(self):
+    def test_a_prompt_file_is_the_same_however_it_was_saved(self):
         path = self.folder / "my prompt.txt"
-        path.write_bytes("\ufeff日本語\r\n한국어".encode())
         options = [*TINY, "--max-tokens=1"]
-        self.assertEqual(
-            self.generate(*options, "--file", path)["prompt_ids"],
-            self.generate(*options, "日本語\n한국어")["prompt_ids"],
-        )
+        expected = self.generate(*options, "日本語\n한국어")["prompt_ids"]
+        for saved in ("\ufeff日本語\r\n한국어\r\n", "日本語\r한국어", "日本語\n한국어\n\n"):
+            path.write_bytes(saved.encode())
+            self.assertEqual(self.generate(*options, "--file", path)["prompt_ids"], expected)
+        raw = self.generate(*options, "--raw", "--file", path)
+        self.assertEqual(raw["prompt_ids"][-2:], [198, 198])
         path.write_text("")
         self.assert_fails("is empty", "generate", *options, "--file", path)
         path.write_text("Hi", encoding="utf-16")
