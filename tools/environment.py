@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import configparser
+import os
 import platform
 import shutil
 import subprocess
@@ -41,7 +42,7 @@ def specs_of(packages: configparser.ConfigParser, groups: set[str]) -> list[str]
         for section in packages.sections()
         if section in sections
         for name, version in packages.items(section)
-        if name != "prefix"
+        if name not in ("prefix", "platform")
     ]
 
 
@@ -60,7 +61,9 @@ def install_with_rattler(prefix: Path, specs: list[str]) -> None:
     subprocess.run([sys.executable, str(script), str(prefix), *specs], check=True)
 
 
-def install(prefix: Path, specs: list[str]) -> None:
+def install(prefix: Path, specs: list[str], other_platform: str | None = None) -> None:
+    if other_platform:
+        os.environ["CONDA_SUBDIR"] = other_platform
     program = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
     try:
         if program:
@@ -82,7 +85,7 @@ def main() -> None:
     prefix = prefix_of(packages, group)
     neighbours = {s.name for s in STAMPS.iterdir() if prefix_of(packages, s.name) == prefix}
     print(f"Installing the '{group}' packages into .env/{prefix.name}", flush=True)
-    install(prefix, specs_of(packages, {group} | neighbours))
+    install(prefix, specs_of(packages, {group} | neighbours), packages[group].get("platform"))
     (STAMPS / group).touch()
 
 

@@ -1,6 +1,7 @@
 """rattler_install.py PREFIX SPEC...: installs from conda-forge on a machine without conda.
 
-Unless py-rattler can be imported, pip puts it beside the prefix.
+Unless py-rattler can be imported, pip puts it beside the prefix. As for conda, CONDA_SUBDIR names
+another platform.
 """
 
 from __future__ import annotations
@@ -27,8 +28,11 @@ async def install(prefix: Path, specs: list[str]) -> None:
     import rattler
 
     host = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], specs, virtual_packages=host)
-    await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+    platform = rattler.Platform(os.environ.get("CONDA_SUBDIR", str(rattler.Platform.current())))
+    records = await rattler.solve(
+        ["conda-forge"], specs, platforms=[platform, "noarch"], virtual_packages=host
+    )
+    await rattler.install(records, prefix, platform=platform, show_progress=sys.stderr.isatty())
 
 
 def main() -> None:

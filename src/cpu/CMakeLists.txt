@@ -6,6 +6,10 @@ list(JOIN unused_targets "|" unused_targets)
 add_library(flashmoon_simd INTERFACE)
 target_link_libraries(flashmoon_simd INTERFACE $<BUILD_INTERFACE:hwy::hwy>)
 target_compile_definitions(flashmoon_simd INTERFACE "HWY_DISABLED_TARGETS=(${unused_targets})")
+# There, GCC spills AVX registers to a stack that it has aligned to 16 bytes only.
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(flashmoon_simd INTERFACE -Wa,-muse-unaligned-vector-move)
+endif()
 
 flashmoon_layer(cpu
   SOURCES parallel.cpp target.cpp
