@@ -17,8 +17,7 @@ IN_WEB = cd web && export $(WEB_ENV) &&
 SOFTWARE_GPU = $$(ls "$(CONDA)"/share/vulkan/icd.d/lvp_icd.*.json 2>/dev/null)
 CXX_FILES = $(shell find include src cli tests examples python web/bindings \
   -name '*.h' -o -name '*.cpp')
-WASM_ONLY_FILES = web/bindings/*.cpp src/js/*.cpp src/os/wasm.cpp src/gpu/js_driver.cpp \
-  src/text/tokenizer/unicode_js.cpp
+WASM_ONLY_FILES = (web/bindings/.*|src/js/.*|src/.*(wasm|js_driver|_js))\.cpp
 WEB_FILES = --config .prettierrc.json src page tests *.js ../examples/web ../bench/web/*.js
 
 BUNDLE_FILES = cmake/Install.cmake tools/bundle.py
@@ -84,7 +83,7 @@ test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/
 	  node --test --test-concurrency=2 --test-reporter=spec tests/*.test.js
 
 test-data:
-	@$(PYTHON) tools/fetch_test_data.py "$(FLASHMOON_TEST_DATA)"
+	@PATH="$(PATH):$(WASM)/bin" $(PYTHON) tools/fetch_test_data.py "$(FLASHMOON_TEST_DATA)"
 
 test-pytorch: build $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
 	VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" $(VENV)/bin/python -m pytest -qs -rs tests/pytorch
@@ -114,15 +113,13 @@ lint-native: build/tests-enabled build/python-enabled $(INSTALLED)/lint $(VENV)/
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
 	ninja -C build
-	run-clang-tidy -quiet -p build -hide-progress \
-	  '^(?!.*/nanobind/).*/(src|cli|tests|examples|python)/.*\.cpp$$'
+	$(PYTHON) tools/tidy.py build '(src|cli|tests|examples|python)/.*\.cpp'
 
 lint-web: package $(INSTALLED)/lint
 	$(IN_WEB) prettier --check --log-level warn $(WEB_FILES) && tsc -p page
 	$(WEB_ENV) eslint --config web/eslint.config.js web examples/web bench/web
-	echo $(WASM_ONLY_FILES) | xargs -n 1 -P 2 sh -c 'clang-tidy --quiet "$$1" -- $$0' \
-	  "$$($(WEB_ENV) em++ --cflags -fwasm-exceptions) -std=c++20 -Iinclude -Isrc \
-	   -isystem build/wasm/headers"
+	$(PYTHON) tools/tidy.py build/wasm '$(WASM_ONLY_FILES)' -std=c++20 -Iinclude -Isrc \
+	  -isystem build/wasm/headers $$($(WEB_ENV) em++ --cflags -fwasm-exceptions)
 
 format: $(INSTALLED)/lint $(VENV)/lint web/node_modules/.package-lock.json
 	@$(IN_WEB) prettier --write --log-level warn $(WEB_FILES)
@@ -132,7 +129,7 @@ format: $(INSTALLED)/lint $(VENV)/lint web/node_modules/.package-lock.json
 clean:
 	rm -rf build
 
-include tools/sanitizers.mk
+include tools/cross.mk tools/sanitizers.mk
 
 build/build.ninja: | $(INSTALLED)/build
 	cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER="$(CONDA)/bin/clang++" \

@@ -24,6 +24,10 @@ for device in ("cpu", "gpu"):
 """
 
 
+def blocks_in(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
 class BareMachine:
     def __init__(self, folder):
         self.folder = folder
@@ -66,14 +70,18 @@ class BareMachine:
         self.run(*pip, "install", "--no-compile", *arguments)
         return self.folder / "venv" / "bin"
 
+    def fetch_highway(self):
+        prefix = self.folder / "highway"
+        self.run("python3", "-B", ROOT / "tools" / "fetch_libraries.py", prefix, "libhwy")
+        return prefix
+
     def write_project(self, example):
         """tests/install/project, with the example in docs/building.md that mentions `example`."""
         self.need("cmake", "c++", "make", "git")
         project = shutil.copytree(Path(__file__).parent / "project", self.folder / "project")
         for name in ("cpu.cpp", "gpu.cpp", "custom_kernel.cpp", "common.h"):
             shutil.copy(ROOT / "examples" / name, project)
-        blocks = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/building.md").read_text(), re.S)
-        (block,) = [block for block in blocks if example in block]
+        (block,) = [block for block in blocks_in("docs/building.md", "cmake") if example in block]
         (project / "flashmoon.cmake").write_text(block.replace("<URL>", ROOT.as_uri()))
         return project
 

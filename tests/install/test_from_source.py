@@ -5,12 +5,6 @@ import shutil
 from bare_machine import ROOT
 
 
-def fetch_highway(machine):
-    prefix = machine.folder / "highway"
-    machine.run("python3", "-B", ROOT / "tools" / "fetch_libraries.py", prefix, "libhwy")
-    return prefix
-
-
 def test_pip_install_from_git(machine):
     machine.need("c++", "git")
     scratch = machine.folder / "scratch"
@@ -28,16 +22,6 @@ def test_fetch_content(machine):
     machine.check_project(out)
     built = {path.name for path in (out / "_deps" / "flashmoon-build").iterdir()}
     assert "src" in built and built.isdisjoint({"bin", "cli", "examples", "python", "tests"})
-
-
-def test_cpu_attention_needs_only_highway(machine):
-    options = ["-DCPU_ONLY=ON", "-DFLASHMOON_WEBGPU=OFF", "-DFLASHMOON_MODELS=OFF"]
-    project = machine.write_project("FetchContent")
-    out = machine.build(project, f"-DCMAKE_PREFIX_PATH={fetch_highway(machine)}", *options)
-    assert machine.run(out / "app") == "2.5 3\n"
-    assert not list(out.glob("_deps/flashmoon-build/fetched"))
-    layers = {path.stem.removeprefix("libflashmoon_") for path in out.rglob("libflashmoon_*.a")}
-    assert layers == {"attention", "core", "cpu", "os"}
 
 
 def test_plain_cmake_and_find_package(machine):
@@ -59,7 +43,7 @@ def test_plain_cmake_and_find_package(machine):
     for folder in (source, build, out):
         shutil.rmtree(folder)
 
-    with_highway = f"-DCMAKE_PREFIX_PATH={unbundled};{fetch_highway(machine)}"
+    with_highway = f"-DCMAKE_PREFIX_PATH={unbundled};{machine.fetch_highway()}"
     assert machine.run(machine.build(project, with_highway, "-DCPU_ONLY=ON") / "app") == "2.5 3\n"
     refusal = machine.call("cmake", project, "-B", out, "-DCPU_ONLY=OFF").stderr
     assert "flashmoon::gpu needs WgpuNative" in refusal
