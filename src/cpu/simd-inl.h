@@ -51,12 +51,19 @@ inline constexpr bool kFuses = HWY_NATIVE_FMA;
 
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(kFloats, from); }
 
-HWY_INLINE Vec load(const hwy::bfloat16_t* from) {
-  return hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<hwy::bfloat16_t, Floats>(), from));
+/// 16-bit floats move as bytes, since a file may hold them at an odd address.
+inline constexpr hn::Repartition<std::uint8_t, hn::Rebind<std::uint16_t, Floats>> kHalfBytes;
+
+template <class Half>
+HWY_INLINE Vec promote(const Half* from) {
+  const auto bytes = hn::LoadU(kHalfBytes, reinterpret_cast<const std::uint8_t*>(from));
+  return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<Half, Floats>(), bytes));
 }
 
+HWY_INLINE Vec load(const hwy::bfloat16_t* from) { return promote(from); }
+
 HWY_INLINE Vec load(const hwy::float16_t* from) {
-  const Vec wide = hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<hwy::float16_t, Floats>(), from));
+  const Vec wide = promote(from);
   if constexpr (HWY_ARCH_ARM_A64 || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)) return wide;
   // Highway's emulation reads an infinity as 65536 and a NaN as something larger.
   const Vec beyond = hn::Sub(hn::Abs(wide), splat(65536));
@@ -68,8 +75,8 @@ HWY_INLINE void store(Vec values, float* to) { hn::StoreU(values, kFloats, to); 
 
 template <class Half>
 HWY_INLINE void store(Vec values, Half* to) {
-  const hn::Rebind<Half, Floats> halves;
-  hn::StoreU(hn::DemoteTo(halves, values), halves, to);
+  const auto halves = hn::DemoteTo(hn::Rebind<Half, Floats>(), values);
+  hn::StoreU(hn::BitCast(kHalfBytes, halves), kHalfBytes, reinterpret_cast<std::uint8_t*>(to));
 }
 
 /// Calls `function` with `data` as a pointer to its element type: f32, f16 or bf16.
