@@ -59,6 +59,7 @@ Tensor merge_attention(std::span<const PartialAttention> parts,
   if (lse) check_tensor(*lse, rows, "lse");
 
   Tensor out(parts[0].out.dtype, shape);
+  if (parts[0].lse.elements() == 0) return out;
   std::vector<double> merged(shape[3]);
   for (int64_t b = 0; b < shape[0]; ++b) {
     for (int64_t h = 0; h < shape[1]; ++h) {

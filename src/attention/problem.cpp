@@ -9,8 +9,9 @@
 namespace flashmoon::attn {
 namespace {
 
-// Kernels hold positions, and positions plus or minus a window, in 32-bit integers.
-constexpr int64_t kMaxSequence = int64_t{1} << 29;
+// Kernels hold positions, and positions plus or minus a window, in 32-bit integers. A depth times a
+// tile's rows must fit in 64 bits, even where a stride of 0 makes the depth take no memory.
+constexpr int64_t kMaxExtent = int64_t{1} << 29;
 
 void check_float(std::string_view name, const Layout& tensor, Precision precision) {
   require(is_storage_float(tensor.dtype) ||
@@ -98,8 +99,8 @@ Shape output_shape(const Layout& q, const Layout& k, const Layout& v) {
   need(k.shape[2] == v.shape[2], "k and v must have the same sequence length");
   need(q.shape[3] == k.shape[3], "q and k must have the same depth");
   need(q.shape[3] > 0 && v.shape[3] > 0, "depths must be at least 1");
-  need(q.shape[2] <= kMaxSequence && k.shape[2] <= kMaxSequence,
-       "sequence lengths must be at most 2^29");
+  need(std::max({q.shape[2], k.shape[2], q.shape[3], v.shape[3]}) <= kMaxExtent,
+       "sequence lengths and depths must be at most 2^29");
   return {q.shape[0], q.shape[1], q.shape[2], v.shape[3]};
 }
 

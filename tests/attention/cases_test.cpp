@@ -135,5 +135,19 @@ TEST_P(AttentionTest, ABatchStrideOfTwoToThe31) {
   EXPECT_THAT(values_of(run(filled({2, 1, 1, 1}, 1), v, v).out), near({5, 9}));
 }
 
+// As in a safetensors file. UBSan sees the misaligned access that most processors forgive.
+TEST_P(AttentionTest, TakesTensorsAtOddAddresses) {
+  if (on_gpu()) return;  // An upload aligns them.
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+    const Tensor aligned = random_tensor(dtype, {1, 1, 5, 32}, 1);
+    std::vector<std::byte> memory(1 + 2 * aligned.bytes().size());
+    const MutableTensorView in(&memory[1], dtype, aligned.shape());
+    const MutableTensorView out(&memory[1 + aligned.bytes().size()], dtype, aligned.shape());
+    copy(in, aligned);
+    run_into(out, in, in, in, {});
+    EXPECT_EQ(max_error(out, run(aligned, aligned, aligned, {}).out), 0);
+  }
+}
+
 }  // namespace
 }  // namespace flashmoon::test

@@ -47,6 +47,14 @@ TEST(AttentionErrors, NameTheOption) {
                "make its elements overlap");
 }
 
+TEST(Attention, NoRowsTakeNoTimeHoweverLargeTheOtherAxes) {
+  const int64_t huge = int64_t{1} << 25;
+  const Tensor empty = zeros({huge, huge, 0, 1});
+  EXPECT_EQ(attention(empty, empty, empty).shape(), empty.shape());
+  EXPECT_EQ(reference::attention(empty, empty, empty).shape(), empty.shape());
+  EXPECT_EQ(merge_attention({{{empty, zeros({huge, huge, 0})}}}).shape(), empty.shape());
+}
+
 TEST(MergeAttention, JoinsDisjointKeys) {
   const Tensor q = random_tensor(DType::f32, {2, 4, 7, 16}, 1);
   const Tensor k = random_tensor(DType::f32, {2, 2, 90, 16}, 2);

@@ -96,7 +96,9 @@ class Prefill {
   /// A copy has a pitch that suits the cache, but too few panels do not repay it.
   Rows rows_of(const TensorView& source, Range block, float* copy, int64_t pitch) const {
     const void* first = address_of(source, task_.batch, task_.kv_head, block.begin);
-    if (panel_count_ <= kMaxPanelsInPlace && source.dtype == DType::f32 && source.strides[3] == 1) {
+    const bool is_float_array = source.dtype == DType::f32 && source.strides[3] == 1 &&
+                                std::bit_cast<std::uintptr_t>(first) % alignof(float) == 0;
+    if (panel_count_ <= kMaxPanelsInPlace && is_float_array) {
       return {static_cast<const float*>(first), source.strides[2]};
     }
     load_keys(source, task_, block, copy, pitch);
