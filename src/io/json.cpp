@@ -1,28 +1,78 @@
 #include "io/json.h"
 
 #include "core/message.h"
+#include "io/diagnosis.h"
 
 namespace flashmoon::io {
 namespace {
 
-// Copying and printing a Json recurse. The parser's own depth callback makes it quadratic.
-void check_depth(const Json& value, int depth, std::string_view source) {
-  if (!value.is_structured()) return;
-  require(depth < kMaxJsonDepth, source, " nests deeper than ", kMaxJsonDepth, " levels");
-  for (const Json& child : value) check_depth(child, depth + 1, source);
+// Copying and printing a Json recurse.
+constexpr int kMaxDepth = 64;
+// The parser keeps all that it has read since the last string, and its errors spell that out.
+constexpr std::size_t kMaxBytesBetweenQuotes = 1 << 20;
+
+/// Where the string that starts at `at` ends. A control character ends it too, and with it the
+/// parsing: the parser names that fault.
+std::size_t end_of_string(std::string_view text, std::size_t at) {
+  while (at < text.size() && text[at] != '"' && static_cast<std::uint8_t>(text[at]) >= ' ') {
+    at += text[at] == '\\' ? 2 : 1;
+  }
+  return at;
 }
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view source) {
-  try {
-    Json value = Json::parse(text);
-    check_depth(value, 0, source);
-    return value;
-  } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
-    fail(source, " is not valid JSON: ", reason.substr(reason.find("] ") + 2, 300));
+void check_json_limits(std::string_view text, std::string_view source, std::int64_t max_bytes,
+                       std::int64_t max_values) {
+  require(std::ssize(text) <= max_bytes, source, " has ", text.size(), " bytes, and the limit is ",
+          max_bytes);
+  refuse_lookalike(text, source, "JSON in UTF-8");
+  // The parser would take it for the end of the text.
+  const std::size_t nul = text.find('\0');
+  require(nul == std::string_view::npos, source, " is not JSON in UTF-8: byte ", nul, " is NUL");
+
+  int depth = 0;
+  std::int64_t values = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::size_t gap = at;
+    for (; at < text.size() && text[at] != '"' && at - gap <= kMaxBytesBetweenQuotes; ++at) {
+      const char byte = text[at];
+      const bool opens = byte == '[' || byte == '{';
+      values += opens || byte == ',';
+      depth += opens - (byte == ']' || byte == '}');
+      if (depth > kMaxDepth) fail(source, " nests deeper than ", kMaxDepth, " levels");
+    }
+    if (values > max_values) fail(source, " has more than ", max_values, " values");
+    const std::size_t quote = at;
+    at = end_of_string(text, quote + 1);
+    if (std::max(quote - gap, at - quote - 1) > kMaxBytesBetweenQuotes) {
+      fail(source, " has more than ", kMaxBytesBetweenQuotes,
+           " bytes in a string or between two, after byte ", gap);
+    }
+    if (at < text.size() && text[at] != '"') return;
   }
 }
+
+void refuse_json(const Json::exception& error, std::string_view source) {
+  const std::string_view reason = error.what();
+  fail(source, " is not valid JSON: ", excerpt(reason.substr(reason.find("] ") + 2), 300));
+}
+
+Json parse_json(std::string_view text, std::string_view source) {
+  check_json_limits(text, source, kMaxJsonBytes, kMaxJsonValues);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    refuse_json(error, source);
+  }
+}
+
+const Json& member(const Json& object, std::string_view key) {
+  static const Json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
+std::string excerpt_of(const Json& value) { return excerpt(value.dump()); }
 
 }  // namespace flashmoon::io

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/message.h"
+#include "io/diagnosis.h"
 #include "io/files.h"
 #include "io/json.h"
 
@@ -13,7 +14,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 constexpr int64_t kLengthBytes = 8;
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 
 // In the order of DType.
 constexpr std::array<std::string_view, 7> kDTypeNames{"F32", "F16", "BF16", "F64",
@@ -28,19 +28,20 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// Names what people often have in place of the file that they meant.
-std::string_view lookalike(std::string_view start) {
-  if (start.starts_with("version https://git-lfs")) return "a Git LFS pointer (run `git lfs pull`)";
-  if (start.starts_with("GGUF")) return "a GGUF file";
-  if (start.starts_with("PK\3\4")) return "a zip archive, such as a PyTorch or NumPy file";
-  const std::size_t first = start.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-  return first != std::string_view::npos && start[first] == '<' ? "an HTML page" : "";
-}
-
 bool is_size_list(const Json& list) {
   return list.is_array() && std::ranges::all_of(list, [](const Json& size) {
            return size.is_number_unsigned() && size.get<std::uint64_t>() < std::uint64_t{1} << 62;
          });
+}
+
+std::map<std::string, std::string> read_metadata(const Json& object, std::string_view file_name) {
+  require(object.is_object() || object.is_null(), file_name, ": __metadata__ is not a JSON object");
+  std::map<std::string, std::string> metadata;
+  for (const auto& [key, text] : object.items()) {
+    if (!text.is_string()) fail(file_name, ": metadata '", excerpt(key), "' is not a string");
+    metadata.emplace_hint(metadata.end(), key, text.get<std::string>());
+  }
+  return metadata;
 }
 
 }  // namespace
@@ -51,12 +52,10 @@ int64_t SafetensorsHeader::size_from(std::span<const std::byte> start, int64_t f
           " bytes, too few for a safetensors file");
   std::uint64_t length = 0;
   std::memcpy(&length, start.data(), kLengthBytes);
-  if (length > kMaxHeaderBytes) {
-    const std::string_view kind = lookalike(as_text(start).substr(0, 64));
-    require(kind.empty(), file_name, " is ", kind, ", not a safetensors file");
-    fail(file_name, " is not a safetensors file: its header would take ", length,
-         " bytes, and the limit is ", kMaxHeaderBytes);
-  }
+  // Any eight bytes of text make a far larger number.
+  if (length > UINT32_MAX) refuse_lookalike(as_text(start), file_name, "a safetensors file");
+  require(length <= kMaxJsonBytes, file_name, " cannot be read as a safetensors file: its header ",
+          "would take ", length, " bytes, and the limit is ", kMaxJsonBytes);
   const int64_t size = kLengthBytes + static_cast<int64_t>(length);
   require(size <= file_size, file_name, " is cut short: its header takes ", size,
           " bytes, but the file has ", file_size);
@@ -72,31 +71,39 @@ SafetensorsHeader::SafetensorsHeader(std::span<const std::byte> start, int64_t f
   require(header.is_object(), "the header of ", file_name_, " is not a JSON object");
   for (const auto& [name, value] : header.items()) {
     if (name == "__metadata__") {
-      for (const auto& [key, text] : value.items()) {
-        require(text.is_string(), file_name_, ": metadata '", key, "' is not a string");
-        metadata_[key] = text.get<std::string>();
-      }
+      metadata_ = read_metadata(value, file_name_);
       continue;
     }
-    const auto field = [&](const char* key) {
-      return value.is_object() ? value.value(key, Json()) : Json();
-    };
-    const Json offsets = field("data_offsets");
-    require(field("dtype").is_string() && is_size_list(field("shape")) && is_size_list(offsets) &&
-                offsets.size() == 2 && offsets[0] <= offsets[1],
-            file_name_, ": tensor '", name, "' lacks a valid dtype, shape or data_offsets");
-    const Entry entry{field("dtype").get<std::string>(),
-                      field("shape").get<std::vector<int64_t>>(),
-                      {size + offsets[0].get<int64_t>(), size + offsets[1].get<int64_t>()}};
-    if (const auto dtype = dtype_named(entry.dtype)) {
-      auto bytes = static_cast<double>(size_of(*dtype));
-      for (const int64_t axis : entry.shape) bytes *= static_cast<double>(axis);
-      require(bytes == static_cast<double>(entry.bytes.size()), file_name_, ": tensor '", name,
-              "' has ", entry.bytes.size(), " bytes, but its dtype and shape need ", bytes);
+    const Json& dtype = member(value, "dtype");
+    const Json& shape = member(value, "shape");
+    const Json& offsets = member(value, "data_offsets");
+    if (!dtype.is_string() || !is_size_list(shape) || !is_size_list(offsets) ||
+        offsets.size() != 2 || offsets[0] > offsets[1]) {
+      refuse(name, "lacks a valid dtype, shape or data_offsets");
     }
-    entries_.emplace(name, entry);
+    Entry entry{dtype.get<std::string>(),
+                shape.get<std::vector<int64_t>>(),
+                {size + offsets[0].get<int64_t>(), size + offsets[1].get<int64_t>()}};
+    check_size(name, entry);
+    entries_.emplace_hint(entries_.end(), name, std::move(entry));
   }
   check_coverage({size, file_size});
+}
+
+void SafetensorsHeader::refuse(std::string_view tensor, std::string_view reason) const {
+  fail(file_name_, ": tensor '", excerpt(tensor), "' ", reason);
+}
+
+// A tensor of another type is never read. Doubles cannot wrap round, and are exact for any file.
+void SafetensorsHeader::check_size(std::string_view name, const Entry& entry) const {
+  const std::optional<DType> dtype = dtype_named(entry.dtype);
+  if (!dtype) return;
+  auto bytes = static_cast<double>(size_of(*dtype));
+  for (const int64_t axis : entry.shape) bytes *= static_cast<double>(axis);
+  if (bytes != static_cast<double>(entry.bytes.size())) {
+    refuse(name,
+           concat("has ", entry.bytes.size(), " bytes, but its dtype and shape need ", bytes));
+  }
 }
 
 void SafetensorsHeader::check_coverage(Range data) const {
@@ -108,8 +115,11 @@ void SafetensorsHeader::check_coverage(Range data) const {
   std::ranges::sort(spans);
   int64_t next = data.begin;
   for (const auto& [begin, end, name] : spans) {
-    require(begin == next, file_name_, ": tensor '", name, "' starts at byte ", begin, ", which ",
-            begin < next ? "overlaps" : "leaves a hole after", " the data that ends at ", next);
+    if (begin != next) {
+      refuse(name, concat("starts at byte ", begin, ", which ",
+                          begin < next ? "overlaps" : "leaves a hole after",
+                          " the data that ends at ", next));
+    }
     next = end;
   }
   require(next <= data.end, file_name_, " is cut short: its tensors end at byte ", next,
@@ -122,9 +132,10 @@ SafetensorsHeader::Located SafetensorsHeader::locate(std::string_view name) cons
   require(found != entries_.end(), file_name_, " has no tensor '", name, "'");
   const Entry& entry = found->second;
   const std::optional<DType> dtype = dtype_named(entry.dtype);
-  if (!dtype) fail(file_name_, ": tensor '", name, "' has the unsupported dtype ", entry.dtype);
-  require(entry.shape.size() <= Shape::kMaxRank, file_name_, ": tensor '", name, "' has ",
-          entry.shape.size(), " axes, more than ", Shape::kMaxRank);
+  if (!dtype) refuse(name, "has the unsupported dtype " + excerpt(entry.dtype));
+  if (entry.shape.size() > Shape::kMaxRank) {
+    refuse(name, concat("has ", entry.shape.size(), " axes, more than ", Shape::kMaxRank));
+  }
   return {Layout(*dtype, Shape(entry.shape)), entry.bytes.begin};
 }
 

@@ -41,6 +41,8 @@ class SafetensorsHeader {
     Range bytes;
   };
 
+  [[noreturn]] void refuse(std::string_view tensor, std::string_view reason) const;
+  void check_size(std::string_view name, const Entry& entry) const;
   void check_coverage(Range data) const;
 
   std::string file_name_;

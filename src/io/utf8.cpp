@@ -1,10 +1,8 @@
-#include "text/tokenizer/utf8.h"
-
-#include <cstdint>
+#include "io/utf8.h"
 
 #include "core/message.h"
 
-namespace flashmoon::text {
+namespace flashmoon::io {
 namespace {
 
 enum class Form : std::uint8_t { whole, unfinished, broken };
@@ -32,11 +30,11 @@ Character scan(std::string_view bytes) {
 
 }  // namespace
 
-void require_utf8(std::string_view text) {
+void require_utf8(std::string_view text, std::string_view name) {
   const bool utf16 = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
   for (std::size_t at = 0; at < text.size();) {
     const auto [size, form] = scan(text.substr(at));
-    require(form == Form::whole, "the text is not valid UTF-8 at byte ", at,
+    require(form == Form::whole, name, " is not valid UTF-8 at byte ", at,
             utf16 ? ": it looks like UTF-16" : "");
     at += size;
   }
@@ -62,8 +60,16 @@ std::string_view first_character(std::string_view text) {
 std::string_view last_character(std::string_view text) {
   if (text.empty()) return text;
   std::size_t start = text.size() - 1;
-  while ((text[start] & 0xC0) == 0x80) --start;
+  while (start > 0 && (text[start] & 0xC0) == 0x80) --start;
   return text.substr(start);
 }
 
-}  // namespace flashmoon::text
+std::string to_utf8(std::uint32_t code) {
+  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  constexpr std::uint32_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
+  std::string bytes(1, static_cast<char>(kLeads[tail] | code >> 6 * tail));
+  for (int n = tail - 1; n >= 0; --n) bytes += static_cast<char>(0x80 | (code >> 6 * n & 0x3F));
+  return bytes;
+}
+
+}  // namespace flashmoon::io

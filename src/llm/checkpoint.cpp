@@ -1,8 +1,10 @@
 #include "llm/checkpoint.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/layout.h"
+#include "io/diagnosis.h"
 #include "io/safetensors.h"
 #include "llm/fields.h"
 
@@ -12,18 +14,54 @@ namespace {
 constexpr const char* kIndex = "model.safetensors.index.json";
 constexpr const char* kSingleFile = "model.safetensors";
 
+constexpr std::size_t kMaxShards = 1024;
+constexpr std::size_t kMaxNameBytes = 255;
+
 struct Shard {
   std::shared_ptr<const Source> file;
   io::SafetensorsHeader header;
 };
 
-Async<std::shared_ptr<const Shard>> open_shard(const Sources& files, std::string name) {
-  const std::shared_ptr<const Source> file = co_await open_required(files, name);
-  std::vector<std::byte> start(std::min<int64_t>(file->size(), 64));
-  co_await file->read(0, start);
-  start.resize(io::SafetensorsHeader::size_from(start, file->size(), name));
-  co_await file->read(0, start);
-  co_return std::make_shared<Shard>(Shard{file, {start, file->size(), name}});
+/// Each file by name, and null until it is open.
+using Shards = std::map<std::string, std::shared_ptr<const Shard>>;
+
+/// Whether a name means a file in the model's own folder, on every system and in a URL.
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxNameBytes && name[0] != '.' &&
+         name.find_first_of("/\\:%?#") == std::string_view::npos &&
+         io::excerpt(name, kMaxNameBytes) == name;
+}
+
+/// The headers share one limit, since all of them are kept.
+Async<> open_shards(const Sources& files, Shards& shards) {
+  int64_t header_bytes = 0;
+  for (auto& entry : shards) {
+    const std::string& name = entry.first;
+    const std::shared_ptr<const Source> file = co_await open_required(files, name);
+    std::vector<std::byte> start(std::min<int64_t>(file->size(), 64));
+    co_await file->read(0, start);
+    start.resize(io::SafetensorsHeader::size_from(start, file->size(), name));
+    header_bytes += std::ssize(start);
+    require(header_bytes <= io::kMaxJsonBytes, "the safetensors headers up to that of ", name,
+            " take ", header_bytes, " bytes, and the limit is ", io::kMaxJsonBytes);
+    co_await file->read(0, start);
+    entry.second = std::make_shared<Shard>(Shard{file, {start, file->size(), name}});
+  }
+}
+
+/// No file is opened until every name has passed.
+Shards shards_named_in(const io::Json& weight_map) {
+  require(weight_map.is_object(), kIndex, " has no weight_map");
+  Shards shards;
+  for (const auto& [tensor, value] : weight_map.items()) {
+    const std::string name = value.is_string() ? value.get<std::string>() : "";
+    if (shards.emplace(name, nullptr).second && !is_plain_name(name)) {
+      fail(kIndex, " puts '", io::excerpt(tensor), "' in ", io::excerpt_of(value),
+           ", which is not a plain file name");
+    }
+    require(shards.size() <= kMaxShards, kIndex, " names more than ", kMaxShards, " files");
+  }
+  return shards;
 }
 
 StoredTensor find_in(const Shard& shard, const std::string& name, const Shape& shape) {
@@ -40,28 +78,20 @@ StoredTensor find_in(const Shard& shard, const std::string& name, const Shape& s
 Async<Checkpoint> open_checkpoint(const Sources& files) {
   const std::optional<std::string> index = co_await read_optional_text(files, kIndex);
   if (!index) {
-    const std::shared_ptr<const Shard> shard = co_await open_shard(files, kSingleFile);
-    co_return [shard](const std::string& name, const Shape& shape) {
+    Shards single{{kSingleFile, nullptr}};
+    co_await open_shards(files, single);
+    co_return [shard = single.at(kSingleFile)](const std::string& name, const Shape& shape) {
       return find_in(*shard, name, shape);
     };
   }
 
-  const io::Json weight_map = Fields::parse(*index, kIndex).raw("weight_map");
-  require(weight_map.is_object(), kIndex, " has no weight_map");
-  std::map<std::string, std::shared_ptr<const Shard>> by_file;
-  std::map<std::string, std::shared_ptr<const Shard>> by_tensor;
-  for (const auto& [tensor, value] : weight_map.items()) {
-    const std::string name = value.is_string() ? value.get<std::string>() : "";
-    const bool plain = !name.empty() && name[0] != '.' &&
-                       name.find_first_of(std::string_view("/\\:\0", 4)) == std::string::npos;
-    require(plain, kIndex, " puts '", tensor, "' in ", value.dump(),
-            ", which is not a plain file name");
-    if (!by_file.contains(name)) by_file[name] = co_await open_shard(files, name);
-    by_tensor[tensor] = by_file[name];
-  }
-  co_return [by_tensor = std::move(by_tensor)](const std::string& name, const Shape& shape) {
-    require(by_tensor.contains(name), kIndex, " lists no tensor '", name, "'");
-    return find_in(*by_tensor.at(name), name, shape);
+  const auto fields = std::make_shared<const Fields>(Fields::parse(*index, kIndex));
+  Shards shards = shards_named_in(fields->raw("weight_map"));
+  co_await open_shards(files, shards);
+  co_return [fields, shards = std::move(shards)](const std::string& name, const Shape& shape) {
+    const io::Json& file = io::member(fields->raw("weight_map"), name);
+    require(!file.is_null(), kIndex, " lists no tensor '", name, "'");
+    return find_in(*shards.at(file.get<std::string>()), name, shape);
   };
 }
 

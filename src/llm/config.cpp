@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/diagnosis.h"
 #include "llm/fields.h"
 #include "ops/check.h"
 
@@ -31,7 +32,7 @@ constexpr Range kCounts{1, 1025};
 const Family& family_of(const Fields& fields) {
   const std::string type = fields.text("model_type");
   const auto family = std::ranges::find(kFamilies, type, &Family::model_type);
-  require(family != kFamilies.end(), "config.json: model_type '", type,
+  require(family != kFamilies.end(), "config.json: model_type '", io::excerpt(type),
           "' is not supported; flashmoon runs qwen3, qwen2 and llama");
   return *family;
 }
@@ -56,7 +57,7 @@ void refuse_other_maths(const Fields& fields, const Family& family, int64_t laye
 
 void add_end_tokens(const Fields& fields, std::vector<Token>& tokens) {
   for (const io::Json& id : fields.list("eos_token_id")) {
-    fields.expect(id.is_number_unsigned() && id <= INT32_MAX, "eos_token_id", "token ids");
+    fields.expect(Fields::is_whole_in(id, {0, INT32_MAX}), "eos_token_id", "token ids");
     tokens.push_back(id.get<Token>());
   }
 }

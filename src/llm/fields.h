@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <optional>
+#include <span>
 
 #include "core/arithmetic.h"
 #include "core/message.h"
@@ -22,21 +24,29 @@ class Fields {
     return {io::parse_json(text, file), file};
   }
 
-  const std::string& source() const { return source_; }
-  io::Json raw(const char* key) const { return object_.value(key, io::Json()); }
+  /// Compared as a double: the library's own comparison takes 2^64 - 1 for -1.
+  static bool is_whole_in(const io::Json& value, Range allowed) {
+    if (!value.is_number()) return false;
+    const auto number = value.get<double>();
+    return std::floor(number) == number && number >= static_cast<double>(allowed.begin) &&
+           number < static_cast<double>(allowed.end);
+  }
+
+  const io::Json& raw(const char* key) const { return io::member(object_, key); }
   bool has(const char* key) const { return !raw(key).is_null(); }
 
   int64_t integer(const char* key, Range allowed, std::optional<int64_t> fallback = {}) const {
     const io::Json value = or_default(key, fallback);
-    const bool whole = value.is_number() && std::floor(value.get<double>()) == value.get<double>();
-    expect(whole && value >= allowed.begin && value < allowed.end, key,
+    expect(is_whole_in(value, allowed), key,
            concat("a whole number from ", allowed.begin, " to ", allowed.end - 1));
     return value.get<int64_t>();
   }
 
+  /// Kernels compute in f32, where it must be neither 0 nor infinite.
   double positive(const char* key, std::optional<double> fallback = {}) const {
+    using F32 = std::numeric_limits<float>;
     const double value = number(key, fallback);
-    expect(value > 0, key, "above 0");
+    expect(value >= F32::min() && value <= F32::max(), key, "above 0, and within f32's range");
     return value;
   }
 
@@ -59,23 +69,24 @@ class Fields {
   }
 
   /// A value or a list of them, as a list.
-  io::Json list(const char* key) const {
-    io::Json value = raw(key);
-    if (value.is_array()) return value;
-    return value.is_null() ? io::Json::array() : io::Json::array({value});
+  std::span<const io::Json> list(const char* key) const {
+    const io::Json& value = raw(key);
+    if (value.is_array()) return value.get_ref<const io::Json::array_t&>();
+    return {&value, value.is_null() ? 0U : 1U};
   }
 
   void expect(bool condition, const char* key, std::string_view wanted) const {
-    if (!condition) fail(source_, ": ", key, " is ", shown(key), ", but must be ", wanted);
+    if (condition) return;
+    require(has(key), source_, " has no ", key, ", and what its other fields imply is not ",
+            wanted);
+    fail(source_, ": ", key, " is ", io::excerpt_of(raw(key)), ", but must be ", wanted);
   }
 
   void refuse_if(bool condition, const char* key) const {
-    if (condition) fail(source_, ": ", key, " = ", shown(key), " is not supported");
+    if (condition) fail(source_, ": ", key, " = ", io::excerpt_of(raw(key)), " is not supported");
   }
 
  private:
-  std::string shown(const char* key) const { return raw(key).dump(-1, ' ', true).substr(0, 100); }
-
   template <class T>
   io::Json or_default(const char* key, const std::optional<T>& fallback) const {
     if (has(key)) return raw(key);

@@ -50,7 +50,7 @@ TEST(Safetensors, NamesWhatIsWrong) {
       {"", "only 0 bytes"},
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
       {"\n<!DOCTYPE html><html>", "HTML page"},
-      {std::string("\0\0\0\x10\0\0\0\0{}", 10), "the limit is 100000000"},
+      {std::string("\0\0\0\x10\0\0\0\0{}", 10), "the limit is 16777216"},
       {file_of("{" + a + "}", "").substr(0, 20), "cut short"},
       {file_of("{" + a + "}", "123"), "cut short"},
       {file_of("{" + a + "}", "12345"), "1 bytes after its last tensor"},
@@ -61,7 +61,13 @@ TEST(Safetensors, NamesWhatIsWrong) {
       {file_of("{" + entry("a", "F32", "[-1]", "[0,4]") + "}", "1234"), "lacks a valid"},
       {file_of("{\"a\":", ""), "not valid JSON"},
       {file_of(std::string(100'000, '[') + std::string(100'000, ']'), ""), "nests deeper"},
-      {file_of("{}", ""), "no tensor 'a'"}};
+      {file_of(std::string("{}\0hidden", 9), ""), "byte 2 is NUL"},
+      {file_of(R"({"__metadata__": ["a"]})", ""), "__metadata__ is not a JSON object"},
+      {file_of(R"({"__metadata__": {"a": 1}})", ""), "metadata 'a' is not a string"},
+      {file_of(R"({"\u001b[2J\u009b)" + std::string(999, 'a') + R"(": 1})", ""),
+       R"(tensor '\x1b[2J\x9b)" + std::string(94, 'a') + "...' lacks"},
+      {file_of("{\"\xFF", ""), "ill-formed UTF-8 byte; last read: '\"\uFFFD'"},
+      {file_of(R"({"__metadata__": null}  )", ""), "no tensor 'a'"}};
   for (const auto& [bytes, cause] : cases)
     EXPECT_THAT(refusal_of(bytes), testing::HasSubstr(cause));
 }

@@ -55,8 +55,48 @@ TEST(Loading, TheIndexDecidesWhichShardsCount) {
   EXPECT_ERROR(copy.load(), shard + " is a Git LFS pointer");
   fs::remove(copy.path() / shard);
   EXPECT_ERROR(copy.load(), shard);
-  EXPECT_ERROR(copy.patch(index, R"({"weight_map": {"a": "../x"}})").load(),
-               "not a plain file name");
+}
+
+TEST(Loading, AShardsNameCannotLeadOutOfTheFolder) {
+  const ModelCopy copy("qwen2-sharded");
+  const ModelFiles inside = folder_files(copy.path());
+  const ModelFiles no_shards = [&](std::string_view name, bool required) {
+    EXPECT_TRUE(name.ends_with(".json") || name.ends_with(".jinja")) << name;
+    return inside(name, required);
+  };
+  for (const std::string name :
+       {R"("../x")", R"("..")", R"("a/../../x")", R"("/x")", R"("..\\x")", R"("\\\\host\\x")",
+        R"("C:x")", R"("x\u0000y")", R"("%2e%2e")", R"("x?y")", R"("x\ny")", R"("")", "7", "[]"}) {
+    copy.patch("model.safetensors.index.json", R"({"weight_map": {"z": )" + name + "}}");
+    EXPECT_ERROR(Model{no_shards}, "puts 'z' in " + name + ", which is not a plain file name");
+  }
+}
+
+TEST(Loading, AFileThatIsNotWhatItsNameSaysGetsTheCause) {
+  using namespace std::string_literals;
+  for (const std::string file :
+       {"config.json", "generation_config.json", "tokenizer_config.json",
+        "model.safetensors.index.json", "tokenizer.json", "chat_template.jinja"}) {
+    const ModelCopy copy("qwen3");
+    for (const auto& [contents, cause] : {std::pair{"\xFF\xFE{\0}\0"s, "is text in UTF-16"},
+                                          {"{\0}\0"s, "in UTF-8: byte 1 is NUL"},
+                                          {"{\"caf\xE9\": 1}", "UTF-8"},
+                                          {"version https://git-lfs", "is a Git LFS pointer"},
+                                          {"\r\n<!doctype html>", "is an HTML page"}}) {
+      copy.write(file, contents);
+      EXPECT_THAT(error_of([&] { Chat{copy.load()}; }),
+                  testing::AllOf(testing::StartsWith(file), testing::HasSubstr(cause)));
+    }
+  }
+}
+
+TEST(Loading, TensorsMayLieAtOddOffsets) {
+  const ModelCopy copy("qwen3");
+  std::ifstream file(golden("qwen3") / "model.safetensors", std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  ++bytes[0];  // The low byte of the header's length, which was a multiple of 8.
+  copy.write("model.safetensors", bytes.insert(9, " "));
+  expect_unchanged(copy, "qwen3");
 }
 
 TEST(Loading, AHostsUnmappedFilesGiveTheSameResult) {
@@ -114,6 +154,11 @@ TEST(Config, OtherMathsIsRefusedByName) {
       {R"({"rope_parameters": {"rope_type": "longrope"}})", "\"longrope\" is not supported"},
       {R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
       {R"({"hidden_size": "48"})", "hidden_size is \"48\", but must be a whole number"},
+      {R"({"eos_token_id": 18446744073709551615})", "must be token ids"},
+      {R"({"rms_norm_eps": 1e-320})", "within f32's range"},
+      {R"({"rope_parameters": {"rope_type": "yarn", "factor": 1e-320}})", "within f32's range"},
+      {R"({"model_type": "llama", "head_dim": null, "hidden_size": 1})", "has no head_dim"},
+      {R"({"model_type": "\u001b[2J"})", R"('\x1b[2J' is not supported)"},
       {R"({"vocab_size": null})", "has no vocab_size"},
       {R"({"num_key_value_heads": 4})", "a divisor of the 6"},
       {R"({"head_dim": 8})", "has shape [96, 48], but config.json calls for [48, 48]"}};

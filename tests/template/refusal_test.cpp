@@ -53,7 +53,8 @@ TEST(Files, ByteOrderMarksAreDropped) {
 TEST(Files, BadOnesAreNamed) {
   EXPECT_THAT(refusal({}, {}), HasSubstr("no chat template"));
   EXPECT_THAT(refusal({}, ""), HasSubstr("empty"));
-  EXPECT_THAT(refusal({}, "\xFF\xFE{"), HasSubstr("chat_template.jinja is not UTF-8"));
+  EXPECT_THAT(refusal({}, "caf\xE9"),
+              HasSubstr("chat_template.jinja is not valid UTF-8 at byte 3"));
   for (const auto& [config, reason] :
        std::vector<Case>{{"{}", "no chat template"},
                          {"{", "tokenizer_config.json is not valid JSON"},
@@ -108,6 +109,7 @@ TEST(Refusals, NameTheConstructAndItsLine) {
            {R"({{ '\ud800' }})", R"('\ud800')"},
            {"{{ nobody.name }}", "'nobody'"},
            {"{{ raise_exception('Roles must alternate') }}", "Roles must alternate"},
+           {R"({{ raise_exception('\x1b[2J') }})", R"(\x1b[2J)"},
            {"{% if a %}", "expected 'endif'"},
            {"{{ a", "never closed"},
            {"{{ 'a }}", "never closed"},

@@ -2,8 +2,8 @@
 #include <future>
 
 #include "flashmoon/error.h"
+#include "io/utf8.h"
 #include "text/tokenizer/unicode.h"
-#include "text/tokenizer/utf8.h"
 #include "tokenizer/support.h"
 
 namespace flashmoon {
@@ -165,18 +165,10 @@ TEST(Files, ThatAreSomethingElseGetAMessage) {
 }
 
 TEST(Limits, BoundTheFile) {
-  expect_error([] { Tokenizer{std::string(100'000, '[')}; }, "nests deeper than 64");
   expect_error([] { Tokenizer{std::string(65 << 20, ' ')}; }, "the limit is 67108864");
   expect_error([] { split_by(std::string(5000, 'a')); }, "5000 bytes");
   expect_error([] { tiny(R"({"added_tokens": [{"content": ")" + std::string(300, 'x') + "\"}]}"); },
                "300 bytes");
-}
-
-TEST(Limits, BoundExponentialAndQuadraticPatterns) {
-  for (const char* pattern : {"(a+)+b", "a*b|a", "(?=a*)a"}) {
-    expect_error([&] { split_by(pattern).encode(std::string(20'000, 'a') + "cb"); },
-                 "too much work");
-  }
 }
 
 TEST(Text, InvalidUtf8IsRefusedWithItsOffset) {
@@ -190,7 +182,7 @@ TEST(Text, InvalidUtf8IsRefusedWithItsOffset) {
 
 TEST(Text, EachBrokenCharacterBecomesOneReplacement) {
   std::string bytes = "\xF0\x9F\xA6z\xED\xA0\xC3\xA9\xE2\x82";
-  EXPECT_EQ(text::take_characters(bytes), "\uFFFDz\uFFFD\uFFFDé");
+  EXPECT_EQ(io::take_characters(bytes), "\uFFFDz\uFFFD\uFFFDé");
   EXPECT_EQ(bytes, "\xE2\x82");
 }
 

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "io/utf8.h"
+
 namespace flashmoon::text::jinja {
 namespace {
 
 bool starts_character(std::string_view text, std::size_t at) {
   return at == 0 || (text[at] & 0xC0) != 0x80;
-}
-
-std::string_view last_character(std::string_view text) {
-  std::size_t at = text.size() - 1;
-  while (!starts_character(text, at)) --at;
-  return text.substr(at);
 }
 
 }  // namespace
@@ -48,8 +44,8 @@ std::string_view strip(std::string_view text, Ends ends,
   while (ends != Ends::right && !text.empty() && goes(first_characters(text, 1))) {
     text.remove_prefix(first_characters(text, 1).size());
   }
-  while (ends != Ends::left && !text.empty() && goes(last_character(text))) {
-    text.remove_suffix(last_character(text).size());
+  while (ends != Ends::left && !text.empty() && goes(io::last_character(text))) {
+    text.remove_suffix(io::last_character(text).size());
   }
   return text;
 }

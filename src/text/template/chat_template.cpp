@@ -3,29 +3,39 @@
 #include <algorithm>
 
 #include "core/message.h"
+#include "io/diagnosis.h"
 #include "io/json.h"
+#include "io/utf8.h"
 #include "text/template/interpreter.h"
-#include "text/template/lexer.h"
 
 namespace flashmoon::text {
 namespace {
 
 using io::Json;
+using io::member;
 using jinja::Node;
 using jinja::Type;
 using jinja::Value;
 
-// A rendering may take these steps, and one more for each byte of the conversation.
-// Real templates take a few hundred for each message.
-constexpr int64_t kBaseSteps = 200'000;
-constexpr int64_t kStepsPerMessage = 5'000;
+constexpr int64_t kMaxConversationBytes = 8 << 20;
+constexpr int64_t kMaxMessages = 1 << 14;
 
-/// Null if `object` has no such member, or is no object.
-const Json& member(const Json& object, const char* key) {
-  static const Json absent;
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
-}
+/// A limit that grows with the conversation.
+struct Allowance {
+  int64_t base;
+  int64_t per_message;
+  int64_t per_byte;
+
+  int64_t of(int64_t messages, int64_t bytes) const {
+    return base + per_message * messages + per_byte * bytes;
+  }
+};
+
+// Real templates take a few hundred steps for each message, and add some tens of bytes to it.
+constexpr Allowance kSteps{200'000, 5'000, 1};
+constexpr Allowance kOutputBytes{256 << 10, 1 << 10, 4};
+// A step takes up to about 50 bytes of memory.
+constexpr int64_t kMaxSteps = 1 << 23;
 
 std::string template_in(const Json& config) {
   const Json* source = &member(config, "chat_template");
@@ -43,12 +53,12 @@ std::string template_in(const Json& config) {
 }
 
 std::string template_in_file(const std::string& contents) {
-  const auto quoted = [&](Json::error_handler_t on_bad_byte) {
-    return Json(contents).dump(-1, ' ', false, on_bad_byte);
-  };
-  jinja::check_source_size(contents);
-  require(quoted(Json::error_handler_t::ignore) == quoted(Json::error_handler_t::replace),
-          "chat_template.jinja is not UTF-8");
+  constexpr const char* kName = "chat_template.jinja";
+  io::refuse_lookalike(contents, kName, "a template in UTF-8");
+  io::require_utf8(contents, kName);
+  // UTF-16 without a byte order mark can be valid UTF-8.
+  const std::size_t nul = contents.find('\0');
+  require(nul == std::string::npos, kName, " is not text in UTF-8: byte ", nul, " is NUL");
   return contents.substr(contents.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 
@@ -89,13 +99,18 @@ ChatTemplate::ChatTemplate(const std::optional<std::string>& tokenizer_config_js
 std::string ChatTemplate::render(std::span<const ChatMessage> messages,
                                  const RenderOptions& options) const {
   require(!messages.empty(), "a chat template needs at least one message");
-  int64_t steps = kBaseSteps;
+  int64_t bytes = 0;
+  for (const auto& [role, content] : messages) bytes += std::ssize(role) + std::ssize(content);
+  require(bytes <= kMaxConversationBytes, "the conversation has ", bytes,
+          " bytes, and the limit is ", kMaxConversationBytes);
+  require(std::ssize(messages) <= kMaxMessages, "the conversation has ", messages.size(),
+          " messages, and the limit is ", kMaxMessages);
+
   const std::vector keys{Value::string("role"), Value::string("content")};
   std::vector<Value> turns;
   for (const auto& [role, content] : messages) {
     turns.push_back(
         Value::container(Type::dict, {Value::string(role), Value::string(content)}, keys));
-    steps += kStepsPerMessage + std::ssize(content);
   }
 
   jinja::Variables variables = parsed_->special_tokens;
@@ -103,8 +118,13 @@ std::string ChatTemplate::render(std::span<const ChatMessage> messages,
   variables["tools"] = variables["documents"] = Value::none();
   variables["add_generation_prompt"] = Value::boolean(options.add_generation_prompt);
   if (options.thinking) variables["enable_thinking"] = Value::boolean(*options.thinking);
-  return jinja::render(parsed_->root, std::move(variables), jinja::Budget(steps),
-                       options.now.value_or(std::chrono::system_clock::now()));
+  const jinja::Budget budget(std::min(kSteps.of(std::ssize(messages), bytes), kMaxSteps));
+  std::string prompt = jinja::render(parsed_->root, std::move(variables), budget,
+                                     options.now.value_or(std::chrono::system_clock::now()));
+  const int64_t limit = kOutputBytes.of(std::ssize(messages), bytes);
+  require(std::ssize(prompt) <= limit, "the chat template wrote ", prompt.size(),
+          " bytes, and the limit for this conversation is ", limit);
+  return prompt;
 }
 
 bool ChatTemplate::has_thinking_switch() const { return reads(parsed_->root, "enable_thinking"); }

@@ -19,7 +19,8 @@ struct JsonWriter {
   std::string text{};
 
   void quote(const std::string& string) {
-    budget.append(text, io::Json(string).dump(-1, ' ', ascii, io::Json::error_handler_t::replace));
+    budget.read(string, 6);  // One byte may become \u0001.
+    text += io::Json(string).dump(-1, ' ', ascii, io::Json::error_handler_t::replace);
   }
 
   void break_line(int level) {

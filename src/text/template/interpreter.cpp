@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "text/template/builtins.h"
-#include "text/template/characters.h"
 #include "text/template/lexer.h"
 #include "text/template/operators.h"
 
@@ -12,9 +11,6 @@ namespace flashmoon::text::jinja {
 namespace {
 
 using Kind = Node::Kind;
-
-/// A template chooses much of what its errors say.
-constexpr int64_t kMaxErrorCharacters = 500;
 
 /// An error abandons the interpreter, so nothing is restored on the way out.
 class Interpreter {
@@ -27,7 +23,7 @@ class Interpreter {
       execute(root);
       return std::move(output_);
     } catch (const Error& error) {
-      fail_at(line_, first_characters(error.what(), kMaxErrorCharacters));
+      fail_at(line_, error.what());
     }
   }
 

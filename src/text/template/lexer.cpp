@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "io/utf8.h"
 #include "text/template/characters.h"
 
 namespace flashmoon::text::jinja {
@@ -21,14 +22,6 @@ std::string normalize_newlines(std::string_view source) {
   }
   if (text.ends_with('\n')) text.pop_back();
   return text;
-}
-
-std::string utf8(std::uint32_t code) {
-  const int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  constexpr std::uint32_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
-  std::string bytes(1, static_cast<char>(kLeads[tail] | code >> 6 * tail));
-  for (int n = tail - 1; n >= 0; --n) bytes += static_cast<char>(0x80 | (code >> 6 * n & 0x3F));
-  return bytes;
 }
 
 class Lexer {
@@ -159,7 +152,7 @@ class Lexer {
       if (end - digits.data() != wanted || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) {
         fail_at(line_, "the escape '\\", letter, digits, "' is not a character");
       }
-      return utf8(code);
+      return io::to_utf8(code);
     }
     if (letter.size() > 1 || letter == "N" || is_digit(letter[0])) {
       fail_at(line_, "the escape '\\", letter, "' is not supported");
@@ -178,13 +171,9 @@ bool starts_name(char first) {
   return first == '_' || (first >= 'a' && first <= 'z') || (first >= 'A' && first <= 'Z');
 }
 
-void check_source_size(std::string_view source) {
+std::vector<Token> tokenize(std::string_view source) {
   require(source.size() <= kMaxSourceBytes, "the chat template has ", source.size(),
           " bytes, and the limit is ", kMaxSourceBytes);
-}
-
-std::vector<Token> tokenize(std::string_view source) {
-  check_source_size(source);
   return Lexer(normalize_newlines(source)).run();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/message.h"
+#include "io/diagnosis.h"
 
 namespace flashmoon::text::jinja {
 
@@ -18,16 +19,15 @@ struct Token {
   std::string text;
 };
 
-void check_source_size(std::string_view source);
-
 /// The last token is the `end`. Comments and the signs that control white space leave none.
 std::vector<Token> tokenize(std::string_view source);
 
 bool starts_name(char first);
 
+/// A template chooses much of what its errors say.
 template <class... Parts>
 [[noreturn]] void fail_at(int line, const Parts&... parts) {
-  fail("chat template, line ", line, ": ", parts...);
+  fail("chat template, line ", line, ": ", io::excerpt(concat(parts...), 400));
 }
 
 }  // namespace flashmoon::text::jinja

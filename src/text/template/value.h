@@ -97,7 +97,10 @@ class Budget {
   explicit Budget(int64_t steps) : limit_(steps) {}
 
   void spend(int64_t steps);
-  void read(std::string_view text) { spend(1 + std::ssize(text) / kBytesPerStep); }
+  /// Pays for going through a text, or for writing `times` as much.
+  void read(std::string_view text, int64_t times = 1) {
+    spend(1 + times * std::ssize(text) / kBytesPerStep);
+  }
   /// Pays for the slowest search that texts of these sizes allow.
   void search(std::string_view text, std::string_view needle);
   void append(std::string& text, std::string_view piece);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 #include <span>
-#include <unordered_set>
 
-#include "text/tokenizer/utf8.h"
+#include "io/utf8.h"
 
 namespace flashmoon::text {
 namespace {
@@ -30,12 +30,12 @@ bool is_word(std::string_view character) {
 }
 
 std::string_view trim_start(std::string_view text) {
-  while (is_space(first_character(text))) text.remove_prefix(first_character(text).size());
+  while (is_space(io::first_character(text))) text.remove_prefix(io::first_character(text).size());
   return text;
 }
 
 std::string_view trim_end(std::string_view text) {
-  while (is_space(last_character(text))) text.remove_suffix(last_character(text).size());
+  while (is_space(io::last_character(text))) text.remove_suffix(io::last_character(text).size());
   return text;
 }
 
@@ -44,7 +44,7 @@ std::string_view trim_end(std::string_view text) {
 std::vector<AddedToken> read_added_tokens(const Setting& list, const Vocabulary& vocabulary) {
   if (list.is_null()) return {};
   std::vector<AddedToken> tokens;
-  std::unordered_set<std::string_view> seen;
+  std::set<std::string_view> seen;
   Token next_id = vocabulary.size();
   for (const Setting& item : list.items()) {
     const Setting content = item["content"];
@@ -109,8 +109,8 @@ void AddedTokenFinder::split(std::string_view text, std::vector<Token>& ids,
     std::size_t start = at;
     std::size_t end = at + token->content.size();
     at = end;  // As in the reference, swallowed spaces are still searched.
-    if (token->single_word && (is_word(last_character(text.substr(0, start))) ||
-                               is_word(first_character(text.substr(end))))) {
+    if (token->single_word && (is_word(io::last_character(text.substr(0, start))) ||
+                               is_word(io::first_character(text.substr(end))))) {
       continue;
     }
     if (token->lstrip) {

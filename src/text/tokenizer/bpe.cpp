@@ -9,6 +9,8 @@ namespace flashmoon::text {
 namespace {
 
 constexpr Token kNoToken = -1;
+// Merging takes up to 36 bytes of memory for each byte of a word.
+constexpr std::size_t kMaxWordBytes = 16 << 20;
 
 std::uint64_t pack(std::uint32_t high, std::uint32_t low) {
   return std::uint64_t{high} << 32 | low;
@@ -51,11 +53,15 @@ Bpe::Bpe(const Setting& model, Vocabulary vocabulary, const MergeList& merges)
     const std::string left(merges.token(rank, 0));
     const std::string right(merges.token(rank, 1));
     merges_.push_back({id(left), id(right), id(left + right)});
-    ranks_[pack(merges_.back().left, merges_.back().right)] = rank;
+    const std::uint64_t pair = pack(merges_.back().left, merges_.back().right);
+    ranks_[pair] = rank;
+    check_spread(ranks_, pair, "model.merges");
   }
 }
 
 void Bpe::encode(std::string_view word, Scratch& scratch, std::vector<Token>& ids) const {
+  require(word.size() <= kMaxWordBytes, "the text has a word of ", word.size(),
+          " bytes, and the limit is ", kMaxWordBytes);
   if (const auto whole = ignore_merges_ ? vocabulary_.find(spell(word)) : std::nullopt) {
     ids.push_back(*whole);
     return;

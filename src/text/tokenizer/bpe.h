@@ -32,7 +32,7 @@ class Bpe {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
-  /// Appends to `ids`, in O(n log n) for a word of n < 2^32 bytes.
+  /// Appends to `ids`, in O(n log n) for a word of n bytes.
   void encode(std::string_view word, Scratch& scratch, std::vector<Token>& ids) const;
 
  private:

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "core/message.h"
+#include "io/diagnosis.h"
 #include "text/tokenizer/unicode.h"
-#include "text/tokenizer/utf8.h"
 
 namespace flashmoon::text {
 namespace {
@@ -63,9 +63,8 @@ std::string portable_pattern(std::string_view oniguruma) {
     rewrite(item, pattern);
     rest.remove_prefix(item.size());
   });
-  std::string excerpt(rest.substr(0, 16));
   require(rest.empty(), "the tokenizer's pattern has unsupported syntax at byte ",
-          oniguruma.size() - rest.size(), ": ", take_characters(excerpt));
+          oniguruma.size() - rest.size(), ": ", io::excerpt(rest, 16));
   return pattern;
 }
 

@@ -1,26 +1,16 @@
 #include "text/tokenizer/setting.h"
 
-#include "text/tokenizer/utf8.h"
+#include "io/diagnosis.h"
 
 namespace flashmoon::text {
-namespace {
-
-std::string abridge(std::string_view text) {
-  std::string start(text.substr(0, 80));
-  return take_characters(start) + (text.size() > 80 ? "..." : "");
-}
-
-}  // namespace
 
 Setting::Setting(const io::Json& value, std::string path)
     : value_(&value), path_(std::move(path)) {}
 
 Setting Setting::operator[](std::string_view key) const {
-  static const io::Json null;
   if (!value_->is_object()) refuse("where an object is needed");
-  const auto member = value_->find(key);
-  return Setting(member == value_->end() ? null : *member,
-                 concat(path_, path_.empty() ? "" : ".", abridge(key)));
+  return Setting(io::member(*value_, key),
+                 concat(path_, path_.empty() ? "" : ".", io::excerpt(key)));
 }
 
 std::vector<Setting> Setting::items() const {
@@ -57,7 +47,7 @@ Token Setting::token() const {
 
 void Setting::refuse(std::string_view reason) const {
   fail("tokenizer.json: ", path_.empty() ? "the content" : path_, " is ",
-       is_null() ? "missing" : abridge(value_->dump()), ", ", reason);
+       is_null() ? "missing" : io::excerpt_of(*value_), ", ", reason);
 }
 
 }  // namespace flashmoon::text

@@ -1,23 +1,24 @@
 // The pipeline: added tokens, NFC, more added tokens, words, BPE, and the post-processor's frame.
 #include "flashmoon/tokenizer.h"
 
+#include <map>
 #include <unordered_map>
 #include <utility>
 
 #include "core/message.h"
+#include "io/utf8.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/tokenizer_file.h"
-#include "text/tokenizer/utf8.h"
 
 namespace flashmoon {
 namespace {
 
 using text::Setting;
 
-// NFC can triple a text, and BPE counts a word's bytes in 32 bits.
-constexpr std::size_t kMaxTextBytes = 1 << 30;
+// Each byte may become an id of four.
+constexpr std::size_t kMaxTextBytes = 256 << 20;
 constexpr std::size_t kMaxFrameTokens = 256;
 
 bool reads_as_nfc(const Setting& normalizer) {
@@ -107,7 +108,7 @@ struct Tokenizer::State {
   text::PreTokenizer pre_tokenizer;
   text::Bpe bpe;
   Frame frame;
-  std::unordered_map<std::string, Token> added_ids;
+  std::map<std::string, Token> added_ids;
   std::unordered_map<Token, text::AddedToken> added;
   text::AddedTokenFinder in_raw_text;
   text::AddedTokenFinder in_normal_text;
@@ -121,7 +122,7 @@ Tokenizer::Tokenizer(std::string_view tokenizer_json) {
 std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
   require(text.size() <= kMaxTextBytes, "the text has ", text.size(), " bytes, and the limit is ",
           kMaxTextBytes);
-  text::require_utf8(text);
+  io::require_utf8(text, "the text");
   const State& state = *state_;
   std::vector<Token> ids;
   text::Bpe::Scratch scratch;
@@ -159,11 +160,11 @@ StreamDecoder::StreamDecoder(Tokenizer tokenizer, bool skip_special_tokens)
 
 std::string StreamDecoder::push(Token id) {
   unfinished_ += tokenizer_.state_->bytes_of(id, skip_special_tokens_);
-  return text::take_characters(unfinished_);
+  return io::take_characters(unfinished_);
 }
 
 std::string StreamDecoder::finish() {
-  return std::string(std::exchange(unfinished_, {}).empty() ? "" : text::kReplacementCharacter);
+  return std::string(std::exchange(unfinished_, {}).empty() ? "" : io::kReplacementCharacter);
 }
 
 }  // namespace flashmoon

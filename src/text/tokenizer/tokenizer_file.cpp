@@ -10,9 +10,11 @@ namespace {
 
 using io::Json;
 
-constexpr std::size_t kMaxFileBytes = 64 << 20;
+constexpr const char* kFileName = "tokenizer.json";
+constexpr std::int64_t kMaxFileBytes = 64 << 20;
 constexpr std::size_t kMaxMerges = 1 << 21;
-constexpr int kMaxSettings = 1 << 20;
+// The tokens, the merges as lists of two, and the settings.
+constexpr std::int64_t kMaxValues = kMaxTokens + 3 * kMaxMerges + io::kMaxJsonValues;
 
 class Reader final : public Json::json_sax_t {
  public:
@@ -72,8 +74,7 @@ class Reader final : public Json::json_sax_t {
   }
 
   bool parse_error(std::size_t, const std::string&, const Json::exception& error) override {
-    const std::string_view reason = error.what();
-    fail("tokenizer.json is not valid JSON: ", reason.substr(reason.find("] ") + 2, 300));
+    io::refuse_json(error, kFileName);
   }
 
  private:
@@ -88,7 +89,7 @@ class Reader final : public Json::json_sax_t {
     require(place_ != Place::vocabulary, "tokenizer.json: entry ", file_.vocabulary.size(),
             " of model.vocab needs an id from 0 to ", kMaxTokens - 1);
     require_pair(place_ == Place::settings);
-    require(++settings_ <= kMaxSettings, "tokenizer.json has more than ", kMaxSettings,
+    require(++settings_ <= io::kMaxJsonValues, "tokenizer.json has more than ", io::kMaxJsonValues,
             " values beside its vocabulary and merges");
     if (open_.empty()) return file_.settings = std::move(value);
     Json& parent = *open_.back().value;
@@ -102,8 +103,6 @@ class Reader final : public Json::json_sax_t {
   }
 
   void open(Json empty) {
-    require(open_.size() < io::kMaxJsonDepth, "tokenizer.json nests deeper than ",
-            io::kMaxJsonDepth, " levels");
     const bool is_member = !open_.empty() && open_.back().value->is_object();
     open_.push_back({&insert(std::move(empty)), is_member ? key_ : ""});
   }
@@ -128,6 +127,7 @@ class Reader final : public Json::json_sax_t {
   }
 
   void add_merge_token(std::string_view token) {
+    require_pair(file_.merges.bounds.size() < 2 * merges_ + 3);
     file_.merges.text += token;
     file_.merges.bounds.push_back(static_cast<std::uint32_t>(file_.merges.text.size()));
   }
@@ -152,12 +152,7 @@ class Reader final : public Json::json_sax_t {
 }  // namespace
 
 TokenizerFile::TokenizerFile(std::string_view json) {
-  require(json.size() <= kMaxFileBytes, "tokenizer.json has ", json.size(),
-          " bytes, and the limit is ", kMaxFileBytes);
-  require(!json.starts_with("version https://git-lfs"),
-          "tokenizer.json is a Git LFS pointer (run `git lfs pull`)");
-  require(!json.starts_with("\xFF\xFE") && !json.starts_with("\xFE\xFF"),
-          "tokenizer.json is in UTF-16, and must be in UTF-8");
+  io::check_json_limits(json, kFileName, kMaxFileBytes, kMaxValues);
   Reader reader(*this);
   Json::sax_parse(json, &reader);
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "core/message.h"
-#include "text/tokenizer/utf8.h"
+#include "io/utf8.h"
 
 namespace flashmoon::text {
 namespace {
@@ -136,7 +136,7 @@ void Regex::for_each_match(std::string_view text, const TextVisitor& visit) cons
     }
     visit(text.substr(range[0], range[1] - range[0]));
     from = range[1];
-    if (range[0] == from) from += first_character(text.substr(from)).size();
+    if (range[0] == from) from += io::first_character(text.substr(from)).size();
   }
 }
 

@@ -3,11 +3,13 @@
 #include <array>
 #include <cstdint>
 
-#include "core/message.h"
-#include "text/tokenizer/utf8.h"
+#include "io/utf8.h"
 
 namespace flashmoon::text {
 namespace {
+
+// This bounds the text of a reply, for each of its tokens.
+constexpr std::size_t kMaxTokenBytes = 4096;
 
 /// Latin-1's visible characters spell their own bytes. The other 68 take U+0100 onwards, in order.
 struct Alphabet {
@@ -41,7 +43,7 @@ std::string spell(std::string_view bytes) {
 std::string unspell(std::string_view token) {
   std::string bytes;
   for (std::string_view rest = token; !rest.empty();) {
-    const std::string_view utf8 = first_character(rest);
+    const std::string_view utf8 = io::first_character(rest);
     const int letter = utf8.size() == 1 ? utf8[0] & 0x7F : (utf8[0] & 0x1F) << 6 | (utf8[1] & 0x3F);
     if (utf8.size() > 2 || letter >= std::ssize(kAlphabet.byte_of) ||
         kAlphabet.byte_of[letter] < 0) {
@@ -54,9 +56,12 @@ std::string unspell(std::string_view token) {
 }
 
 void Vocabulary::add(const std::string& token, Token id) {
+  require(token.size() <= kMaxTokenBytes, "tokenizer.json: token ", id, " of model.vocab has ",
+          token.size(), " bytes, and the limit is ", kMaxTokenBytes);
   const auto [entry, is_new] = ids_.emplace(token, id);
   require(is_new, "tokenizer.json: model.vocab gives one token the ids ", entry->second, " and ",
           id);
+  check_spread(ids_, token, "model.vocab");
   if (id >= std::ssize(tokens_)) tokens_.resize(id + 1);
   require(tokens_[id] == nullptr, "tokenizer.json: model.vocab gives two tokens the id ", id);
   tokens_[id] = &entry->first;

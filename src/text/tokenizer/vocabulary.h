@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/message.h"
 #include "flashmoon/tokenizer.h"
 
 namespace flashmoon::text {
@@ -16,6 +17,14 @@ std::string spell(std::string_view bytes);
 
 /// The reverse. A token with a character that spells no byte stands for itself.
 std::string unspell(std::string_view token);
+
+/// Throws if the entry shares its bucket with more than chance allows. A file could choose keys
+/// that all collide, and make loading it take quadratic time.
+void check_spread(const auto& table, const auto& key, std::string_view field) {
+  constexpr std::size_t kMaxCollisions = 32;
+  require(table.bucket_size(table.bucket(key)) <= kMaxCollisions, "tokenizer.json: more than ",
+          kMaxCollisions, " entries of ", field, " collide in a hash table");
+}
 
 class Vocabulary {
  public:
