@@ -53,6 +53,6 @@ endif()
 add_library(install_test_program OBJECT install/project/greedy.cpp)
 target_link_libraries(install_test_program PRIVATE flashmoon::hub)
 
-foreach(area hub template tokenizer)
+foreach(area fuzz hub limits template tokenizer)
   add_subdirectory(${area})
 endforeach()

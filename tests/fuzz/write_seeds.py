@@ -1,0 +1,99 @@
+"""Writes FOLDER/TARGET/ and FOLDER/TARGET.dict: each fuzz target's first inputs, which come from
+the other tests' files, and its dictionary, which is the short strings in the code under test."""
+
+import hashlib
+import json
+import random
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+MODELS = sorted(path.parent for path in ROOT.glob("tests/model/golden/*/config.json"))
+SEPARATOR = b"\x1e"
+
+
+def compact(value):
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def attention():
+    generator = random.Random(0)
+    return [generator.randbytes(size) for size in range(0, 200, 4)]
+
+
+def config():
+    """The second part picks the model and the file to replace, in the orders of config.cpp."""
+    names = ["config", "generation_config", "tokenizer_config", "model.safetensors.index"]
+    for model_number, model in enumerate(MODELS):
+        for name_number, name in enumerate(names):
+            if (path := model / f"{name}.json").exists():
+                yield path.read_bytes() + SEPARATOR + bytes([model_number, name_number])
+
+
+def safetensors():
+    """A header, and then its data: each file's smallest tensors, moved to the front."""
+    for path in sorted(ROOT.glob("tests/**/*.safetensors")):
+        contents = path.read_bytes()
+        start = 8 + int.from_bytes(contents[:8], "little")
+        tensors = json.loads(contents[8:start])
+        header, data = {"__metadata__": tensors.pop("__metadata__", None)}, b""
+        for name, entry in tensors.items():
+            begin, end = entry["data_offsets"]
+            if len(data) + end - begin <= 500:
+                header[name] = entry | {"data_offsets": [len(data), len(data) + end - begin]}
+                data += contents[start + begin : start + end]
+        yield compact(header) + SEPARATOR + data
+        yield contents[:200]
+
+
+def template():
+    """A template, and then the messages' texts."""
+    golden = json.loads((ROOT / "tests/template/golden.json").read_bytes())
+    texts = [text for _, text in golden["conversations"]["turns"]]
+    sources = [construct["template"] for construct in golden["constructs"]]
+    sources.append(json.loads((MODELS[0] / "tokenizer_config.json").read_bytes())["chat_template"])
+    for source in sources:
+        yield SEPARATOR.join(part.encode() for part in [source, *texts])
+
+
+def tokenizer():
+    """A file, and then a text."""
+    golden = json.loads((ROOT / "tests/tokenizer/golden.json").read_bytes())
+    variants = [each["changes"] for each in golden.values() if "changes" in each]
+    pattern = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}]?\p{L}+|\p{N}{1,3}|\s+(?!\S)|\s+"
+    split = {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": pattern}}
+    steps = [split, {"type": "ByteLevel", "use_regex": False}]
+    variants.append({"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}})
+    frame = {
+        "type": "TemplateProcessing",
+        "single": [{"SpecialToken": {"id": "s"}}, {"Sequence": {"id": "A"}}],
+        "special_tokens": {"s": {"ids": [1]}},
+    }
+    variants.append({"post_processor": frame, "padding": {"strategy": "BatchLongest"}})
+    for changes in variants:
+        for text in golden["tiny texts"][:4] + golden["texts"][:4]:
+            yield compact(golden["tiny"] | changes) + SEPARATOR + text[:200].encode()
+
+
+def dictionary(patterns):
+    words = set()
+    for path in (path for pattern in patterns for path in ROOT.glob(pattern)):
+        words.update(re.findall(rb'(?<!include )"([!#-\[\]-~]{1,40})"', path.read_bytes()))
+    return b"".join(b'"%s"\n' % word for word in sorted(words))
+
+
+SOURCES = {
+    attention: ["src/attention/problem.cpp"],
+    config: ["src/llm/config.cpp", "src/llm/frequencies.cpp", "src/text/template/chat_*.cpp"],
+    safetensors: ["src/io/*.cpp"],
+    template: ["src/text/template/*.cpp"],
+    tokenizer: ["src/text/tokenizer/*.cpp"],
+}
+
+for seeds, sources in SOURCES.items():
+    folder = Path(sys.argv[1]) / seeds.__name__
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in seeds():
+        (folder / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+    folder.with_suffix(".dict").write_bytes(dictionary(sources))
