@@ -2,6 +2,7 @@
 FUZZ ?= safetensors config tokenizer template attention
 FUZZ_SECONDS ?= 600
 NINJA_FLAGS ?=
+GPU_VARIANTS := */gpu*:*OnGpu.*
 ASAN_TESTS := core attention ops model template tokenizer hub
 TSAN_TESTS := core attention model tokenizer hub
 # The tests that start threads. The random problems of attention are too slow here.
@@ -34,14 +35,15 @@ fuzz: build/asan/build.ninja
 test-asan: build/asan/build.ninja test-data
 	@ninja $(NINJA_FLAGS) -C build/asan $(ASAN_TESTS:%=%_test)
 	@for name in $(ASAN_TESTS); do \
-	  $(SANITIZER_ENV) no_proxy=127.0.0.1 build/asan/tests/$${name}_test --gtest_brief=1 || exit; \
+	  $(SANITIZER_ENV) no_proxy=127.0.0.1 build/asan/tests/$${name}_test --gtest_brief=1 \
+	    --gtest_filter='-$(GPU_VARIANTS)' || exit; \
 	done
 
 test-tsan: build/tsan/build.ninja test-data
 	@ninja $(NINJA_FLAGS) -C build/tsan $(TSAN_TESTS:%=%_test)
 	@for name in $(TSAN_TESTS); do \
 	  $(SANITIZER_ENV) no_proxy=127.0.0.1 build/tsan/tests/$${name}_test --gtest_brief=1 \
-	    --gtest_filter='$(TSAN_FILTER)' || exit; \
+	    --gtest_filter='$(TSAN_FILTER)-$(GPU_VARIANTS)' || exit; \
 	done
 
 build/asan/build.ninja build/tsan/build.ninja: build/%/build.ninja: \
