@@ -1,4 +1,4 @@
-// The cases of tests/tokenizer, on the wasm build, where patterns and NFC are the host's.
+// The cases of tests/tokenizer, on the wasm build, where Unicode's tables are the host's.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
@@ -270,8 +270,13 @@ describe('refusals', () => {
     for (const [pattern, where] of cases) {
       await assert.rejects(splitBy(pattern), refusal(`unsupported syntax at byte ${where}`));
     }
-    await assert.rejects(splitBy('(a'), refusal('Unterminated group'));
+    await assert.rejects(splitBy('(a'), refusal('a group is not closed'));
     await assert.rejects(splitBy('a'.repeat(5000)), refusal('5000 bytes'));
+  });
+
+  test('meet a pattern that would backtrack without end', async () => {
+    const tokenizer = await splitBy('(a+)+b');
+    assert.throws(() => tokenizer.encode('a'.repeat(100)), refusal('too much work'));
   });
 
   test('say what a file is instead, or which limit it passes', async () => {

@@ -1,4 +1,4 @@
-// Borrows the JavaScript host's tables, through web/src/core/unicode.ts.
+// Borrows the JavaScript host's tables, through `normalize` and web/src/regex.
 #include "js/value.h"
 #include "text/tokenizer/unicode.h"
 
@@ -18,7 +18,7 @@ void Regex::for_each_match(std::string_view text, const TextVisitor& visit) cons
     std::uint32_t begin;
     std::uint32_t end;
   };
-  const js::Value found = js::services().call("findMatches", compiled_->expression, text);
+  const js::Value found = compiled_->expression.call("findMatches", text);
   std::vector<Match> matches(found["length"].integer() / 2);
   found.read_bytes(0, std::as_writable_bytes(std::span(matches)));
   for (const auto& [begin, end] : matches) visit(text.substr(begin, end - begin));

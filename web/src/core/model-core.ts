@@ -1,7 +1,7 @@
+import { Regex } from '../regex/regex.js';
 import { Core } from './core.js';
 import { lazily } from './lazy.js';
 import { hasRelaxedSimd } from './relaxed-simd.js';
-import { compileRegex, findMatches } from './unicode.js';
 
 /** The kernel library, the tokenizer, the model runner and the benchmarks. */
 export const modelCore = lazily(() =>
@@ -9,6 +9,6 @@ export const modelCore = lazily(() =>
     hasRelaxedSimd()
       ? new URL('../wasm/model-relaxed.wasm', import.meta.url)
       : new URL('../wasm/model.wasm', import.meta.url),
-    { compileRegex, findMatches },
+    { compileRegex: (pattern: string) => new Regex(pattern) },
   ),
 );
