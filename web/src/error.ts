@@ -35,6 +35,10 @@ export class FlashmoonError extends Error {
   }
 }
 
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is FlashmoonError {
+  return error instanceof FlashmoonError && codes.includes(error.code);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,9 +1,11 @@
 // With a cache, all that will be read is downloaded first.
+import { oneAtATime } from '../core/queue.js';
 import { FlashmoonError } from '../error.js';
 import { type FileSpan, type Run, blocksOf, runsOf } from './blocks.js';
 import type { ModelCache } from './cache.js';
 import type { Downloader } from './downloader.js';
-import { oneAtATime } from '../core/queue.js';
+import { shownUrl } from './names.js';
+import type { RemoteFile } from './probe.js';
 import { totalBytes } from './ranges.js';
 import type { Supply } from './supply.js';
 
@@ -11,11 +13,16 @@ export class CacheSupply implements Supply {
   /** What has been prepared or read. The next load will read it too, perhaps without a network. */
   private wanted: FileSpan[] = [];
   private isPrepared = false;
+  private hasReadCache = false;
+  /** Once the cache is doubted: what has been read from the server in its place. */
+  private replacements?: FileSpan[];
   private readonly inTurn = oneAtATime();
 
   constructor(
     private readonly downloader: Downloader,
     private readonly cache: ModelCache,
+    /** Those that an earlier load has checked. */
+    private readonly checked: Set<RemoteFile>,
   ) {}
 
   async missingBytes(spans: FileSpan[]): Promise<number> {
@@ -29,33 +36,63 @@ export class CacheSupply implements Supply {
   }
 
   async read(span: FileSpan): Promise<Uint8Array> {
+    if (!this.isPrepared) return this.readEarly(span);
     const cached = await this.cache.read(span);
     if (cached) return cached;
-    if (!this.isPrepared) return this.readEarly(span);
     // The span was not foreseen, or the cache has been deleted or damaged meanwhile.
     await this.prepare([span]);
     return (await this.cache.read(span)) ?? this.downloader.peek(span);
   }
 
+  doubtCache(): boolean {
+    if (this.isPrepared || !this.hasReadCache || this.replacements) return false;
+    this.replacements = [];
+    return true;
+  }
+
   /** Stores nothing yet, but holds on to a file's first bytes, so that they need come only once. */
   private async readEarly(span: FileSpan): Promise<Uint8Array> {
+    this.wanted.push(span);
+    const cached = !this.replacements && (await this.cache.read(span));
+    if (cached) {
+      this.hasReadCache = true;
+      return cached;
+    }
     const { file, start, end } = span;
     const data = await this.downloader.peek(span);
     if (start === 0 && end > (file.head?.length ?? 0)) file.head = data.slice();
-    this.wanted.push(span);
+    this.replacements?.push(span);
     return data;
   }
 
   private async missingRuns(spans: FileSpan[]): Promise<Run[]> {
-    return runsOf(await this.cache.missingAmong(spans.flatMap(blocksOf)));
+    const missing = await this.cache.missingAmong(spans.flatMap(blocksOf));
+    return runsOf(missing.concat(this.replacements?.flatMap(blocksOf) ?? []));
   }
 
   private async fillCache(): Promise<void> {
     const runs = await this.missingRuns(this.wanted);
-    if (runs.length === 0) return;
-    await this.cache.removeStale(runs.map(({ file }) => file));
-    await this.checkRoom(totalBytes(runs.flatMap(({ blocks }) => blocks)));
-    await this.downloader.download(runs, (block, data) => this.cache.writeBlock(block, data));
+    if (runs.length > 0) {
+      await this.cache.removeStale(runs.map(({ file }) => file));
+      await this.checkRoom(totalBytes(runs.flatMap(({ blocks }) => blocks)));
+      for (const { file } of runs) this.checked.delete(file);
+      await this.downloader.download(runs, (block, data) => this.cache.writeBlock(block, data));
+      this.replacements &&= [];
+    }
+    for (const file of new Set(this.wanted.map(({ file }) => file))) await this.checkHash(file);
+  }
+
+  private async checkHash(file: RemoteFile): Promise<void> {
+    if (!file.sha256 || this.checked.has(file)) return;
+    const actual = await this.cache.sha256Of(file);
+    if (actual === undefined || actual === file.sha256) return void this.checked.add(file);
+    await this.cache.removeManifest();
+    await this.cache.removeBlocks(blocksOf({ file, start: 0, end: file.size }));
+    throw new FlashmoonError(
+      'download',
+      `cannot download ${shownUrl(file.url)}: the bytes that arrived have SHA-256 ${actual} ` +
+        `instead of ${file.sha256}, and were not kept. Load the model again`,
+    );
   }
 
   private async checkRoom(needed: number): Promise<void> {

@@ -4,16 +4,14 @@
 // `<file's name>-<file's version>-<start>-<end>`, with the first two as digests, so blocks of
 // different versions cannot be mistaken for each other. With a manifest, the server is not asked
 // again. Without, it is asked about each file, and the blocks that still match are used.
-import { hasNodeApi } from '../core/host.js';
+import { builtin, hasNodeApi } from '../core/host.js';
 import { type FileSpan, blocksOf } from './blocks.js';
 import { browserStore } from './browser-store.js';
 import { digest } from './digest.js';
 import { openDiskStore } from './disk-store.js';
-import { cachedName } from './locate.js';
 import type { FileVersion } from './probe.js';
 import { concatenate, partOf, totalBytes } from './ranges.js';
 import type { Store } from './store.js';
-import type { CachedModel } from './types.js';
 
 const MANIFEST = 'manifest.json';
 const BLOCK_KEY = /^[\da-f]+-[\da-f]+-(\d+)-(\d+)$/;
@@ -52,6 +50,14 @@ export class ModelCache {
     return this.store.remove(this.source, MANIFEST);
   }
 
+  async storedBytes(): Promise<number> {
+    const blocks = (await this.store.keys(this.source)).flatMap((key) => {
+      const match = BLOCK_KEY.exec(key);
+      return match ? { start: Number(match[1]), end: Number(match[2]) } : [];
+    });
+    return totalBytes(blocks);
+  }
+
   async missingAmong(blocks: FileSpan[]): Promise<FileSpan[]> {
     const keys = new Set(await this.store.keys(this.source));
     return blocks.filter((block) => !keys.has(keyOf(block)));
@@ -72,6 +78,23 @@ export class ModelCache {
     return this.store.put(this.source, keyOf(block), data);
   }
 
+  async removeBlocks(blocks: FileSpan[]): Promise<void> {
+    for (const block of blocks) await this.store.remove(this.source, keyOf(block));
+  }
+
+  /** Undefined unless all of the file is there. */
+  async sha256Of(file: FileVersion): Promise<string | undefined> {
+    const blocks = blocksOf({ file, start: 0, end: file.size });
+    if ((await this.missingAmong(blocks)).length > 0) return undefined;
+    const hash = (await builtin('node:crypto')).createHash('sha256');
+    for (const block of blocks) {
+      const data = await this.readBlock(block);
+      if (!data) return undefined;
+      hash.update(data);
+    }
+    return hash.digest('hex');
+  }
+
   /** Removes other versions of these files, and blocks that were left half written. */
   async removeStale(files: FileVersion[]): Promise<void> {
     const versions = new Map(files.map((file) => [digest(file.name), file.version]));
@@ -85,7 +108,7 @@ export class ModelCache {
   private async readBlock(block: FileSpan): Promise<Uint8Array | undefined> {
     const data = await this.store.get(this.source, keyOf(block));
     if (!data || data.length === block.end - block.start) return data;
-    await this.store.remove(this.source, keyOf(block));
+    await this.removeBlocks([block]);
     return undefined;
   }
 
@@ -96,28 +119,6 @@ export class ModelCache {
 
 export async function openStore(): Promise<Store> {
   return hasNodeApi ? openDiskStore() : browserStore;
-}
-
-/** The models that have been downloaded, in whole or in part. */
-export async function listCachedModels(): Promise<CachedModel[]> {
-  const store = await openStore();
-  const describe = async (source: string): Promise<CachedModel> => {
-    const blocks = (await store.keys(source)).flatMap((key) => {
-      const match = BLOCK_KEY.exec(key);
-      return match ? { start: Number(match[1]), end: Number(match[2]) } : [];
-    });
-    return { source, bytes: totalBytes(blocks) };
-  };
-  return Promise.all((await store.sources()).sort().map(describe));
-}
-
-/** False if the model was not in the cache. */
-export async function deleteCachedModel(source: string | URL): Promise<boolean> {
-  const name = cachedName(source);
-  const store = await openStore();
-  if (!(await store.sources()).includes(name)) return false;
-  await store.clear(name);
-  return true;
 }
 
 function keyOf({ file, start, end }: FileSpan): string {

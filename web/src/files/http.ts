@@ -1,4 +1,4 @@
-// One GET request, which never waits for ever, and what its headers say.
+// One GET request, which never waits for ever.
 import { hasNodeApi } from '../core/host.js';
 import { messageOf } from '../error.js';
 import type { Span } from './ranges.js';
@@ -9,6 +9,8 @@ export interface Answer {
   headers: Headers;
   /** Whether CORS hides the headers that the server has not exposed. */
   isFiltered: boolean;
+  /** The whole file's, if the hub has told it on its way to the CDN. Pages cannot see a redirect. */
+  sha256?: string;
   /** The body's next bytes, or undefined at its end. */
   next(): Promise<Uint8Array | undefined>;
   /** Must be called. It drops what has not been read. */
@@ -46,33 +48,43 @@ export async function get(url: string, { span, token, stallMs }: Query): Promise
   const sent = new Headers();
   if (span) sent.set('range', `bytes=${span.start}-${span.end - 1}`);
   if (token) sent.set('authorization', `Bearer ${token}`);
-  const { status, headers, type, body } = await patiently(
+  const { response, sha256 } = await patiently(
     follow(new URL(url), sent, connection.signal),
     `Check the address and the network${hasNodeApi ? '' : ', and that the server allows CORS'}`,
   );
+  const { status, headers, type, body } = response;
   if (status === 408 || status === 429 || status >= 500) {
     close();
-    const retryAfterMs = 1000 * Number(headers.get('retry-after')) || 0;
-    throw new Setback(`the server answered ${status}. Try again later`, retryAfterMs);
+    throw new Setback(`the server answered ${status}. Try again later`, retryAfterMs(headers));
   }
   const reader = body?.getReader();
   return {
     status,
     headers,
     isFiltered: type === 'cors',
+    sha256,
     next: async () => reader && (await patiently(reader.read(), 'The connection broke')).value,
     close,
   };
 }
 
 /** Browsers keep a token to its own origin, but Deno's redirects would pass it to subdomains. */
-async function follow(url: URL, headers: Headers, signal: AbortSignal): Promise<Response> {
+async function follow(
+  url: URL,
+  headers: Headers,
+  signal: AbortSignal,
+): Promise<{ response: Response; sha256?: string }> {
   const redirect = hasNodeApi ? 'manual' : 'follow';
+  let sha256: string | undefined;
   for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
     // A browser's HTTP cache would keep a second copy, and make requests for one file queue.
     const response = await fetch(url, { headers, signal, redirect, cache: 'no-store' });
+    // A CDN's own ETag may look the same, but is another hash.
+    sha256 ??= response.headers.get('x-linked-etag')?.match(/^"?([\da-f]{64})"?$/)?.[1];
     const location = response.headers.get('location');
-    if (response.status < 300 || response.status >= 400 || location === null) return response;
+    if (response.status < 300 || response.status >= 400 || location === null) {
+      return { response, sha256 };
+    }
     await response.body?.cancel();
     const next = new URL(location, url);
     if (!/^https?:$/.test(next.protocol)) throw new Error(`it redirects to ${next.protocol}`);
@@ -82,27 +94,8 @@ async function follow(url: URL, headers: Headers, signal: AbortSignal): Promise<
   throw new Error(`it redirects more than ${MOST_REDIRECTS} times`);
 }
 
-export function isCompressed({ headers }: Answer): boolean {
-  return (headers.get('content-encoding') ?? 'identity') !== 'identity';
-}
-
-/** The body's length, if it is sure. Under CORS, Content-Length may be of a hidden gzip. */
-export function bodyLength(answer: Answer): number | undefined {
-  const length = answer.headers.get('content-length');
-  return length === null || answer.isFiltered || isCompressed(answer) ? undefined : Number(length);
-}
-
-export function contentRange({ headers }: Answer): (Span & { size: number }) | undefined {
-  const match = /^bytes (\d{1,15})-(\d{1,15})\/(\d{1,15})$/.exec(
-    headers.get('content-range') ?? '',
-  );
-  if (!match) return undefined;
-  const [start, last, size] = match.slice(1).map(Number);
-  return { start, end: last + 1, size };
-}
-
-/** Changes when the file does, but not with its compression. CORS always shows Last-Modified. */
-export function contentTag({ headers }: Answer): string {
-  const etag = headers.get('etag')?.replace(/^W\/|-(gzip|br|zstd)(?="$)/g, '');
-  return etag ?? headers.get('last-modified') ?? '';
+/** Retry-After holds seconds or a date. */
+function retryAfterMs(headers: Headers): number {
+  const value = headers.get('retry-after') ?? '';
+  return (/^\d+$/.test(value) ? 1000 * Number(value) : Date.parse(value) - Date.now()) || 0;
 }

@@ -1,15 +1,36 @@
 // A model's bytes: from a folder, from picked files, or from a server by way of a cache.
+import { FlashmoonError, hasCode } from '../error.js';
 import { folderFiles } from './folder.js';
 import { pickedFiles } from './picked.js';
 import { remoteFiles } from './remote.js';
 import { PATIENCE } from './retry.js';
 import type { Locator, ModelFiles } from './types.js';
 
-export { deleteCachedModel, listCachedModels } from './cache.js';
+export { deleteCachedModel, listCachedModels } from './cached-models.js';
 export { locate } from './locate.js';
 
 export async function openFiles(locator: Locator, patience = PATIENCE): Promise<ModelFiles> {
   if (locator.kind === 'folder') return folderFiles(locator.path);
   if (locator.kind === 'files') return pickedFiles(locator.files, locator.paths);
   return remoteFiles(locator, patience);
+}
+
+/**
+ * Runs `parse` again on the server's bytes if it refuses cached ones, which were sound when they were
+ * stored. They are replaced only if the server's are better, so a refusal never costs the weights.
+ */
+export async function pastDamagedCache<Result>(
+  files: ModelFiles,
+  parse: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await parse();
+  } catch (refusal) {
+    if (!hasCode(refusal, 'invalid') || !files.doubtCache?.()) throw refusal;
+    return parse().catch((error) => {
+      if (!hasCode(error, 'download')) throw error;
+      const message = `${refusal.message}. The cached copy may be damaged, but ${error.message}`;
+      throw new FlashmoonError('download', message);
+    });
+  }
 }

@@ -1,14 +1,8 @@
 // Finds out whether a server has a file, how large it is, and whether parts of it can be had.
 import { FlashmoonError } from '../error.js';
+import { bodyLength, contentRange, contentTag, isCompressed, isWebPage } from './answer.js';
 import { digest } from './digest.js';
-import {
-  type Answer,
-  FetchFailure,
-  bodyLength,
-  contentRange,
-  contentTag,
-  isCompressed,
-} from './http.js';
+import { type Answer, FetchFailure } from './http.js';
 import { shownUrl } from './names.js';
 import { concatenate } from './ranges.js';
 import { Backoff } from './retry.js';
@@ -24,6 +18,7 @@ export interface FileVersion {
   /** A digest of the above and of the first bytes, since some servers give no tag. */
   version: string;
   hasRanges: boolean;
+  sha256?: string;
 }
 
 export interface RemoteFile extends FileVersion {
@@ -68,7 +63,7 @@ async function probeOnce(server: Server, name: string): Promise<RemoteFile | und
     const { size, head } = found;
     const identity = { url: server.urlOf(name), size, tag: server.commit ? undefined : tag };
     const version = digest(JSON.stringify(identity), head.subarray(0, HEAD_BYTES));
-    return { name, ...identity, version, hasRanges, head };
+    return { name, ...identity, version, hasRanges, sha256: answer.sha256, head };
   } finally {
     answer.close();
   }
@@ -154,9 +149,4 @@ async function readOn(answer: Answer, head: Uint8Array, bytes: number): Promise<
     chunks.push(chunk);
   }
   return concatenate(chunks);
-}
-
-function isWebPage({ headers }: Answer, head: Uint8Array): boolean {
-  const start = new TextDecoder().decode(head.subarray(0, 1024));
-  return /^text\/html/i.test(headers.get('content-type') ?? '') && /^\s*<[!a-z]/i.test(start);
 }

@@ -1,5 +1,6 @@
 // A model on a server. Nothing is stored before `prefetch`, so neither a look at a model nor an
 // address that holds a broken one leaves anything in the cache.
+import { oneAtATime } from '../core/queue.js';
 import { FlashmoonError } from '../error.js';
 import type { FileSpan } from './blocks.js';
 import { CacheSupply } from './cache-supply.js';
@@ -8,7 +9,6 @@ import { DirectSupply } from './direct-supply.js';
 import { Downloader } from './downloader.js';
 import { checkFileName, quote } from './names.js';
 import { type RemoteFile, probe } from './probe.js';
-import { oneAtATime } from '../core/queue.js';
 import { checkRange } from './ranges.js';
 import type { Patience } from './retry.js';
 import { type RemoteLocator, Server } from './server.js';
@@ -36,12 +36,15 @@ class RemoteFiles implements ModelFiles {
     private readonly cache: ModelCache | undefined,
     manifest: Manifest | undefined,
   ) {
+    if (manifest?.home === server.home) {
+      server.commit = manifest.commit;
+      for (const file of manifest.files) this.files.set(file.name, file);
+      for (const name of manifest.absent) this.files.set(name, undefined);
+    }
     const downloader = new Downloader(server, (bytes) => this.onDownload?.(bytes));
-    this.supply = cache ? new CacheSupply(downloader, cache) : new DirectSupply(downloader);
-    if (manifest?.home !== server.home) return;
-    server.commit = manifest.commit;
-    for (const file of manifest.files) this.files.set(file.name, file);
-    for (const name of manifest.absent) this.files.set(name, undefined);
+    this.supply = cache
+      ? new CacheSupply(downloader, cache, new Set(manifest?.files))
+      : new DirectSupply(downloader);
   }
 
   async open(name: string): Promise<ModelFile | undefined> {
@@ -59,6 +62,10 @@ class RemoteFiles implements ModelFiles {
     await this.watchForChange(this.supply.prepare(ranges.map((range) => this.spanOf(range))));
     this.isPrefetched = true;
     await this.writeManifest();
+  }
+
+  doubtCache(): boolean {
+    return this.supply.doubtCache?.() ?? false;
   }
 
   private async lookUp(name: string): Promise<RemoteFile | undefined> {

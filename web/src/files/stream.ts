@@ -1,10 +1,11 @@
 // A span of a file from its server, in spite of broken connections.
 import { FlashmoonError } from '../error.js';
+import { bodyLength, contentRange, contentTag, isCompressed, isWebPage } from './answer.js';
 import type { FileSpan } from './blocks.js';
-import { type Answer, bodyLength, contentRange, contentTag } from './http.js';
+import type { Answer } from './http.js';
 import { shownUrl } from './names.js';
 import type { RemoteFile } from './probe.js';
-import { partOf } from './ranges.js';
+import { type Span, overlap, partOf } from './ranges.js';
 import { Backoff, Setback } from './retry.js';
 import type { Server } from './server.js';
 
@@ -49,11 +50,12 @@ async function* requestSpan(server: Server, span: FileSpan): AsyncGenerator<Uint
     const isPart = answer.status === 206;
     if (!isPart && answer.status !== 200) throw server.refusal(file.url, answer);
 
-    let offset = isPart ? (contentRange(answer) ?? span).start : 0;
-    if (offset > span.start) throw new Setback('the server sent another range than was asked for');
+    const sent = isPart ? partSent(answer, span) : { start: 0, end: file.size };
+    let offset = sent.start;
     // A body that ends with the span is read to its end, so that its connection can be used again.
     for (let chunk; offset <= span.end && (chunk = await answer.next()); offset += chunk.length) {
-      const part = partOf(chunk, offset, span);
+      if (offset === 0 && isWebPage(answer, chunk)) throw server.refusal(file.url, answer);
+      const part = partOf(chunk, offset, overlap(sent, span));
       if (part.length > 0) yield part;
     }
     if (offset <= span.start) {
@@ -62,6 +64,15 @@ async function* requestSpan(server: Server, span: FileSpan): AsyncGenerator<Uint
   } finally {
     answer.close();
   }
+}
+
+/** It holds the first byte that was asked for. CORS may hide Content-Range, but not the length. */
+function partSent(answer: Answer, asked: Span): Span {
+  const sent = contentRange(answer) ?? asked;
+  const length = Number(answer.headers.get('content-length') ?? sent.end - sent.start);
+  const holdsStart = sent.start <= asked.start && asked.start < sent.end;
+  if (holdsStart && length === sent.end - sent.start && !isCompressed(answer)) return sent;
+  throw new Setback(`the server sent other bytes than ${asked.start} to ${asked.end}`);
 }
 
 function hasChanged(file: RemoteFile, answer: Answer): boolean {

@@ -7,4 +7,6 @@ export interface Supply {
   /** Is told of the spans that will be read. */
   prepare(spans: FileSpan[]): Promise<void>;
   read(span: FileSpan): Promise<Uint8Array>;
+  /** As in ModelFiles. */
+  doubtCache?(): boolean;
 }

@@ -51,6 +51,11 @@ export interface ModelFiles {
    * even if no bytes are missing: nothing is stored before it, and it marks the model as complete.
    */
   prefetch(ranges: ByteRange[]): Promise<void>;
+  /**
+   * For when what has been read makes no sense. True if some of it came from the cache, and nothing
+   * has been prefetched. Reads then go to the server, and `prefetch` replaces the cached bytes.
+   */
+  doubtCache?(): boolean;
   /** Is told of the missing bytes as they arrive, from `prefetch` on. Retries do not count twice. */
   onDownload?: (bytes: number) => void;
 }

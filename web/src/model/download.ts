@@ -1,5 +1,6 @@
 // What a model needs of its files, and fetching that with progress. For a worker.
 import type { Core } from '../core/core.js';
+import { pastDamagedCache } from '../files/index.js';
 import type { ByteRange, ModelFiles } from '../files/types.js';
 import type { LoadOptions, ModelSize, Progress } from './types.js';
 
@@ -18,7 +19,7 @@ export function listRanges(
   files: ModelFiles,
   weights?: Quantization,
 ): Promise<NeededRanges> {
-  return core.call('list_ranges', { files, weights });
+  return pastDamagedCache(files, () => core.call('list_ranges', { files, weights }));
 }
 
 export function totalBytes(ranges: ByteRange[]): number {

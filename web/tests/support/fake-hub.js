@@ -20,8 +20,10 @@ const DEFAULTS = { ranges: true, tags: true, exposeHeaders: true, missing: 404 }
  * `{ url, id, revision, name, range, authorization, viaCdn, status, bytes }`.
  * It also has the options, which may be changed at any time:
  *
- * - `fault(request)`: may return `{ status, headers }`, `{ cutAfter: bytes }` or
- *   `{ stallAfter: bytes }`, or a promise, which holds the answer back. Redirects are not faulted.
+ * - `fault(request)`: may return `{ status, headers, body }`, `{ cutAfter: bytes }`,
+ *   `{ stallAfter: bytes }` or `{ garble: true }`, or a promise, which holds the answer back.
+ *   Redirects are not faulted.
+ * - `hashes`: a redirect of weights tells their SHA-256.
  * - `token`: makes every model gated.
  * - `plain`: acts as a static host, without the hub's headers and redirects.
  * - `missing`: a static host's answer for an absent file: 404, 403 or 'html'.
@@ -77,6 +79,10 @@ export async function startFakeHub(models, options = {}) {
     else if (name.endsWith('.safetensors')) reply = redirect(302, cdn.url + url);
     else if (!url.endsWith('?resolved')) reply = redirect(307, `${url}?resolved`);
     else reply = fileReply(path, range, hub);
+    if (hub.hashes && reply.status === 302) {
+      const hash = createHash('sha256').update(readFileSync(path));
+      reply.headers['x-linked-etag'] = `"${hash.digest('hex')}"`;
+    }
     reply.headers['x-repo-commit'] = commit;
     return reply;
   }
@@ -127,13 +133,15 @@ async function* readSpan(path, start, end) {
   if (end > start) yield* createReadStream(path, { start, end: end - 1 });
 }
 
-async function send({ status, headers, body = [] }, { cutAfter, stallAfter }, request, response) {
+async function send({ status, headers, body = [] }, fault, request, response) {
+  const { cutAfter, stallAfter, garble } = fault;
   const limit = cutAfter ?? stallAfter ?? Infinity;
   const closed = once(response, 'close');
   response.writeHead(status, headers).flushHeaders();
   for await (const chunk of body) {
     if (response.destroyed) return;
     const part = chunk.subarray(0, limit - request.bytes);
+    if (garble) part[part.length >> 1] ^= 0xff;
     request.bytes += part.length;
     await Promise.race([new Promise((resolve) => response.write(part, resolve)), closed]);
     if (part.length < chunk.length) return cutAfter === undefined || response.socket?.end();
