@@ -66,7 +66,9 @@ class JsDriver final : public Driver {
       driver.call("releaseBuffer", *buffer);
       delete buffer;
     };
-    return {new Value(driver_.call("createBuffer", bytes, use == BufferUse::readback)), release};
+    return {new Value(use == BufferUse::readback ? driver_.call("createStaging", bytes)
+                                                 : driver_.call("createBuffer", bytes)),
+            release};
   }
 
   Handle create_pipeline(std::string_view wgsl, std::string_view label) override {

@@ -1,6 +1,7 @@
 // Attention on a caller's own GPUDevice, GPUBuffers and encoders.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { GpuAttention, attention } from '../dist/index.js';
 import { defineAttention } from './support/attention-definition.js';
 import { GPUBufferUsage, download, openDevice, submit, upload } from './support/dawn.js';
@@ -197,6 +198,28 @@ describe('a GPUDevice as the device of attention()', () => {
     t.mock.method(device, 'createShaderModule', () => compile({ code: 'not WGSL' }));
     await assert.rejects(attendOn(device), refusal(/refused the shader/, 'gpu'));
     await assert.rejects(attendOn(device), { code: 'gpu' });
+  });
+
+  test('names a shader that is valid, but too much for the driver', async (t) => {
+    const device = await deviceFor(t);
+    const filters = [];
+    t.mock.method(device, 'pushErrorScope', (filter) => filters.push(filter));
+    t.mock.method(device, 'popErrorScope', async () =>
+      filters.pop() === 'internal' ? { message: 'too complex' } : null,
+    );
+    await assert.rejects(attendOn(device), refusal(/refused the shader.*too complex/, 'gpu'));
+  });
+
+  test('gives an error if it is destroyed once the result is mapped', async (t) => {
+    const device = await openDevice();
+    // The news of a loss may follow its effects.
+    Object.defineProperty(device, 'lost', { value: device.lost.then((info) => sleep(20, info)) });
+    const prototype = Object.getPrototypeOf(upload(device, Q).data);
+    const { mapAsync } = prototype;
+    t.mock.method(prototype, 'mapAsync', function (mode) {
+      return mapAsync.call(this, mode).then(() => (this.unmap(), device.destroy()));
+    });
+    await assert.rejects(attendOn(device), lost);
   });
 
   test('gives an error if it was destroyed before its first use', async () => {

@@ -1,8 +1,8 @@
 // The C++ runtime's driver on JavaScript's WebGPU. src/gpu/js_driver.cpp is the caller.
 import type { Values } from '../core/values.js';
 import { Faults } from './faults.js';
-import { Readbacks } from './readbacks.js';
-import { Resources } from './resources.js';
+import { Readbacks, Staging } from './readbacks.js';
+import { FOR_READING, Resources } from './resources.js';
 
 /** A command is six doubles: [DISPATCH, pipeline, bind group, x, y, z], or else a copy's. */
 const COMMAND_LENGTH = 6;
@@ -14,7 +14,6 @@ export class Driver extends Resources {
 
   private readonly faults: Faults;
   private readonly readbacks = new Readbacks();
-  private readonly readbackBuffers = new WeakSet<GPUBuffer>();
 
   constructor(
     device: GPUDevice,
@@ -25,35 +24,39 @@ export class Driver extends Resources {
   }
 
   async measureReadback(): Promise<void> {
-    const buffer = this.createBuffer(4, true);
+    const staging = this.createStaging(4);
     const times: number[] = [];
     while (times.length < 3) {
       const start = performance.now();
-      this.readbacks.expect(buffer);
-      this.write(buffer, 0, new Uint8Array(4));
-      await this.untilReadable(buffer);
+      this.write(this.bufferToFill(staging), 0, new Uint8Array(4));
+      await this.untilReadable(staging);
       times.push(performance.now() - start);
     }
-    this.releaseBuffer(buffer);
+    this.releaseBuffer(staging);
     this.readbackSeconds = times.sort((a, b) => a - b)[1] / 1000;
   }
 
-  override createBuffer(size: number, isReadback: boolean): GPUBuffer {
-    const buffer = this.faults.watch('out-of-memory', `a buffer of ${size} bytes`, () =>
-      super.createBuffer(size, isReadback),
-    );
-    if (isReadback) this.readbackBuffers.add(buffer);
-    return buffer;
+  override createBuffer(size: number, usage?: number, onFailure?: () => void): GPUBuffer {
+    const create = (): GPUBuffer => super.createBuffer(size, usage);
+    return this.faults.watch('out-of-memory', `a buffer of ${size} bytes`, create, onFailure);
   }
 
-  override releaseBuffer(buffer: GPUBuffer): void {
+  createStaging(size: number): Staging {
+    return new Staging(size);
+  }
+
+  override releaseBuffer(held: GPUBuffer | Staging): void {
+    const buffer = held instanceof Staging ? held.buffer : held;
+    if (!buffer) return;
     this.readbacks.forget(buffer);
     buffer.destroy();
   }
 
+  /** A valid shader that is too much for the driver is an internal error. */
   override createPipeline(wgsl: string, label: string): GPUComputePipeline {
-    return this.faults.watch('validation', `the shader '${label}'`, () =>
-      super.createPipeline(wgsl, label),
+    const what = `the shader '${label}'`;
+    return this.faults.watch('internal', what, () =>
+      this.faults.watch('validation', what, () => super.createPipeline(wgsl, label)),
     );
   }
 
@@ -78,14 +81,18 @@ export class Driver extends Resources {
     );
   }
 
-  untilReadable(buffer: GPUBuffer): Promise<void> {
-    return this.faults.settle(
-      this.faults.watch('validation', 'a read', () => this.readbacks.map(buffer)),
-    );
+  untilReadable(staging: Staging): Promise<void> {
+    const buffer = staging.buffer!;
+    const mapping = this.faults.watch('validation', 'a read', () => this.readbacks.map(buffer));
+    // Destroying a device unmaps its buffers at once, and says so later.
+    const stillMapped = Promise.all([mapping, this.faults.heard()]).then(() => {
+      if (buffer.mapState !== 'mapped') throw new Error('the result is no longer mapped');
+    });
+    return this.faults.settle(stillMapped);
   }
 
-  read(buffer: GPUBuffer, offset: number, to: Uint8Array): void {
-    this.readbacks.read(buffer, offset, to);
+  read(staging: Staging, offset: number, to: Uint8Array): void {
+    this.readbacks.read(staging.buffer!, offset, to);
   }
 
   untilIdle(): Promise<void> {
@@ -95,6 +102,20 @@ export class Driver extends Resources {
   /** Dawn under Node aborts a process that exits while one of its promises is pending. */
   async untilNothingIsPending(): Promise<void> {
     await Promise.all([this.faults.heard(), this.readbacks.allMapped()]);
+  }
+
+  private bufferToFill(staging: Staging): GPUBuffer {
+    if (!staging.buffer || staging.isBroken) {
+      this.releaseBuffer(staging);
+      staging.isBroken = false;
+      staging.buffer = this.createBuffer(
+        staging.size,
+        FOR_READING,
+        () => (staging.isBroken = true),
+      );
+    }
+    this.readbacks.expect(staging.buffer);
+    return staging.buffer;
   }
 
   private encode(commands: Float64Array): GPUCommandBuffer {
@@ -112,9 +133,9 @@ export class Driver extends Resources {
       } else {
         pass?.end();
         pass = pipeline = undefined;
-        const [from, to] = [object<GPUBuffer>(at + 1), object<GPUBuffer>(at + 2)];
+        const [from, target] = [object<GPUBuffer>(at + 1), object<GPUBuffer | Staging>(at + 2)];
+        const to = target instanceof Staging ? this.bufferToFill(target) : target;
         const [fromOffset, toOffset, bytes] = commands.subarray(at + 3, at + COMMAND_LENGTH);
-        if (this.readbackBuffers.has(to)) this.readbacks.expect(to);
         encoder.copyBufferToBuffer(from, fromOffset, to, toOffset, bytes);
       }
     }

@@ -21,14 +21,23 @@ export class Faults {
   }
 
   /** A scope spans one synchronous action, so it never takes an error of the device's owner. */
-  watch<Result>(filter: GPUErrorFilter, what: string, action: () => Result): Result {
+  watch<Result>(
+    filter: GPUErrorFilter,
+    what: string,
+    action: () => Result,
+    onError?: () => void,
+  ): Result {
     if (this.loss) throw this.loss;
     this.device.pushErrorScope(filter);
     try {
       return action();
     } finally {
       const popped = this.device.popErrorScope().then(
-        (error) => error && this.note(filter, what, error),
+        (error) => {
+          if (!error) return;
+          this.note(filter, what, error);
+          onError?.();
+        },
         () => {},
       );
       this.scopesPopped = this.scopesPopped.then(() => popped);
@@ -41,7 +50,7 @@ export class Faults {
   }
 
   /** Waits for the work, and throws whatever has gone wrong since the last wait. */
-  async settle(work: Promise<unknown> | undefined): Promise<void> {
+  async settle(work: Promise<unknown>): Promise<void> {
     const scopesPopped = this.scopesPopped;
     let failure: FlashmoonError | undefined;
     try {
@@ -50,7 +59,8 @@ export class Faults {
       failure = new FlashmoonError('gpu', `waiting for the GPU failed: ${messageOf(error)}`);
     }
     await scopesPopped;
-    if (failure ?? this.firstError) {
+    // A lost device allocates nothing, and so never lacks memory.
+    if ((failure ?? this.firstError) && this.firstError?.code !== 'memory') {
       await Promise.race([this.lost, new Promise((resolve) => setTimeout(resolve, LOSS_NEWS_MS))]);
     }
     const error = this.loss ?? this.firstError ?? failure;

@@ -13,7 +13,10 @@ export interface OpenGpu {
 
 export async function openGpu(core: Core, choice: 'auto' | 'gpu'): Promise<OpenGpu> {
   const driver = new Driver(await requestDevice(choice), core.values);
-  await driver.measureReadback();
+  await driver.measureReadback().catch((error) => {
+    driver.device.destroy();
+    throw error;
+  });
   const id = core.callSync<number>('open_device', { driver });
   return {
     id,

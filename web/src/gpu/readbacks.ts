@@ -1,6 +1,17 @@
-// Maps the buffers that results were copied to.
+// The buffers that results are copied to, and mapping them.
 
 const MAP_READ = 1;
+
+/**
+ * What C++ holds for such a buffer. It keeps these for reuse, and hears of a failed allocation too
+ * late to know which it was. So the buffer is made when it is needed, and again if that failed.
+ */
+export class Staging {
+  buffer?: GPUBuffer;
+  isBroken = false;
+
+  constructor(readonly size: number) {}
+}
 
 export class Readbacks {
   private readonly filled = new Set<GPUBuffer>();

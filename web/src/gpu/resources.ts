@@ -4,6 +4,8 @@ import { describeAdapter, type AdapterInfo } from './adapter.js';
 
 // Node has no global GPUBufferUsage.
 const [MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE] = [0x1, 0x4, 0x8, 0x40, 0x80];
+const FOR_COMPUTING = COPY_DST | COPY_SRC | UNIFORM | STORAGE;
+export const FOR_READING = COPY_DST | MAP_READ;
 
 /** src/gpu/js_driver.cpp is the caller. */
 export class Resources {
@@ -15,8 +17,7 @@ export class Resources {
     this.subgroups = device.features.has('subgroups');
   }
 
-  createBuffer(size: number, isReadback: boolean): GPUBuffer {
-    const usage = COPY_DST | (isReadback ? MAP_READ : COPY_SRC | UNIFORM | STORAGE);
+  createBuffer(size: number, usage = FOR_COMPUTING): GPUBuffer {
     return this.device.createBuffer({ size, usage });
   }
 

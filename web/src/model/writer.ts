@@ -1,11 +1,11 @@
 // A chat or a sequence in the core, with its KV cache. For a worker.
 import type { Core } from '../core/core.js';
 import type { Task } from '../core/rpc.js';
-import { FlashmoonError } from '../error.js';
+import { hasCode } from '../error.js';
 import type { Piece, SequenceOptions } from './types.js';
 
 export interface WriterFacts {
-  /** The core's number for it. */
+  /** Names it for as long as it lives. */
   id: number;
   context: number;
   canSwitchThinking: boolean;
@@ -16,7 +16,9 @@ const WRITE = { chat: 'send', sequence: 'generate' };
 export type WriterKind = keyof typeof WRITE;
 
 export class Writer {
-  facts: WriterFacts;
+  readonly facts: WriterFacts;
+  /** The core's number for the cache. A failure leaves none, and the next reply starts another. */
+  private id?: number;
 
   constructor(
     private readonly core: Core,
@@ -25,24 +27,24 @@ export class Writer {
     private readonly options: SequenceOptions,
   ) {
     this.facts = this.create();
+    this.id = this.facts.id;
   }
 
   async write(request: object, host: Task<Piece>): Promise<unknown> {
     const { core, model, kind } = this;
+    this.id ??= this.create().id;
     try {
-      return await core.call(WRITE[kind], { ...request, model, [kind]: this.facts.id, host });
+      return await core.call(WRITE[kind], { ...request, model, [kind]: this.id, host });
     } catch (error) {
       // WebGPU reports these late, when the cache already counts the work that failed.
-      if (error instanceof FlashmoonError && ['gpu', 'memory'].includes(error.code)) {
-        this.dispose();
-        this.facts = this.create();
-      }
+      if (hasCode(error, 'gpu', 'memory')) this.dispose();
       throw error;
     }
   }
 
   dispose(): void {
-    this.core.release(this.facts.id);
+    if (this.id !== undefined) this.core.release(this.id);
+    this.id = undefined;
   }
 
   private create(): WriterFacts {
