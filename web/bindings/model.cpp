@@ -33,6 +33,7 @@ FLASHMOON_EXPORT(describe_device) {
 
 /// The byte ranges that loading would read, and the weights' size, found without the tokenizer.
 FLASHMOON_EXPORT(list_ranges) {
+  const llm::Quantization weights = quantization_of(request["weights"]);
   const llm::Sources files = sources_of(request["files"].value);
   const llm::Config config = llm::parse_config(co_await llm::read_text(files, "config.json"));
   const llm::Checkpoint checkpoint = co_await llm::open_checkpoint(files);
@@ -41,8 +42,7 @@ FLASHMOON_EXPORT(list_ranges) {
     const std::shared_ptr<const llm::Source> file = co_await files(name, false);
     if (file) texts.call("push", range_of(*file, 0, file->size()));
   }
-  const auto [network, transfers] =
-      llm::plan_network(config, checkpoint, quantization_of(request["weights"]));
+  const auto [network, transfers] = llm::plan_network(config, checkpoint, weights);
   co_return Value::object(
       {{"weights", ranges_of(transfers)}, {"texts", texts}, {"weightBytes", network.weight_bytes}});
 }
@@ -67,18 +67,18 @@ FLASHMOON_EXPORT(load_model) {
   co_await start_threads(threads);
   co_await backend->fill(transfers, [&](int64_t bytes) { host.call("loaded", bytes); });
 
-  Value match;
+  Value agreement;
   if (device) {
     host.call("checking");
     const Agreement gate = co_await llm::check_against_cpu(network, blueprint.checkpoint, threads);
-    match = to_js(gate);
-    if (!gate.matches()) throw js::Thrown(host.call("mismatchError", match));
+    agreement = to_js(gate);
+    if (!gate.matches()) throw js::Thrown(host.call("mismatchError", agreement));
   }
   const auto model = std::make_shared<Model>(
       llm::Access::make_model({std::move(blueprint), std::move(network), threads}));
   co_return Value::object({{"model", keep(model)},
                            {"tokenizer", keep(std::make_shared<Tokenizer>(model->tokenizer()))},
-                           {"match", match},
+                           {"agreement", agreement},
                            {"defaultSampling", to_js(model->default_sampling())},
                            {"maxContext", model->max_context()}});
 }

@@ -1,7 +1,4 @@
-// q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
-//
-// Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any strides;
-// arithmetic is f32.
+// Attention on typed arrays, and on a caller's GPUBuffers.
 import { attentionCore } from './core/attention-core.js';
 import { FlashmoonError } from './error.js';
 import { Recorder, type PreparedWork } from './gpu/recording.js';
@@ -12,7 +9,7 @@ import type { GpuTensor, Tensor } from './tensor.js';
  * Query row i has position i + length - Sq, where length is its entry of `kvLengths`, or Skv. A row
  * that sees no key gives zeros.
  */
-export interface BasicAttentionOptions<Input> {
+interface BasicAttentionOptions<Input> {
   /** A row sees the keys up to its position. Needs Sq <= Skv. */
   causal?: boolean;
   /** Multiplies q·k. The default is 1/sqrt(D). */
@@ -32,7 +29,7 @@ export interface BasicAttentionOptions<Input> {
   blockCols?: number;
 }
 
-export interface ReferenceOptions extends BasicAttentionOptions<Tensor> {
+export interface ReferenceAttentionOptions extends BasicAttentionOptions<Tensor> {
   /** [B] integers in 0..Skv. Keys from the length on have no effect. */
   kvLengths?: Tensor | Int32Array | readonly number[];
   /** Adds `lse` to the result. */
@@ -41,7 +38,7 @@ export interface ReferenceOptions extends BasicAttentionOptions<Tensor> {
 
 export interface AttentionOptions<
   Data extends ArrayBufferView = ArrayBufferView,
-> extends ReferenceOptions {
+> extends ReferenceAttentionOptions {
   /** The default, `auto`, takes a hardware GPU if there is one. `gpu` takes a software one too. */
   device?: 'auto' | 'cpu' | 'gpu' | GPUDevice;
   /** The most CPU threads to use. The default, 0, is one for each core, up to 16. */
@@ -52,10 +49,10 @@ export interface AttentionOptions<
 
 export interface AttentionResult<
   Data extends ArrayBufferView = ArrayBufferView,
-  Lse = Float32Array,
+  Lse extends ArrayBufferView = Float32Array,
 > extends Tensor<Data> {
   /** [B,H,Sq]: each row's log-sum-exp, by the natural log; -Infinity for an empty sum. */
-  lse?: Tensor<Lse & ArrayBufferView>;
+  lse?: Tensor<Lse>;
 }
 
 export interface GpuAttentionOptions extends BasicAttentionOptions<GpuTensor> {
@@ -67,7 +64,7 @@ export interface GpuAttentionOptions extends BasicAttentionOptions<GpuTensor> {
   lse?: GpuTensor;
 }
 
-function lengthsTensor(lengths: ReferenceOptions['kvLengths']): unknown {
+function lengthsTensor(lengths: ReferenceAttentionOptions['kvLengths']): unknown {
   if (lengths instanceof Int32Array) return { data: lengths, shape: [lengths.length] };
   if (!Array.isArray(lengths)) return lengths;
   const data = Int32Array.from(lengths, (length) => (typeof length === 'number' ? length : 0));
@@ -80,7 +77,7 @@ function lengthsTensor(lengths: ReferenceOptions['kvLengths']): unknown {
 }
 
 /** Later changes to the caller's object do not reach a call that waits its turn. */
-function copyOf(options: ReferenceOptions): object {
+function copyOf(options: ReferenceAttentionOptions): object {
   return { ...options, kvLengths: lengthsTensor(options?.kvLengths) };
 }
 
@@ -93,7 +90,21 @@ async function joined<Result>(outputs: Promise<{ out: Tensor; lse?: Tensor }>): 
 export type PartialAttention<Data extends ArrayBufferView = ArrayBufferView> =
   AttentionResult<Data> & { lse: Tensor<Float32Array> };
 
-/** Flash attention on typed arrays, which must not change until it has finished. */
+/**
+ * Flash attention on typed arrays, which must not change until it has finished:
+ *
+ *     q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
+ *
+ * Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any strides;
+ * arithmetic is f32.
+ */
+export function attention<Data extends ArrayBufferView, Out extends ArrayBufferView = Data>(
+  q: Tensor<Data>,
+  k: Tensor,
+  v: Tensor,
+  options?: AttentionOptions<Out> & { returnLse?: false },
+): Promise<Tensor<Out>>;
+/** With `returnLse`, the result can be merged with others. */
 export function attention<Data extends ArrayBufferView, Out extends ArrayBufferView = Data>(
   q: Tensor<Data>,
   k: Tensor,
@@ -124,7 +135,7 @@ export async function referenceAttention(
   q: Tensor,
   k: Tensor,
   v: Tensor,
-  options: ReferenceOptions = {},
+  options: ReferenceAttentionOptions = {},
 ): Promise<AttentionResult<Float64Array, Float64Array>> {
   const request = { q, k, v, options: copyOf(options) };
   return joined((await attentionCore()).call('reference_attention', request));

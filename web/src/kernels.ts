@@ -2,13 +2,18 @@
 import { modelCore } from './core/model-core.js';
 import { Recorder, type PreparedWork } from './gpu/recording.js';
 import type { Op } from './ops.js';
+import { allowOnly } from './options.js';
 import type { GpuTensor, Tensor } from './tensor.js';
 
+export { FlashmoonError, type ErrorCode } from './error.js';
+export type { PreparedWork } from './gpu/recording.js';
 export type * from './ops.js';
+export type * from './tensor.js';
 
 /** On wasm SIMD. The default for `threads`, 0, is one for each core, up to 16. */
-export async function runOp(op: Op<Tensor>, { threads }: { threads?: number } = {}): Promise<void> {
-  await (await modelCore()).call('run_op', { op, threads });
+export async function runOp(op: Op<Tensor>, options: { threads?: number } = {}): Promise<void> {
+  allowOnly(options, ['threads']);
+  await (await modelCore()).call('run_op', { op, threads: options.threads });
 }
 
 /** The oracle: the definition in f64, rounded once. Its float operands may also be f64. */

@@ -13,7 +13,7 @@ export interface Norm<T> {
   epsilon?: number;
 }
 
-export interface Positioned<T> {
+interface Positioned<T> {
   /**
    * i32 [1], read when the op runs: the sequence's length with these rows, so that row t of T has
    * position length - T + t. Without it, row t has position t.

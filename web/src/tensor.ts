@@ -1,7 +1,7 @@
 export type DType = 'f32' | 'f16' | 'bf16' | 'f64' | 'i32' | 'i64' | 'bool';
 
 /** How a tensor lies in its data. With neither `strides` nor `byteOffset` it is row-major. */
-export interface Layout {
+interface Layout {
   /** Up to four axes, outermost first. */
   shape: readonly number[];
   /** The default is the typed array's own, or f32 in a GPUBuffer. */

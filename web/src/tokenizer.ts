@@ -2,6 +2,8 @@
 import type { Core } from './core/core.js';
 import { modelCore } from './core/model-core.js';
 
+export { FlashmoonError, type ErrorCode } from './error.js';
+
 export interface EncodeOptions {
   /** Applies the file's post-processor, which may add a BOS. The default is true. */
   addSpecialTokens?: boolean;

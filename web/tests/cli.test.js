@@ -1,9 +1,10 @@
 // The package's bin, run as users run it.
 import assert from 'node:assert/strict';
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import {
+  alteredQwen3,
   endlessQwen3,
   golden,
   inRepository,
@@ -122,6 +123,22 @@ test("a model's control characters reach a pipe, but never a terminal", async (t
     .replaceAll('\x1b[0m', '');
   assert.ok(reply.length > 500);
   assert.doesNotMatch(reply, CONTROL);
+});
+
+test("control characters in a model's files and name do not reach the notes or the errors", async () => {
+  const noise = '\x1b[2J\x9b2J\x07';
+  const folder = join(temporaryFolder(), noise);
+  renameSync(alteredQwen3({ 'generation_config.json': { [noise]: 1 } }), folder);
+  const loaded = await succeed(['chat', '--device=cpu', '--model', folder]);
+  const refused = await call([
+    'chat',
+    '--model',
+    alteredQwen3({ 'config.json': { model_type: noise } }),
+  ]);
+  for (const { stderr } of [loaded, refused]) {
+    assert.match(stderr, /\[2J/);
+    assert.doesNotMatch(stderr, CONTROL);
+  }
 });
 
 test('a bad command is reported, and the chat goes on', async () => {

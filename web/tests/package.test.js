@@ -1,20 +1,18 @@
 // The tarball as a user gets it: installed in an empty folder, with examples/web as the programs.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
-import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
+import ts from 'typescript';
 import * as vite from 'vite';
 import { loadModel } from '../dist/model/index.js';
 import { IN_CHROMIUM, ISOLATION_HEADERS, launchChromium, serveFolder } from './support/browser.js';
-import { golden, inRepository, readJson, temporaryFolder } from './support/checkpoints.js';
+import { golden, inRepository, readJson } from './support/checkpoints.js';
 import { startFakeHub } from './support/fake-hub.js';
 import { deno } from './support/hosts.js';
+import { install } from './support/install.js';
 
-const { version } = readJson(inRepository('web/package.json'));
-const TARBALL = inRepository(`build/dist/flashmoon-${version}.tgz`);
 const MODEL = golden('qwen3');
 const QUESTION = 'Hello';
 
@@ -35,26 +33,12 @@ const TYPED_CONSUMER = `
   const likeOut: Uint16Array = (await attention(x, x, x, { out: half })).data;
   await mergeAttention([await attention(x, x, x, { returnLse: true, kvLengths: [1] })]);
   await runOp({ op: 'add', out: x, x });
-  const ids: number[] = await (await loadModel('folder')).encode('text');
+  const ids: number[] = await (await loadModel('folder')).tokenizer.encode('text');
   const isLost = (error: unknown) => error instanceof FlashmoonError && error.code === 'device-lost';
   // @ts-expect-error
   await attention(x, x, x, { device: 'cuda' });
   // @ts-expect-error
   await runOp({ op: 'add', out: x });`;
-
-/** Gives the folder, and a function that runs a program there and gives what it printed. */
-async function install() {
-  const folder = temporaryFolder();
-  const run = async (program, ...args) => {
-    const running = promisify(execFile)(program, args, { cwd: folder, timeout: 120_000 });
-    running.child.stdin.end();
-    return (await running.catch((error) => assert.fail(error.message + error.stdout))).stdout;
-  };
-  fs.writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
-  await run('npm', 'install', '--offline', '--no-audit', '--cache', temporaryFolder(), TARBALL);
-  fs.cpSync(inRepository('examples/web'), folder, { recursive: true });
-  return { folder, run };
-}
 
 /** What the examples should print, from the modules that the other tests have checked. */
 async function replyOfModel(thinking) {
@@ -67,6 +51,7 @@ async function replyOfModel(thinking) {
 }
 
 const { folder, run } = await install();
+fs.cpSync(inRepository('examples/web'), folder, { recursive: true });
 const runDeno = (...args) => run(deno.command[0], 'run', '--no-prompt', ...args);
 
 describe('in Node', () => {
@@ -81,14 +66,12 @@ describe('in Node', () => {
     assert.match(refused, /^no-gpu: .*npm package webgpu.*is not installed/);
   });
 
-  test('it finds webgpu beside it', async () => {
-    const other = await install();
-    fs.symlinkSync(
-      inRepository('web/node_modules/webgpu'),
-      join(other.folder, 'node_modules/webgpu'),
-    );
-    assert.equal(await other.run(process.execPath, 'node.mjs'), '2.5 3\n');
-    assert.equal(await other.run(process.execPath, '--input-type=module', '-e', ON_GPU), '7\n');
+  test('it finds webgpu beside it', async (t) => {
+    const link = join(folder, 'node_modules/webgpu');
+    fs.symlinkSync(inRepository('web/node_modules/webgpu'), link);
+    t.after(() => fs.unlinkSync(link));
+    assert.equal(await run(process.execPath, 'node.mjs'), '2.5 3\n');
+    assert.equal(await run(process.execPath, '--input-type=module', '-e', ON_GPU), '7\n');
   });
 
   test('a model replies', async () => {
@@ -112,6 +95,24 @@ describe('in Deno', () => {
     const printed = await runDeno('--allow-read', '--allow-env', 'chat.mjs', MODEL, QUESTION);
     assert.equal(printed, `${await replyOfModel(false)}\n`);
   });
+});
+
+test('the public names are these, and no others', () => {
+  const { exports } = readJson(folder, 'node_modules/flashmoon/package.json');
+  const entries = Object.entries(exports).filter(([, path]) => path.endsWith('.js'));
+  const typesOf = (path) => join(folder, 'node_modules/flashmoon', path.replace(/js$/, 'd.ts'));
+  const options = { module: ts.ModuleKind.NodeNext, noLib: true, types: [] };
+  const program = ts.createProgram(
+    entries.map(([, path]) => typesOf(path)),
+    options,
+  );
+  const checker = program.getTypeChecker();
+  const lines = entries.flatMap(([entry, path]) => {
+    const module = checker.getSymbolAtLocation(program.getSourceFile(typesOf(path)));
+    const names = checker.getExportsOfModule(module).map(({ name }) => name);
+    return `flashmoon${entry.slice(1)}: ${names.sort().join(' ')}\n`;
+  });
+  assert.equal(lines.join(''), fs.readFileSync(inRepository('web/tests/public-names.txt'), 'utf8'));
 });
 
 test("the types serve a strict consumer that lacks Node's types, and fit the examples", async () => {

@@ -1,4 +1,4 @@
-import { FlashmoonError } from '../error.js';
+import { hasCode } from '../error.js';
 import type { Chat, GenerateOptions, Model, Reply, SequenceOptions } from '../model/types.js';
 import { note, printReply } from './terminal.js';
 
@@ -54,7 +54,7 @@ export class Conversation {
     try {
       await this.#answerOnce(text, signal);
     } catch (error) {
-      if (!(error instanceof FlashmoonError && error.code === 'device-lost')) throw error;
+      if (!hasCode(error, 'device-lost')) throw error;
       note(`Warning: ${error.message}\nLoading the model again; the conversation is kept.`);
       this.#deviceLost = true;
       await this.#answerOnce(text, signal);

@@ -19,8 +19,8 @@ export async function loadWithNotes(
     },
   }).finally(() => bar.end());
   note(`${source} on ${model.device.description}`);
-  if (model.match) {
-    note(`MATCH: the GPU agrees with the CPU to ${model.match.error.toExponential(1)}`);
+  if (model.agreement) {
+    note(`MATCH: the GPU agrees with the CPU to ${model.agreement.error.toExponential(1)}`);
   }
   return model;
 }

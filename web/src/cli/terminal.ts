@@ -16,7 +16,7 @@ export function print(line: string): void {
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
+  print(JSON.stringify(value, undefined, 2));
 }
 
 /** A pipe gets the text exactly. */

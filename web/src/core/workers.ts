@@ -1,5 +1,5 @@
 // Workers, alike in browsers, Node and Deno.
-import { FlashmoonError } from '../error.js';
+import { FlashmoonError, messageOf } from '../error.js';
 import { builtin, hasNodeApi } from './host.js';
 
 export interface Port {
@@ -48,6 +48,7 @@ async function spawnInNode(
   const source = `import(${JSON.stringify(new URL(`../${script.path}`, here))})`;
   const worker = new Worker(source, { eval: true });
   worker.on('message', onMessage).on('error', (error) => onFailure(error.message));
+  worker.on('exit', (status) => onFailure(`it ended with status ${status}`));
   return {
     post: (message) => worker.postMessage(message),
     holdProcess: (holds) => (holds ? worker.ref() : worker.unref()),
@@ -62,17 +63,19 @@ export function spawn<Message>(
   onFailure: (error: Error) => void,
 ): Promise<Child> {
   return new Promise((resolve, reject) => {
-    let fail: (error: Error) => void = reject;
-    const child = (hasNodeApi ? spawnInNode : spawnInBrowser)(
-      script,
-      (message) => {
-        if (message !== LISTENING) return onMessage(message as Message);
-        fail = onFailure;
-        resolve(child);
-      },
-      (reason) => fail(new FlashmoonError('setup', `flashmoon's worker failed: ${reason}`)),
-    );
-    Promise.resolve(child).catch(reject);
+    let isListening = false;
+    const fail = (reason: string): void => {
+      const error = new FlashmoonError('setup', `flashmoon's worker failed: ${reason}`);
+      (isListening ? onFailure : reject)(error);
+    };
+    const receive = (message: unknown): void => {
+      if (isListening) return onMessage(message as Message);
+      isListening = true;
+      resolve(child);
+    };
+    const start = hasNodeApi ? spawnInNode : spawnInBrowser;
+    const child = new Promise<Child>((resolve) => resolve(start(script, receive, fail)));
+    child.catch((error) => fail(messageOf(error)));
   });
 }
 

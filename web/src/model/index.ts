@@ -4,6 +4,7 @@ import type { WorkerScript } from '../core/workers.js';
 import { locate } from '../files/index.js';
 import type { ModelSource } from '../files/types.js';
 import { checkChoice } from '../gpu/adapter.js';
+import { allowOnly } from '../options.js';
 import type { LoadEvent } from './load.js';
 import { modelProxy } from './proxies.js';
 import type { InspectOptions, LoadOptions, Model, ModelSize } from './types.js';
@@ -11,7 +12,7 @@ import type { ModelWorker } from './worker.js';
 
 export { FlashmoonError, type ErrorCode } from '../error.js';
 export { deleteCachedModel, listCachedModels } from '../files/index.js';
-export type { CachedModel, ModelSource, SourceOptions } from '../files/types.js';
+export type { CachedModel, ModelSource } from '../files/types.js';
 export type * from './types.js';
 
 const SCRIPT: WorkerScript = {
@@ -19,8 +20,22 @@ const SCRIPT: WorkerScript = {
   inBrowser: () => new Worker(new URL('./worker.js', import.meta.url), { type: 'module' }),
 };
 
+/** `inspectModel` takes them all too, so that one object serves both calls. */
+const OPTIONS = [
+  'device',
+  'threads',
+  'weights',
+  'cache',
+  'endpoint',
+  'token',
+  'signal',
+  'onProgress',
+  'onWarning',
+] satisfies (keyof LoadOptions)[];
+
 /** Loads a model in a worker of its own. */
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
+  allowOnly(options, OPTIONS);
   const { device = 'auto', threads, weights, onProgress, onWarning, signal } = options;
   checkChoice(device);
   const request = { locator: await locate(source, options), device, threads, weights };
@@ -43,6 +58,7 @@ export async function inspectModel(
   source: ModelSource,
   options: InspectOptions = {},
 ): Promise<ModelSize> {
+  allowOnly(options, OPTIONS);
   const locator = await locate(source, options);
   const worker = await Client.start<ModelWorker>(SCRIPT);
   return worker

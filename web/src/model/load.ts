@@ -1,8 +1,8 @@
 // Loads a model on the device that was asked for, or falls back to the CPU. For a worker.
 import type { Core } from '../core/core.js';
 import type { Task } from '../core/rpc.js';
-import { FlashmoonError, type ErrorCode } from '../error.js';
-import { openFiles } from '../files/index.js';
+import { FlashmoonError, hasCode, type ErrorCode } from '../error.js';
+import { openFiles, pastDamagedCache } from '../files/index.js';
 import type { ByteRange, Locator, ModelFiles } from '../files/types.js';
 import type { DeviceChoice } from '../gpu/adapter.js';
 import { openGpu, type OpenGpu } from '../gpu/open.js';
@@ -18,7 +18,7 @@ export interface LoadRequest {
 
 export type LoadEvent = { progress: Progress } | { warning: string };
 
-export type ModelFacts = Pick<Model, 'device' | 'match' | 'defaultSampling' | 'maxContext'>;
+export type ModelFacts = Pick<Model, 'device' | 'agreement' | 'defaultSampling' | 'maxContext'>;
 
 export interface Loaded {
   facts: ModelFacts;
@@ -61,12 +61,17 @@ export async function load(
   const warned = new Set<string>();
   const loadOn = async (gpu?: OpenGpu): Promise<Loaded> => {
     const device = gpu?.id;
-    const host = hostFor(files, task, warned);
-    const { model, tokenizer, ...facts } = await core.call<Loaded['ids'] & ModelFacts>(
-      'load_model',
-      { files, device, threads, weights, host },
-    );
     const description = core.callSync<string>('describe_device', { device, threads });
+    const host = hostFor(files, task, warned);
+    const { model, tokenizer, ...facts } = await pastDamagedCache(files, () =>
+      core.call<Loaded['ids'] & ModelFacts>('load_model', {
+        files,
+        device,
+        threads,
+        weights,
+        host,
+      }),
+    );
     const kind = device === undefined ? 'cpu' : 'gpu';
     return {
       facts: { ...facts, device: { kind, description } },
@@ -83,8 +88,7 @@ export async function load(
       throw error;
     });
   } catch (error) {
-    const isGpuFault = error instanceof FlashmoonError && GPU_FAULTS.includes(error.code);
-    if (choice === 'gpu' || !isGpuFault) throw error;
+    if (choice === 'gpu' || !hasCode(error, ...GPU_FAULTS)) throw error;
     task.emit({ warning: `${error.message}; using the CPU` });
     return loadOn();
   }

@@ -91,8 +91,11 @@ export function modelProxy(worker: Worker, facts: ModelFacts): Model {
       chatProxy(worker, await worker.request('open', { kind: 'chat', options })),
     sequence: async (options = {}) =>
       sequenceProxy(worker, await worker.request('open', { kind: 'sequence', options })),
-    encode: (text, options = {}) => call('encode', { text, options }),
-    decode: (ids, options = {}) => call('decode', { ids, options }),
+    tokenizer: {
+      encode: (text, options = {}) => call('encode', { text, options }),
+      decode: (ids, options = {}) => call('decode', { ids, options }),
+      find: (token) => call('find_token', { token }),
+    },
     memory: () => call('memory_in_use'),
     dispose: () => worker.close(new FlashmoonError('disposed', 'the model has been disposed')),
   };

@@ -1,5 +1,6 @@
 // The model runner's options and results. They are those of the C++ runner, in camel case.
 import type { SourceOptions } from '../files/types.js';
+import type { DecodeOptions, EncodeOptions } from '../tokenizer.js';
 
 export interface InspectOptions extends SourceOptions {
   /** Quantizes the matrices as they load, to 8 or 4 bits. The default keeps them as stored. */
@@ -14,9 +15,10 @@ export interface LoadOptions extends InspectOptions {
    * fails the MATCH gate, it warns and takes the CPU. `gpu` takes a software adapter too.
    */
   device?: 'auto' | 'cpu' | 'gpu';
-  /** The most CPU threads to use. The default, 0, is one for each core. */
+  /** The most CPU threads to use. The default, 0, is one for each core, up to 16. */
   threads?: number;
   onProgress?: (progress: Progress) => void;
+  /** Is told of what the model's files ask for and is ignored, and of a fallback to the CPU. */
   onWarning?: (message: string) => void;
 }
 
@@ -70,7 +72,7 @@ export interface GenerateOptions extends Partial<Sampling> {
   /** The default is as many as the context holds. */
   maxTokens?: number;
   /** The text ends before the first of these. */
-  stop?: string[];
+  stop?: readonly string[];
   logprobs?: boolean;
   /** Ends the reply early. That is no error: its `finishReason` is `cancelled`. */
   signal?: AbortSignal;
@@ -106,6 +108,7 @@ export interface Reply extends Generation {
 }
 
 export interface ChatMessage {
+  /** Usually `system`, `user` or `assistant`. */
   role: string;
   content: string;
 }
@@ -117,6 +120,7 @@ export interface TextStream<Result> extends AsyncIterable<Piece> {
 
 /** A KV cache, which grows with use. */
 export interface Sequence {
+  /** The most tokens in a prompt and its reply. */
   readonly context: number;
   /** Continues `prompt`, the whole text so far. Only what differs from last time is computed. */
   generate(prompt: string | readonly number[], options?: GenerateOptions): TextStream<Generation>;
@@ -130,6 +134,7 @@ export interface Chat {
   /** The template's `enable_thinking`. The default is the template's own. */
   thinking: boolean | undefined;
   readonly canSwitchThinking: boolean;
+  /** The most tokens in a prompt and its reply. */
   readonly context: number;
   /**
    * Adds the text and the reply, even a cancelled one, to `messages`, and drops the oldest turns if
@@ -140,19 +145,26 @@ export interface Chat {
   dispose(): Promise<void>;
 }
 
+/** The methods of `Tokenizer`, run in the model's worker. */
+export interface ModelTokenizer {
+  encode(text: string, options?: EncodeOptions): Promise<number[]>;
+  decode(ids: ArrayLike<number>, options?: DecodeOptions): Promise<string>;
+  find(token: string): Promise<number | undefined>;
+}
+
 /** A model in a worker of its own, where its replies are written one after another. */
 export interface Model {
   readonly device: DeviceInfo;
-  /** The MATCH gate's result, on a GPU. */
-  readonly match: Agreement | undefined;
+  /** On a GPU, the result of the MATCH gate: a short input through one layer, there and on the CPU. */
+  readonly agreement: Agreement | undefined;
   /** From generation_config.json. */
   readonly defaultSampling: Sampling;
+  /** The longest context that the model was made for. */
   readonly maxContext: number;
+  readonly tokenizer: ModelTokenizer;
   /** Rejects if the model has no chat template. */
   chat(options?: SequenceOptions): Promise<Chat>;
   sequence(options?: SequenceOptions): Promise<Sequence>;
-  encode(text: string, options?: { addSpecialTokens?: boolean }): Promise<number[]>;
-  decode(ids: readonly number[], options?: { skipSpecialTokens?: boolean }): Promise<string>;
   /** The size of the wasm heap, and the bytes in GPU buffers. */
   memory(): Promise<{ heapBytes: number; gpuBytes: number }>;
   /** Ends the worker, which frees all of its memory. Work under way is rejected. */

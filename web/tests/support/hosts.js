@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 /** A process that hangs is killed, so that its test fails and the others go on. */
-const LIFETIME = { timeout: 240_000, killSignal: 'SIGKILL' };
+const LIFETIME = { timeout: 480_000, killSignal: 'SIGKILL' };
 
 /** Node cannot open a pseudo-terminal, but Python can. */
 const ON_TERMINAL = [

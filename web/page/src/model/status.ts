@@ -39,13 +39,15 @@ export function showModel(name: string, model: Model): void {
   );
 }
 
-function matchFact({ match }: Model): HTMLElement {
-  if (!match) return element('li', {}, 'MATCH applies to GPUs only');
+function matchFact({ agreement }: Model): HTMLElement {
+  if (!agreement) return element('li', {}, 'MATCH applies to GPUs only');
   return element(
     'li',
-    { title: `The worst op is ${match.op}; the tolerance is ${formatError(match.tolerance)}` },
+    {
+      title: `The worst op is ${agreement.op}; the tolerance is ${formatError(agreement.tolerance)}`,
+    },
     element('span', { className: 'badge good' }, 'MATCH'),
-    ` agrees with the CPU to ${formatError(match.error)}`,
+    ` agrees with the CPU to ${formatError(agreement.error)}`,
   );
 }
 

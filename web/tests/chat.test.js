@@ -1,0 +1,112 @@
+// A conversation with a model in its worker.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { loadModel } from '../dist/model/index.js';
+import { endlessQwen3 } from './support/checkpoints.js';
+import { refusal } from './support/expect.js';
+import { CPU, piecesOf, textOf } from './support/models.js';
+
+describe('a chat', () => {
+  let model;
+  before(async () => (model = await loadModel(endlessQwen3(), CPU)));
+  after(() => model.dispose());
+
+  test('streams the text that it keeps', async () => {
+    const chat = await model.chat();
+    const stream = chat.send('Zoë 🦙', { maxTokens: 40 });
+    const pieces = await piecesOf(stream);
+    const reply = await stream.result;
+    assert.ok(pieces.length > 1);
+    assert.equal(textOf(pieces), reply.text);
+    assert.equal(reply.text, await model.tokenizer.decode(reply.ids));
+    assert.deepEqual([reply.ids.length, reply.finishReason], [40, 'length']);
+    assert.deepEqual(chat.messages, [
+      { role: 'user', content: 'Zoë 🦙' },
+      { role: 'assistant', content: reply.text },
+    ]);
+  });
+
+  test('reuses its cache in a second turn, and matches a cold run', async () => {
+    const [warm, cold] = [await model.chat({ kv: 'f32' }), await model.chat({ kv: 'f32' })];
+    const first = await warm.send('Hi', { maxTokens: 10 }).result;
+    cold.messages = structuredClone(warm.messages);
+    const second = await warm.send('More', { maxTokens: 10 }).result;
+    const again = await cold.send('More', { maxTokens: 10 }).result;
+    assert.ok(second.reusedTokens >= first.promptTokens);
+    assert.equal(again.reusedTokens, 0);
+    assert.deepEqual(second.ids, again.ids);
+  });
+
+  test('marks thoughts, and closes one that was cut short', async () => {
+    const chat = await model.chat();
+    assert.ok(chat.canSwitchThinking);
+    for (const thinking of [true, false]) {
+      chat.thinking = thinking;
+      const pieces = await piecesOf(chat.send('Hi', { maxTokens: 5 }));
+      assert.equal(pieces[0].thinking, thinking);
+      assert.equal(chat.messages.at(-1).content.endsWith('</think>\n\n'), thinking);
+    }
+  });
+
+  test('drops its oldest turns, and is unchanged by a message that cannot fit', async () => {
+    const chat = await model.chat({ context: 120 });
+    chat.messages = [
+      { role: 'system', content: 'Be kind.' },
+      { role: 'user', content: 'first' },
+      { role: 'assistant', content: 'a'.repeat(40) },
+      { role: 'user', content: 'second' },
+      { role: 'assistant', content: 'b' },
+    ];
+    assert.equal((await chat.send('third', { maxTokens: 20 }).result).droppedMessages, 2);
+    const kept = structuredClone(chat.messages);
+    assert.deepEqual([kept[0].content, kept[1].content], ['Be kind.', 'second']);
+    await assert.rejects(piecesOf(chat.send('x'.repeat(200))), refusal(/context of 120/));
+    assert.deepEqual(chat.messages, kept);
+  });
+
+  test('is cancelled by a signal, and keeps the text so far', async () => {
+    const chat = await model.chat();
+    const stop = new AbortController();
+    const stream = chat.send('Hi', { signal: stop.signal });
+    let shown = '';
+    for await (const { text } of stream) {
+      shown += text;
+      stop.abort();
+    }
+    assert.equal((await stream.result).finishReason, 'cancelled');
+    assert.equal(chat.messages.at(-1).content, shown);
+  });
+
+  test('is cancelled by a signal that came first', async () => {
+    const chat = await model.chat();
+    const reply = await chat.send('Hi', { signal: AbortSignal.abort() }).result;
+    assert.deepEqual([reply.finishReason, reply.text], ['cancelled', '']);
+  });
+
+  test('is cancelled by leaving the loop', async () => {
+    const chat = await model.chat();
+    const stream = chat.send('Hi');
+    for await (const { tokens } of stream) if (tokens > 3) break;
+    assert.equal((await stream.result).finishReason, 'cancelled');
+    await chat.send('More', { maxTokens: 1 }).result;
+    assert.equal(chat.messages.length, 4);
+  });
+
+  test('shares its model with another that is answering', async () => {
+    const ask = async (text) => textOf(await piecesOf((await model.chat()).send(text, options)));
+    const options = { maxTokens: 20 };
+    const inTurn = [await ask('One'), await ask('Two')];
+    assert.deepEqual(await Promise.all([ask('One'), ask('Two')]), inTurn);
+  });
+
+  test('repeats with a seed, and ends before a stop text', async () => {
+    const sample = async (options) =>
+      (await model.chat()).send('Hi', { topK: 20, maxTokens: 60, ...options }).result;
+    const { text } = await sample({ seed: 1 });
+    assert.equal((await sample({ seed: 1 })).text, text);
+    assert.notEqual((await sample({ seed: 2 })).text, text);
+    const [letter] = text.match(/[a-z]/i);
+    const stopped = await sample({ seed: 1, stop: [letter] });
+    assert.deepEqual([stopped.text, stopped.finishReason], [text.split(letter)[0], 'stop']);
+  });
+});
