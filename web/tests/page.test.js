@@ -5,10 +5,10 @@ import { loadModel } from '../dist/model/index.js';
 import { IN_CHROMIUM, launchChromium, serveFolder } from './support/browser.js';
 import { alteredQwen3, golden, inRepository, readJson, wideQwen3 } from './support/checkpoints.js';
 import { startFakeHub } from './support/fake-hub.js';
+import { REPLY_TOKENS, Visitor, squeeze } from './support/visitor.js';
 
 /** A software GPU compiles shaders slowly, the more so on a busy machine. */
 const PATIENCE_MS = 90_000;
-const REPLY_TOKENS = 6;
 
 const HTML_REPLY = `
 
@@ -61,101 +61,11 @@ async function repliesTo(prompts) {
   return replies;
 }
 
-function squeeze(text) {
-  return text.replace(/\s+/g, ' ').trim();
-}
-
 /** Runs in a worker. */
 function refuseMemory() {
   WebAssembly.Memory = function () {
     throw new RangeError('could not allocate memory');
   };
-}
-
-class Visitor {
-  constructor(page, hub) {
-    Object.assign(this, { page, hub });
-    this.settings = page.getByRole('complementary', { name: 'Settings' });
-    this.source = page.getByLabel('Hugging Face id or URL');
-    this.message = page.getByRole('textbox', { name: 'Message' });
-    this.status = page.getByRole('list', { name: 'Model in use' });
-    this.lastTurn = page.getByRole('article').last();
-  }
-
-  button(name, within = this.page) {
-    return within.getByRole('button', { name, exact: true });
-  }
-
-  see(text, within = this.page) {
-    return within.getByText(text).filter({ visible: true }).first().waitFor();
-  }
-
-  seeAlert(text) {
-    return this.see(text, this.page.getByRole('alert'));
-  }
-
-  async choose(id, device) {
-    await this.source.fill(`${this.hub.url}/${id}/resolve/main`);
-    await this.source.press('Enter');
-    await this.useDevice(device);
-    await this.see(/kB to download/, this.settings);
-  }
-
-  async pickFolder(id, device) {
-    const chooser = this.page.waitForEvent('filechooser');
-    await this.button('Open a local folder').click();
-    await (await chooser).setFiles(models[id]);
-    await this.useDevice(device);
-    await this.see('Nothing to download', this.settings);
-  }
-
-  useDevice(name) {
-    return this.settings.getByRole('radio', { name }).check();
-  }
-
-  startLoading() {
-    return this.settings.getByRole('button', { name: /^(Download and load|Load)$/ }).click();
-  }
-
-  async load() {
-    await this.startLoading();
-    await this.waitForModel();
-  }
-
-  waitForModel() {
-    return this.button('Loaded').waitFor();
-  }
-
-  /** An empty `maxTokens` gives a reply that goes on until it is stopped. */
-  async send(text, { maxTokens = REPLY_TOKENS, thinking = false } = {}) {
-    await this.page.getByLabel('Max tokens').fill(`${maxTokens}`);
-    await this.page.getByLabel('Think before answering').setChecked(thinking);
-    await this.message.fill(text);
-    await this.message.press('Enter');
-  }
-
-  async ask(text, options) {
-    await this.send(text, options);
-    await this.see('Reached max tokens', this.lastTurn);
-    return squeeze(await this.lastTurn.locator('.answer').innerText());
-  }
-
-  /**
-   * Runs `fault` first in each worker that starts, until the result is called. Chromium lets such a
-   * worker reach no hub on loopback.
-   */
-  async breakWorkers(fault) {
-    const scripts = '**/worker-*.js';
-    await this.page.route(scripts, async (route) => {
-      const response = await route.fetch();
-      await route.fulfill({ response, body: `(${fault})();${await response.text()}` });
-    });
-    return () => this.page.unroute(scripts);
-  }
-
-  prompts() {
-    return this.page.locator('.prompt').allInnerTexts();
-  }
 }
 
 /** Gives the function with which a test opens the page, from a sub-path, in a new profile. */
@@ -183,19 +93,20 @@ function useBrowser({ webgpu }) {
       assert.deepEqual(faults, []);
     });
     await page.goto(`${site.url}/web/`);
-    return new Visitor(page, hub);
+    return new Visitor(page, hub, models);
   };
 }
 
-/** What must work alike on every device. */
-function itChats(visit, { device, isolated, status }) {
+describe('the page on wasm', IN_CHROMIUM, () => {
+  const visit = useBrowser({ webgpu: false });
+
   it('loads, replies, and goes on after a reload with no download', async (t) => {
     const expected = await repliesTo(['Hello', 'More']);
-    const visitor = await visit(t, { isolated });
+    const visitor = await visit(t, { isolated: true });
     const { page, hub } = visitor;
-    await visitor.choose('test/words', device);
+    await visitor.choose('test/words', 'CPU');
     await visitor.load();
-    assert.match(await visitor.status.innerText(), status);
+    assert.match(await visitor.status.innerText(), /CPU: /);
     assert.equal(await visitor.ask('Hello'), expected[0]);
     assert.match(await visitor.lastTurn.innerText(), /6 tokens · [\d.,]+\stokens\/s/);
 
@@ -209,11 +120,11 @@ function itChats(visit, { device, isolated, status }) {
   });
 
   it('streams, stops, and shows HTML as text', async (t) => {
-    const visitor = await visit(t, { isolated });
+    const visitor = await visit(t, { isolated: true });
     const { page, lastTurn } = visitor;
     const requested = [];
     page.on('request', (request) => requested.push(request.url()));
-    await visitor.choose('test/html', device);
+    await visitor.choose('test/html', 'CPU');
     await visitor.load();
     await visitor.send('Hello', { maxTokens: '' });
     await visitor.see('Bold', lastTurn);
@@ -234,11 +145,6 @@ function itChats(visit, { device, isolated, status }) {
     assert.equal(await page.title(), 'flashmoon');
     assert.ok(!requested.some((url) => url.includes('beacon')));
   });
-}
-
-describe('the page on wasm', IN_CHROMIUM, () => {
-  const visit = useBrowser({ webgpu: false });
-  itChats(visit, { device: 'CPU', isolated: true, status: /CPU: / });
 
   it('samples as the controls say', async (t) => {
     const visitor = await visit(t);
@@ -296,7 +202,7 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     assert.deepEqual(await visitor.prompts(), ['Hello']);
   });
 
-  it('runs a model that it has no room to save', async (t) => {
+  it('runs a model, and keeps a conversation, that it has no room to save', async (t) => {
     const visitor = await visit(t);
     const { page } = visitor;
     const devTools = await page.context().newCDPSession(page);
@@ -308,6 +214,15 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     await visitor.button('Load without saving').click();
     await visitor.waitForModel();
     assert.deepEqual([await visitor.ask('Hello')], await repliesTo(['Hello']));
+
+    await page.evaluate(() => {
+      Storage.prototype.setItem = () => {
+        throw new DOMException('full', 'QuotaExceededError');
+      };
+    });
+    await visitor.ask('More');
+    await visitor.see('will not survive a reload');
+    assert.deepEqual(await visitor.prompts(), ['Hello', 'More']);
   });
 
   it('tries again when there was too little memory', async (t) => {
@@ -350,8 +265,9 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     assert.deepEqual(await visitor.prompts(), []);
   });
 
-  it('deletes a saved model', async (t) => {
+  it("saves a model from a server that hides its ranges' headers, and deletes it", async (t) => {
     const visitor = await visit(t);
+    visitor.hub.exposeHeaders = false;
     await visitor.choose('test/words', 'CPU');
     await visitor.load();
     visitor.page.once('dialog', (dialog) => dialog.accept());
@@ -412,15 +328,24 @@ describe('the page on wasm', IN_CHROMIUM, () => {
 
 describe('the page on WebGPU', IN_CHROMIUM, () => {
   const visit = useBrowser({ webgpu: true });
-  itChats(visit, { device: 'GPU', isolated: false, status: /GPU: .*MATCH agrees with the CPU/s });
 
-  it('keeps the conversation when the device is lost in mid-reply', async (t) => {
+  // One story, since each load compiles every shader anew, which takes a software GPU half a minute.
+  it('replies, stops, and keeps the conversation when the device is lost in mid-reply', async (t) => {
+    const expected = await repliesTo(['Hello', 'More']);
     const visitor = await visit(t);
-    const { page, lastTurn } = visitor;
+    const { page, hub, lastTurn } = visitor;
     await visitor.choose('test/words', 'GPU');
     await visitor.load();
     await visitor.see('Already saved');
-    await visitor.send('Hello', { maxTokens: '' });
+    assert.match(await visitor.status.innerText(), /GPU: .*MATCH agrees with the CPU/s);
+    assert.deepEqual([await visitor.ask('Hello'), await visitor.ask('More')], expected);
+
+    await visitor.send('Go on', { maxTokens: '' });
+    await visitor.see(/word\d/, lastTurn);
+    await visitor.button('Stop').click();
+    await visitor.see(/^Stopped/, lastTurn);
+
+    await visitor.send('Again', { maxTokens: '' });
     await visitor.see(/word\d/, lastTurn);
     await page.workers()[0].evaluate(() => {
       const { createCommandEncoder } = GPUDevice.prototype;
@@ -432,10 +357,12 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     await visitor.seeAlert('The GPU was lost');
     assert.match(await lastTurn.innerText(), /word\d.*Interrupted/s);
 
+    hub.requests.length = 0;
     await visitor.button('Load the model again').click();
     await visitor.waitForModel();
-    await visitor.ask('More');
-    assert.deepEqual(await visitor.prompts(), ['Hello', 'More']);
+    await visitor.ask('Last');
+    assert.deepEqual(await visitor.prompts(), ['Hello', 'More', 'Go on', 'Again', 'Last']);
+    assert.deepEqual(hub.requests, []);
   });
 
   it('offers the CPU when the GPU fails the MATCH gate', async (t) => {

@@ -1,0 +1,25 @@
+// A model without its worker, so that a test can look inside and needs no race to interrupt it.
+import { modelCore } from '../../dist/core/model-core.js';
+import { load } from '../../dist/model/load.js';
+import { Writer } from '../../dist/model/writer.js';
+
+export async function loadHere(t, path, device) {
+  const core = await modelCore();
+  const request = { locator: { kind: 'folder', path }, device, threads: 1 };
+  const { ids, gpu } = await load(core, request, { emit() {} });
+  t.after(() => gpu?.untilNothingIsPending().then(gpu.close));
+  return { core, open: (kind, options) => new Writer(core, ids.model, kind, options) };
+}
+
+/** Stands for the caller of a reply, who says yes the `nth` time that the runner asks to stop. */
+export function cancellingAt(nth = Infinity) {
+  return {
+    text: '',
+    emit({ text }) {
+      this.text += text;
+    },
+    get cancelled() {
+      return --nth <= 0;
+    },
+  };
+}
