@@ -224,9 +224,20 @@ describe('wrong bytes', () => {
     await load(ID, { ranges });
   });
 
+  test("a small file that lacks Git's hash is not kept", async () => {
+    hub.hashes = true;
+    hub.fault = () => ({ garble: true });
+    const files = await open();
+    await (await files.open('config.json')).read(0, 1);
+    // From `git hash-object`.
+    const message = /config\.json: .* instead of 01d1baad7ad1414d39ddd117d88dcdb499ffaf34/;
+    await assert.rejects(files.prefetch([]), { code: 'download', message });
+    assert.deepEqual(await listCachedModels(), [{ source: ID, bytes: 0 }]);
+  });
+
   test("a whole file that lacks the hub's SHA-256 is not kept", async () => {
     hub.hashes = true;
-    const refused = { code: 'download', message: /SHA-256 [\da-f]{64} instead of [\da-f]{64}/ };
+    const refused = { code: 'download', message: /hash [\da-f]{64} instead of [\da-f]{64}/ };
     hub.fault = (request) => isPiece(request) && { garble: true };
     await assert.rejects(load(), refused);
     assert.deepEqual(blockPaths(), []);

@@ -83,15 +83,15 @@ export class CacheSupply implements Supply {
   }
 
   private async checkHash(file: RemoteFile): Promise<void> {
-    if (!file.sha256 || this.checked.has(file)) return;
-    const actual = await this.cache.sha256Of(file);
-    if (actual === undefined || actual === file.sha256) return void this.checked.add(file);
+    if (!file.hash || this.checked.has(file)) return;
+    const actual = await this.cache.hashOf(file);
+    if (actual === undefined || actual === file.hash) return void this.checked.add(file);
     await this.cache.removeManifest();
     await this.cache.removeBlocks(blocksOf({ file, start: 0, end: file.size }));
     throw new FlashmoonError(
       'download',
-      `cannot download ${shownUrl(file.url)}: the bytes that arrived have SHA-256 ${actual} ` +
-        `instead of ${file.sha256}, and were not kept. Load the model again`,
+      `cannot download ${shownUrl(file.url)}: the bytes that arrived have the hash ${actual} ` +
+        `instead of ${file.hash}, and were not kept. Load the model again`,
     );
   }
 

@@ -82,11 +82,15 @@ export class ModelCache {
     for (const block of blocks) await this.store.remove(this.source, keyOf(block));
   }
 
-  /** Undefined unless all of the file is there. */
-  async sha256Of(file: FileVersion): Promise<string | undefined> {
+  /** Of the same kind as `file.hash`. Undefined unless all of the file is there. */
+  async hashOf(file: FileVersion): Promise<string | undefined> {
     const blocks = blocksOf({ file, start: 0, end: file.size });
     if ((await this.missingAmong(blocks)).length > 0) return undefined;
-    const hash = (await builtin('node:crypto')).createHash('sha256');
+    const { createHash } = await builtin('node:crypto');
+    const isFromGit = file.hash?.length === 40;
+    const hash = isFromGit
+      ? createHash('sha1').update(`blob ${file.size}\0`)
+      : createHash('sha256');
     for (const block of blocks) {
       const data = await this.readBlock(block);
       if (!data) return undefined;

@@ -9,8 +9,11 @@ export interface Answer {
   headers: Headers;
   /** Whether CORS hides the headers that the server has not exposed. */
   isFiltered: boolean;
-  /** The whole file's, if the hub has told it on its way to the CDN. Pages cannot see a redirect. */
-  sha256?: string;
+  /**
+   * What the hub says of the whole file as it redirects, which pages cannot see: a large file's
+   * SHA-256, or Git's hash of a small one.
+   */
+  hash?: string;
   /** The body's next bytes, or undefined at its end. */
   next(): Promise<Uint8Array | undefined>;
   /** Must be called. It drops what has not been read. */
@@ -48,7 +51,7 @@ export async function get(url: string, { span, token, stallMs }: Query): Promise
   const sent = new Headers();
   if (span) sent.set('range', `bytes=${span.start}-${span.end - 1}`);
   if (token) sent.set('authorization', `Bearer ${token}`);
-  const { response, sha256 } = await patiently(
+  const { response, hash } = await patiently(
     follow(new URL(url), sent, connection.signal),
     `Check the address and the network${hasNodeApi ? '' : ', and that the server allows CORS'}`,
   );
@@ -62,7 +65,7 @@ export async function get(url: string, { span, token, stallMs }: Query): Promise
     status,
     headers,
     isFiltered: type === 'cors',
-    sha256,
+    hash,
     next: async () => reader && (await patiently(reader.read(), 'The connection broke')).value,
     close,
   };
@@ -73,17 +76,17 @@ async function follow(
   url: URL,
   headers: Headers,
   signal: AbortSignal,
-): Promise<{ response: Response; sha256?: string }> {
+): Promise<{ response: Response; hash?: string }> {
   const redirect = hasNodeApi ? 'manual' : 'follow';
-  let sha256: string | undefined;
+  let hash: string | undefined;
   for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
     // A browser's HTTP cache would keep a second copy, and make requests for one file queue.
     const response = await fetch(url, { headers, signal, redirect, cache: 'no-store' });
     // A CDN's own ETag may look the same, but is another hash.
-    sha256 ??= response.headers.get('x-linked-etag')?.match(/^"?([\da-f]{64})"?$/)?.[1];
+    hash ??= response.headers.get('x-linked-etag')?.match(/^"?([\da-f]{64}|[\da-f]{40})"?$/)?.[1];
     const location = response.headers.get('location');
     if (response.status < 300 || response.status >= 400 || location === null) {
-      return { response, sha256 };
+      return { response, hash };
     }
     await response.body?.cancel();
     const next = new URL(location, url);

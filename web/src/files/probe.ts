@@ -18,7 +18,8 @@ export interface FileVersion {
   /** A digest of the above and of the first bytes, since some servers give no tag. */
   version: string;
   hasRanges: boolean;
-  sha256?: string;
+  /** As in Answer. */
+  hash?: string;
 }
 
 export interface RemoteFile extends FileVersion {
@@ -63,7 +64,7 @@ async function probeOnce(server: Server, name: string): Promise<RemoteFile | und
     const { size, head } = found;
     const identity = { url: server.urlOf(name), size, tag: server.commit ? undefined : tag };
     const version = digest(JSON.stringify(identity), head.subarray(0, HEAD_BYTES));
-    return { name, ...identity, version, hasRanges, sha256: answer.sha256, head };
+    return { name, ...identity, version, hasRanges, hash: answer.hash, head };
   } finally {
     answer.close();
   }

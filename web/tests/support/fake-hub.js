@@ -23,7 +23,7 @@ const DEFAULTS = { ranges: true, tags: true, exposeHeaders: true, missing: 404 }
  * - `fault(request)`: may return `{ status, headers, body }`, `{ cutAfter: bytes }`,
  *   `{ stallAfter: bytes }` or `{ garble: true }`, or a promise, which holds the answer back.
  *   Redirects are not faulted.
- * - `hashes`: a redirect of weights tells their SHA-256.
+ * - `hashes`: a redirect tells the SHA-256 of weights, and Git's hash of another file.
  * - `token`: makes every model gated.
  * - `plain`: acts as a static host, without the hub's headers and redirects.
  * - `missing`: a static host's answer for an absent file: 404, 403 or 'html'.
@@ -79,10 +79,7 @@ export async function startFakeHub(models, options = {}) {
     else if (name.endsWith('.safetensors')) reply = redirect(302, cdn.url + url);
     else if (!url.endsWith('?resolved')) reply = redirect(307, `${url}?resolved`);
     else reply = fileReply(path, range, hub);
-    if (hub.hashes && reply.status === 302) {
-      const hash = createHash('sha256').update(readFileSync(path));
-      reply.headers['x-linked-etag'] = `"${hash.digest('hex')}"`;
-    }
+    if (hub.hashes && reply.headers.location) reply.headers['x-linked-etag'] = `"${hashOf(path)}"`;
     reply.headers['x-repo-commit'] = commit;
     return reply;
   }
@@ -101,6 +98,14 @@ async function listen(handler) {
 function fingerprint(paths) {
   const states = paths.map((path) => [path, statSync(path).size, statSync(path).mtimeMs]);
   return createHash('sha1').update(states.join()).digest('hex');
+}
+
+function hashOf(path) {
+  const data = readFileSync(path);
+  const hash = path.endsWith('.safetensors')
+    ? createHash('sha256')
+    : createHash('sha1').update(`blob ${data.length}\0`);
+  return hash.update(data).digest('hex');
 }
 
 function missingReply(missing) {
