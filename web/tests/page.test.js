@@ -253,7 +253,7 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     await visitor.ask('Hello');
   });
 
-  it('hands back a message that is too long for the model', async (t) => {
+  it('hands back a message that is too long for the model, and counts those it drops', async (t) => {
     const visitor = await visit(t);
     await visitor.choose('test/short', 'CPU');
     await visitor.load();
@@ -263,6 +263,9 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     await visitor.button('Edit the message').click();
     assert.equal(await visitor.message.inputValue(), message);
     assert.deepEqual(await visitor.prompts(), []);
+
+    for (const letter of 'abc') await visitor.ask(letter.repeat(25), { maxTokens: 1 });
+    await visitor.see(/4\sold messages did not fit/, visitor.lastTurn);
   });
 
   it("saves a model from a server that hides its ranges' headers, and deletes it", async (t) => {

@@ -19,8 +19,10 @@ export interface Turn {
   droppedMessages: number;
 }
 
-export function newTurn(prompt: string, model: string): Turn {
-  const counts = { tokens: 0, tokensPerSecond: 0, droppedMessages: 0 };
+/** What a model has dropped stays dropped, or it would read its whole context at every turn. */
+export function newTurn(prompt: string, model: string, previous?: Turn): Turn {
+  const droppedMessages = previous?.model === model ? previous.droppedMessages : 0;
+  const counts = { tokens: 0, tokensPerSecond: 0, droppedMessages };
   return { prompt, model, thought: '', answer: '', ending: 'interrupted', ...counts };
 }
 

@@ -19,7 +19,7 @@ export async function recordReply(
   turn.tokens = ids.length;
   turn.tokensPerSecond = rate(ids.length - 1, decodeSeconds);
   turn.ending = finishReason;
-  turn.droppedMessages = droppedMessages;
+  turn.droppedMessages += droppedMessages;
 }
 
 function append({ text, thinking }: Piece, turn: Turn): void {

@@ -49,7 +49,7 @@ export class ChatView {
   private async reply(earlier: Turn[], text: string): Promise<void> {
     const { loaded } = this.loader;
     if (!loaded) return;
-    const turn = newTurn(text, nameOf(loaded.choice.source));
+    const turn = newTurn(text, nameOf(loaded.choice.source), earlier.at(-1));
     const { signal } = (this.replying = new AbortController());
     this.notices.clear();
     this.change([...earlier, turn]);
@@ -57,7 +57,7 @@ export class ChatView {
     this.renderControls();
     try {
       const { chat } = loaded;
-      chat.messages = historyOf(earlier);
+      chat.messages = historyOf(earlier).slice(turn.droppedMessages);
       chat.thinking = chat.canSwitchThinking ? this.sampling.thinking : undefined;
       const stream = chat.send(text, { ...this.sampling.options, signal });
       await recordReply(stream, turn, () => this.transcript.showWriting(turn));
