@@ -332,7 +332,7 @@ describe('the page on wasm', IN_CHROMIUM, () => {
 describe('the page on WebGPU', IN_CHROMIUM, () => {
   const visit = useBrowser({ webgpu: true });
 
-  // One story, since each load compiles every shader anew, which takes a software GPU half a minute.
+  // One story, since each load compiles every shader anew, which a software GPU does slowly.
   it('replies, stops, and keeps the conversation when the device is lost in mid-reply', async (t) => {
     const expected = await repliesTo(['Hello', 'More']);
     const visitor = await visit(t);
@@ -341,14 +341,15 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     await visitor.load();
     await visitor.see('Already saved');
     assert.match(await visitor.status.innerText(), /GPU: .*MATCH agrees with the CPU/s);
-    assert.deepEqual([await visitor.ask('Hello'), await visitor.ask('More')], expected);
+    assert.equal(await visitor.ask('Hello'), expected[0]);
 
-    await visitor.send('Go on', { maxTokens: '' });
-    await visitor.see(/word\d/, lastTurn);
+    await visitor.send('More', { maxTokens: '' });
+    await visitor.see(expected[1], lastTurn);
     await visitor.button('Stop').click();
     await visitor.see(/^Stopped/, lastTurn);
 
-    await visitor.send('Again', { maxTokens: '' });
+    await visitor.button('Write the reply again', lastTurn).click();
+    await visitor.button('Stop').waitFor();
     await visitor.see(/word\d/, lastTurn);
     await page.workers()[0].evaluate(() => {
       const { createCommandEncoder } = GPUDevice.prototype;
@@ -364,7 +365,7 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     await visitor.button('Load the model again').click();
     await visitor.waitForModel();
     await visitor.ask('Last');
-    assert.deepEqual(await visitor.prompts(), ['Hello', 'More', 'Go on', 'Again', 'Last']);
+    assert.deepEqual(await visitor.prompts(), ['Hello', 'More', 'Last']);
     assert.deepEqual(hub.requests, []);
   });
 
