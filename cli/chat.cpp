@@ -45,7 +45,8 @@ Model load_checked(const ModelArguments& arguments) {
     warning = concat("Warning: ", error.what(), "\nGoing on with the CPU.");
   }
   // If the fault is the model's, this throws it again, and the GPU is not blamed.
-  Model model(files, {.threads = arguments.threads, .weights = arguments.weights, .log = note});
+  Model model(files,
+              {.threads = arguments.threads, .weights = arguments.weights, .on_warning = note});
   if (!warning.empty()) note(warning);
   note(concat(arguments.model, " on ", bench::describe(std::nullopt, arguments.threads)));
   return model;

@@ -30,7 +30,7 @@ struct ModelOptions {
   /// q8 or q4 quantizes the matrices as they load. The default keeps the checkpoint's types.
   std::optional<DType> weights{};
   /// Receives warnings about the model's files.
-  std::function<void(std::string_view)> log{};
+  std::function<void(std::string_view)> on_warning{};
 };
 
 /// How far one computation of a model is from another.

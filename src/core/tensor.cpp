@@ -38,8 +38,10 @@ Tensor::Tensor(DType dtype, const Shape& shape) : view_(nullptr, dtype, shape) {
   // calloc takes large blocks from the system already zero, so untouched pages cost nothing.
   std::size_t space = bytes + kCacheLine;
   if (bytes < std::numeric_limits<std::size_t>::max() / 2) memory_.reset(std::calloc(space, 1));
-  require(memory_ != nullptr, "out of memory: a ", dtype, " tensor of shape ", shape, " needs ",
-          bytes, " bytes");
+  if (!memory_) {
+    throw OutOfMemory(
+        concat("out of memory: a ", dtype, " tensor of shape ", shape, " needs ", bytes, " bytes"));
+  }
   view_.data = memory_.get();
   std::align(kCacheLine, bytes, view_.data, space);
 }

@@ -20,7 +20,7 @@ Async<bool> has_room_for(const Backend& backend, const auto& allocate) {
     co_await backend.sync();
     co_return true;
   } catch (const std::exception& error) {
-    // JavaScript's errors come as text too.
+    // By its text, since JavaScript's errors are no OutOfMemory.
     if (!std::string_view(error.what()).starts_with("out of ")) throw;
     co_return false;
   }

@@ -45,7 +45,7 @@ Model::Model(const ModelFiles& files, const ModelOptions& options) {
   const auto backend = options.device ? llm::gpu_backend(*options.device, options.threads)
                                       : llm::cpu_backend(options.threads);
   llm::Blueprint blueprint =
-      llm::read_blueprint(sources, options.weights, *backend, options.log).get();
+      llm::read_blueprint(sources, options.weights, *backend, options.on_warning).get();
   llm::Network network =
       llm::load_network(blueprint.config, blueprint.checkpoint, options.weights, backend).get();
   *this = llm::Access::make_model({std::move(blueprint), std::move(network), options.threads});

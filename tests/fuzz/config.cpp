@@ -46,7 +46,7 @@ void load_and_run(const std::filesystem::path& folder, std::string_view replaced
           "a name leads out of the folder");
     return name == replaced ? std::make_shared<Text>(text) : originals(name, required);
   };
-  const Model model(files, {.threads = 1, .log = check_message});
+  const Model model(files, {.threads = 1, .on_warning = check_message});
   for (const Token token : Sequence(model).generate({{5, 6}}, {.max_tokens = 2}).ids) {
     check(token >= 0 && token < 1000, "a sampled token is outside the vocabulary");
   }

@@ -181,7 +181,7 @@ TEST(GenerationConfig, GivesDefaultsAndEitherFilesEndTokens) {
   copy.patch("generation_config.json",
              R"({"do_sample": true, "temperature": 0.6, "top_k": 20, "min_p": 0.1})");
   const Sampling sampling =
-      copy.load({.log = [&](auto line) { warnings += line; }}).default_sampling();
+      copy.load({.on_warning = [&](auto line) { warnings += line; }}).default_sampling();
   EXPECT_EQ(sampling.temperature, 0.6);
   EXPECT_EQ(sampling.top_k, 20);
   EXPECT_THAT(warnings, testing::HasSubstr("min_p"));

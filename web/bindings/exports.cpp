@@ -35,10 +35,10 @@ Detached settle(Async<Value> (*function)(const Argument&), Value call) {
     call.call("reject", thrown.value);
   } catch (const std::bad_alloc&) {
     call.call("reject", make_error("memory", "out of memory: wasm holds 4 GiB at most"));
+  } catch (const OutOfMemory& error) {
+    call.call("reject", make_error("memory", error.what()));
   } catch (const std::exception& error) {
-    const std::string_view message = error.what();
-    const bool is_memory = message.starts_with("out of memory");
-    call.call("reject", make_error(is_memory ? "memory" : "invalid", message));
+    call.call("reject", make_error("invalid", error.what()));
   }
 }
 

@@ -134,8 +134,11 @@ MutableTensorView HostTensors::stage(const ArrayTensor& tensor, bool copy) {
   memory_.emplace_back(padded <= PTRDIFF_MAX ? std::aligned_alloc(kAlignment, padded) : nullptr,
                        std::free);
   auto* const lowest = static_cast<std::byte*>(memory_.back().get());
-  require(lowest != nullptr, "out of memory: ", name, " needs ", extent.size(),
-          " bytes in the wasm heap, which holds 4 GiB in all and under 2 GiB for one tensor");
+  if (lowest == nullptr) {
+    throw OutOfMemory(
+        concat("out of memory: ", name, " needs ", extent.size(),
+               " bytes in the wasm heap, which holds 4 GiB in all and under 2 GiB for one tensor"));
+  }
   bytes_ += extent.size();
 
   if (copy) {

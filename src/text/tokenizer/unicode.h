@@ -1,5 +1,5 @@
-// All that needs Unicode's tables. A JavaScript host has both parts: `normalize`, and `RegExp` with
-// the flags "gu". Every text here is valid UTF-8.
+// All that needs Unicode's tables. In JavaScript the host's `normalize` and web/src/regex do the
+// work. Every text here is valid UTF-8.
 #pragma once
 
 #include <functional>
@@ -20,8 +20,8 @@ class Regex {
   /// The pattern keeps to the syntax that PCRE2 and JavaScript share: see pattern.h.
   explicit Regex(std::string_view pattern);
 
-  /// Visits the matches from left to right, and moves on one character after an empty one. With
-  /// PCRE2 it throws an Error rather than do more than a fixed amount of work for each byte.
+  /// Visits the matches from left to right, and moves on one character after an empty one. It
+  /// throws an Error rather than do more than a fixed amount of work for each byte.
   void for_each_match(std::string_view text, const TextVisitor& visit) const;
 
  private:
