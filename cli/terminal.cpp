@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "io/utf8.h"
 #include "os/os.h"
-#include "text/tokenizer/utf8.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -29,7 +29,7 @@ void write(std::FILE* stream, std::string_view text, bool dim) {
 std::string printable(std::string_view bytes) {
   // Some terminals take a stray byte for a control. The space ends an unfinished character.
   std::string padded = std::string(bytes) + ' ';
-  std::string text = text::take_characters(padded);
+  std::string text = io::take_characters(padded);
   text.pop_back();
   std::string safe;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -38,7 +38,7 @@ std::string printable(std::string_view bytes) {
     const bool c1 = byte == 0xc2 && static_cast<unsigned char>(text[i + 1]) < 0xa0;
     if (c1) ++i;
     if (c1 || byte == 0x7f || (byte < 0x20 && byte != '\n' && byte != '\t')) {
-      safe += text::kReplacementCharacter;
+      safe += io::kReplacementCharacter;
     } else {
       safe += text[i];
     }

@@ -12,6 +12,6 @@ if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 flashmoon_layer(cpu
-  SOURCES parallel.cpp target.cpp
+  SOURCES parallel.cpp scratch.cpp target.cpp
   PUBLIC flashmoon::os
   PRIVATE flashmoon_simd)

@@ -40,9 +40,9 @@ class Scratch {
 };
 
 /// The calling thread's memory for the task that it is running.
-inline Scratch& task_scratch() {
-  thread_local Scratch scratch;
-  return scratch;
-}
+Scratch& task_scratch();
+
+/// The calling thread's memory for what the tasks of its call share.
+Scratch& call_scratch();
 
 }  // namespace flashmoon::cpu

@@ -5,6 +5,7 @@
 #include "core/message.h"
 #include "hub/names.h"
 #include "io/files.h"
+#include "os/file_lock.h"
 #include "os/os.h"
 
 namespace flashmoon::hub {
@@ -46,6 +47,10 @@ std::string Cache::read_commit() const {
 }
 
 void Cache::write_commit(std::string_view commit) const {
+  // Windows cannot replace a file that is open, so of the fetchers that race only one writes.
+  create_parent_folder(lock("main"));
+  const os::FileLock held = os::try_lock(lock("main"));
+  if (!held || read_commit() == commit) return;
   create_parent_folder(reference());
   io::replace_file(reference(), {std::as_bytes(std::span(commit))});
 }

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "core/message.h"
 #include "hub/hub.h"
 #include "hub/names.h"
 
@@ -28,7 +29,7 @@ fs::path home() { return variable({"HOME", "USERPROFILE"}); }
 fs::path path_variable(std::initializer_list<const char*> names, const fs::path& otherwise) {
   const std::string value = variable(names);
   if (value.empty()) return otherwise;
-  return value == "~" || value.starts_with("~/") ? below(home(), "." + value.substr(1))
+  return value == "~" || value.starts_with("~/") ? below(home(), concat('.', value.substr(1)))
                                                  : fs::path(value);
 }
 

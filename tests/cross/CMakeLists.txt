@@ -5,6 +5,8 @@ cmake_minimum_required(VERSION 3.25)
 project(flashmoon_cross LANGUAGES C CXX)
 
 set(CMAKE_IGNORE_PREFIX_PATH ${HOST_PREFIX})
+# It would answer with the host's libraries.
+set(CMAKE_DISABLE_FIND_PACKAGE_PkgConfig ON)
 
 function(mark_as_found name)
   file(TOUCH ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/${name}-config.cmake)

@@ -26,7 +26,8 @@ class ChosenCall {
     tame = !rarely();
     const int64_t batch = size(3);
     const int64_t kv_heads = size(3);
-    const int64_t heads = rarely() ? size(8) : std::clamp<int64_t>(kv_heads, 0, 3) * (1 + byte() % 4);
+    const int64_t heads =
+        rarely() ? size(8) : std::clamp<int64_t>(kv_heads, 0, 3) * (1 + byte() % 4);
     const int64_t queries = size(70);
     const int64_t keys = size(256);
     const int64_t depth = size(70);

@@ -104,10 +104,10 @@ void run_on_cpu(const HostCall& call, const Tuning& tuning) {
     return;
   }
 
-  thread_local cpu::Scratch partial_memory;
   const int64_t rows = call.batch * call.heads * call.queries;
   const int64_t pitch = Partials::kValues + round_up(call.value_depth, cpu::kLineFloats);
-  const Partials partials{partial_memory.arrays(splits * rows * pitch)[0], pitch, rows * pitch};
+  const auto [memory] = cpu::call_scratch().arrays(splits * rows * pitch);
+  const Partials partials{memory, pitch, rows * pitch};
   cpu::parallel_for(schedule.threads, tasks * splits, [&](int64_t index) {
     const Task task = whole_task(call, schedule, partials, index / splits);
     kernel(call, split_of(task, index % splits, splits));

@@ -151,9 +151,8 @@ void linear(const Linear& op, int threads) {
   const int64_t tokens = op.x.shape[0];
   const int64_t width = round_up(op.x.shape[1], kLanes);
   const bool few = 3 * tokens <= kPanel;
-  thread_local cpu::Scratch input_memory;
   const auto [norm_weight, inputs] =
-      input_memory.arrays(width, (few ? tokens : round_up(tokens, kPanel)) * width);
+      cpu::call_scratch().arrays(width, (few ? tokens : round_up(tokens, kPanel)) * width);
   if (op.norm) widen_vector(op.norm->weight, norm_weight);
   if (few) {
     gemv(op, threads, norm_weight, inputs);

@@ -154,8 +154,7 @@ void linear(const Linear& op, int threads) {
   const int64_t width = op.x.shape[1];
   const int64_t blocks = width / kBlockWidth;
   constexpr int64_t kBlockFloats = sizeof(RoundedBlock) / sizeof(float);
-  thread_local cpu::Scratch input_memory;
-  const auto memory = input_memory.arrays(width, tokens * blocks * kBlockFloats);
+  const auto memory = cpu::call_scratch().arrays(width, tokens * blocks * kBlockFloats);
   float* norm_weight = memory[0];
   if (op.norm) widen_vector(op.norm->weight, norm_weight);
 

@@ -80,10 +80,12 @@ std::string format_time(std::string_view format, Time time, Budget& budget) {
     const std::string_view known = unpadded ? "dHIjmMS" : "aAbBdFHIjmMpSTyY%";
     require(directive.size() > 1 && known.find(directive.back()) != std::string_view::npos,
             "the time format '", directive, "' is not supported");
+    // MinGW's lacks the two shorthands.
+    const std::string spelled = directive == "%F"   ? "%Y-%m-%d"
+                                : directive == "%T" ? "%H:%M:%S"
+                                                    : concat('%', directive.back());
     char field[64];
-    std::string_view written(
-        field,
-        std::strftime(field, sizeof field, concat('%', directive.back()).c_str(), &calendar));
+    std::string_view written(field, std::strftime(field, sizeof field, spelled.c_str(), &calendar));
     while (unpadded && written.size() > 1 && written[0] == '0') written.remove_prefix(1);
     text += written;
     format.remove_prefix(at + directive.size());
