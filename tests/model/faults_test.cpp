@@ -78,7 +78,11 @@ class Saboteur {
     bool is_lost_ = false;
   };
 
-  bool strikes(Fault fault) { return fault == fault_ && countdown_ >= 0 && countdown_-- == 0; }
+  bool strikes(Fault fault) {
+    if (fault != fault_ || countdown_ < 0) return false;
+    --countdown_;
+    return countdown_ < 0;
+  }
 
   std::unique_ptr<gpu::Driver> real_ = gpu::open_driver(0, {});
   std::map<std::string, gpu::Handle> pipelines_;
