@@ -164,12 +164,16 @@ TEST_P(AttentionTest, TileHintsChangeOnlyRoundingAndRunsRepeatExactly) {
   const Tensor plain = run(q, k, v, {.causal = true}).out;
   EXPECT_LT(max_error(plain, reference::attention(q, k, v, {.causal = true})), kTolerance);
   EXPECT_TRUE(std::ranges::equal(plain.bytes(), run(q, k, v, {.causal = true}).out.bytes()));
+  double worst = 0;
   for (const int rows : {1, 64, 100'000}) {
     for (const int keys : {1, 64, 100'000}) {
       const AttentionOptions hinted{.causal = true, .block_rows = rows, .block_cols = keys};
-      EXPECT_LT(max_error(run(q, k, v, hinted).out, plain), 6e-6) << rows << " x " << keys;
+      const double error = max_error(run(q, k, v, hinted).out, plain);
+      EXPECT_LT(error, 6e-6) << rows << " x " << keys;
+      worst = std::max(worst, error);
     }
   }
+  record_worst(worst);
 }
 
 TEST_P(AttentionTest, PassesOnnxConformance) {

@@ -46,6 +46,7 @@ TEST_P(Quantized, AModelEqualsItsDequantizedCheckpoint) {
         {.limits = gpu::Limits{.binding_bytes = GetParam() == "gpu" ? 1 << 27 : 17'000}});
   }
   const std::vector<Token> prompt{5, 266, 7, 8, 100, 255, 256, 0, 31};
+  double worst = 0;
   for (const auto& [weights, tied] :
        {std::pair{DType::q8, true}, {DType::q4, true}, {DType::q4, false}}) {
     WideModel files(tied);
@@ -61,9 +62,14 @@ TEST_P(Quantized, AModelEqualsItsDequantizedCheckpoint) {
     files.save();
     const Generation expected =
         Sequence(files.load(), {DType::f32, 32}).generate(prompt, greedy(8));
-    EXPECT_EQ(actual.ids, expected.ids);
-    EXPECT_THAT(actual.logprobs, testing::Pointwise(testing::FloatNear(2e-3), expected.logprobs));
+    ASSERT_EQ(actual.ids, expected.ids);
+    const Shape tokens{std::ssize(actual.ids)};
+    const double error =
+        max_error({actual.logprobs.data(), tokens}, {expected.logprobs.data(), tokens});
+    EXPECT_LT(error, 2e-3);
+    worst = std::max(worst, error);
   }
+  RecordProperty("worst_error", to_string(worst));
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Quantized, testing::Values("cpu", "gpu", "gpu_small_limits"),
