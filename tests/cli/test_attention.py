@@ -60,9 +60,10 @@ class Attend(CommandTest):
         self.assertEqual(self.target.read_text(), "precious")
         self.assertEqual(len(list(self.folder.iterdir())), 2)
 
-    def test_a_name_in_a_file_cannot_drive_the_terminal(self):
+    def test_a_name_cannot_drive_the_terminal(self):
+        self.assert_fails("\ufffd[2J: ", "attend", self.folder / "\x1b[2J", "-o", self.target)
         save(self.source, **{"\x1b[2J": ("F32", [2], [0])})
-        self.assert_fails("'\ufffd[2J'", "attend", self.source, "-o", self.target)
+        self.assert_fails(r"'\x1b[2J'", "attend", self.source, "-o", self.target)
 
     @unittest.skipUnless(sys.platform == "linux", "reads Linux's peak memory")
     def test_memory_does_not_grow_with_the_score_matrix(self):
