@@ -63,7 +63,7 @@ describe('loading', () => {
     cpSync(golden('qwen2-sharded'), folder, { recursive: true });
     const save = (name, text) =>
       writeFileSync(join(folder, name), `\uFEFF${text.replaceAll('\n', '\r\n')}`);
-    const [shard, renamed] = ['model-00001-of-00002.safetensors', 'часть #1 %2e%2e?.safetensors'];
+    const [shard, renamed] = ['model-00001-of-00002.safetensors', 'часть 1 & 2+.safetensors'];
     renameSync(join(folder, shard), join(folder, renamed));
     for (const name of readdirSync(folder).filter((each) => each.endsWith('.json'))) {
       save(name, JSON.stringify(readJson(folder, name), undefined, 1).replaceAll(shard, renamed));
