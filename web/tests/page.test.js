@@ -373,7 +373,7 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     const visitor = await visit(t);
     await visitor.pickFolder('test/words', 'GPU');
     // A GPU that compiles nothing and runs nothing.
-    await visitor.breakWorkers(() => {
+    const mend = await visitor.breakWorkers(() => {
       const idle = () => new Proxy({}, { get: () => () => {} });
       GPUDevice.prototype.createComputePipeline = idle;
       GPUDevice.prototype.createBindGroup = idle;
@@ -383,6 +383,7 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     await visitor.seeAlert('The GPU gave wrong answers');
     await visitor.button('Use the CPU').click();
     await visitor.see(/CPU: /, visitor.status);
+    await mend();
   });
 
   it('plots naive against flash attention', async (t) => {

@@ -80,12 +80,12 @@ export class Visitor {
    * worker reach no hub on loopback.
    */
   async breakWorkers(fault) {
-    const scripts = '**/worker-*.js';
-    await this.page.route(scripts, async (route) => {
+    await this.page.route('**/worker-*.js', async (route) => {
       const response = await route.fetch();
       await route.fulfill({ response, body: `(${fault})();${await response.text()}` });
     });
-    return () => this.page.unroute(scripts);
+    // A worker that the page has already given up on may still be waiting for its script.
+    return () => this.page.unrouteAll({ behavior: 'ignoreErrors' });
   }
 
   prompts() {
