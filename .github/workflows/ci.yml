@@ -56,7 +56,7 @@ jobs:
           python tools/fetch_libraries.py .env/windows libhwy wgpu-native webgpu-headers cli11 \
             nlohmann_json pcre2 libutf8proc libcurl openssl gtest cpp-httplib
           python tools/fetch_test_data.py .env/test-data
-          echo "$GITHUB_WORKSPACE\\.env\\windows\\Library\\bin" >> "$GITHUB_PATH"
+          cygpath --windows "$PWD/.env/windows/Library/bin" >> "$GITHUB_PATH"
       - name: Build with MSVC
         run: |
           cmake -S . -B build -DFLASHMOON_TESTS=ON -DCMAKE_PREFIX_PATH="$PWD/.env/windows/Library"
