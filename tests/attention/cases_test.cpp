@@ -24,7 +24,15 @@ std::vector<double> counting(int count, double first = 0) {
   return values;
 }
 
-auto near(const std::vector<double>& values) { return Pointwise(DoubleNear(2e-6), values); }
+/// Keeps the worst error so far in the test's report, for docs/verification.md.
+bool agree(const std::tuple<double, double>& pair) {
+  static double worst = 0;
+  const double error = std::abs(std::get<0>(pair) - std::get<1>(pair));
+  testing::Test::RecordProperty("worst_error", to_string(worst = std::max(worst, error)));
+  return error <= 2e-6;
+}
+
+auto near(const std::vector<double>& values) { return Pointwise(testing::Truly(agree), values); }
 
 TEST_P(AttentionTest, ARowWithNoVisibleKeyIsZeros) {
   for (const Tensor& mask : {filled({2}, 0, DType::boolean), filled({2}, -kInfinity),
@@ -137,7 +145,6 @@ TEST_P(AttentionTest, ABatchStrideOfTwoToThe31) {
 
 // As in a safetensors file. UBSan sees the misaligned access that most processors forgive.
 TEST_P(AttentionTest, TakesTensorsAtOddAddresses) {
-  if (on_gpu()) return;  // An upload aligns them.
   for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
     const Tensor aligned = random_tensor(dtype, {1, 1, 5, 32}, 1);
     std::vector<std::byte> memory(1 + 2 * aligned.bytes().size());
