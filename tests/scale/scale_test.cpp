@@ -57,18 +57,23 @@ class Scale : public testing::TestWithParam<std::string> {
   }
 
   /// The first run of the job compiles its shaders and fills the caches. The others must add next
-  /// to nothing.
+  /// to nothing. A leak shows in every run, so the heap is judged by the median one: the driver's
+  /// pools can take another megabyte in any run, depending on timing.
   void expect_no_leak(int runs, const auto& job) const {
-    Holdings warm;
+    std::vector<Holdings> after;
+    std::vector<int64_t> growths;
     for (int run = 0; run < runs; ++run) {
       const Stopwatch elapsed;
       job();
       RecordProperty(concat("seconds_", run), to_string(elapsed.seconds()));
-      if (run == 0) warm = holdings();
+      after.push_back(holdings());
+      if (run > 0) growths.push_back(after[run].heap_bytes - after[run - 1].heap_bytes);
     }
-    const Holdings now = holdings();
+    const Holdings& warm = after.front();
+    const Holdings& now = after.back();
     RecordProperty("heap_growth", concat(now.heap_bytes - warm.heap_bytes));
-    EXPECT_LE(now.heap_bytes - warm.heap_bytes, 128 << 10);
+    std::ranges::sort(growths);
+    EXPECT_LE(growths[(growths.size() - 1) / 2], 32 << 10) << testing::PrintToString(growths);
     EXPECT_EQ(now.gpu_bytes, warm.gpu_bytes);
     EXPECT_EQ(now.files, warm.files);
     EXPECT_EQ(now.threads, warm.threads);
@@ -119,7 +124,7 @@ TEST_P(Scale, ALongChatReadsEachTokenAFewTimes) {
     RecordProperty("tokens_per_turn", concat(computed / turns));
   };
   converse();  // Until the cache has its final size, the shaders are not the final ones.
-  expect_no_leak(2, converse);
+  expect_no_leak(3, converse);
 }
 
 TEST_P(Scale, ALongPromptTakesMemoryInProportion) {
