@@ -80,7 +80,7 @@ test-native: build/tests-enabled $(INSTALLED)/software-gpu test-data
 
 test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
 	$(IN_WEB) VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
-	  node --test --test-concurrency=2 --test-reporter=spec tests/*.test.js
+	  node --test --test-concurrency=3 --test-reporter=spec tests/*.test.js
 
 test-data:
 	@PATH="$(PATH):$(WASM)/bin" $(PYTHON) tools/fetch_test_data.py "$(FLASHMOON_TEST_DATA)"
