@@ -20,6 +20,9 @@ class Chat {
   std::vector<ChatMessage> messages;
   /// The template's `enable_thinking`. The default is the template's own.
   std::optional<bool> thinking;
+  /// If false, a `send` that is cancelled before its first token leaves `messages` unchanged. The
+  /// next one then need not read that text.
+  bool keep_unanswered = true;
 
   bool can_switch_thinking() const;
   std::int64_t context() const { return sequence_.context(); }

@@ -25,7 +25,7 @@ using ops::Sampling;
 struct ModelOptions {
   /// The CPU when empty.
   std::optional<gpu::Device> device{};
-  /// The most CPU threads to use; 0 is one for each core.
+  /// The most CPU threads to use; 0 is one for each core, within a container's quota.
   int threads = 0;
   /// q8 or q4 quantizes the matrices as they load. The default keeps the checkpoint's types.
   std::optional<DType> weights{};
@@ -87,7 +87,7 @@ struct Piece {
 struct GenerateOptions {
   /// The default is the model's.
   std::optional<Sampling> sampling{};
-  /// The default is as many as the context holds.
+  /// The default is the model's `max_new_tokens`, or else as many as the context holds.
   std::optional<std::int64_t> max_tokens{};
   /// The text ends before the first of these.
   std::vector<std::string> stop{};
@@ -95,6 +95,9 @@ struct GenerateOptions {
   std::function<void(const Piece&)> on_text{};
   /// Asked before each token and each chunk of the prompt.
   std::function<bool()> cancelled{};
+  /// Told how many of the prompt's tokens have been read, the reused ones included: before each
+  /// chunk, and with `read == total` before the first text.
+  std::function<void(std::int64_t read, std::int64_t total)> on_prompt{};
 };
 
 enum class FinishReason : std::uint8_t {

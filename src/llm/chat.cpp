@@ -114,6 +114,7 @@ Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const Generate
   };
   const int64_t dropped = std::ssize(chat.messages) + 1 - std::ssize(conversation);
   Generation generation = co_await generate(chat.sequence_, *prompt, watched);
+  if (generation.ids.empty() && !chat.keep_unanswered) co_return Reply{std::move(generation)};
   Reply reply{std::move(generation), dropped};
   // Templates would take a thought that was cut short for the answer.
   conversation.push_back({"assistant", reply.text + (mid_thought ? "\n</think>\n\n" : "")});

@@ -53,6 +53,7 @@ Async<bool> Context::start(std::span<const Token> prompt, Request request) {
     co_await os::yield_to_host();
     if (request.cancelled && request.cancelled()) co_return false;
     const int64_t begin = std::ssize(cached_);
+    if (request.on_chunk) request.on_chunk(begin, length);
     const int64_t end = std::min(begin + chunk_tokens(network_), length);
     queue(end - begin, end, end == length);
     if (end < length) co_await backend_.sync();

@@ -19,6 +19,8 @@ class Context {
     /// At least 1, and at most what the context has room for.
     int64_t max_tokens = 1;
     std::function<bool()> cancelled{};
+    /// Told the tokens read so far, and the prompt's length, before each chunk.
+    std::function<void(int64_t read, int64_t total)> on_chunk{};
   };
 
   struct Choice {

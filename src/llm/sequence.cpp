@@ -36,7 +36,7 @@ Async<Generation> llm::Access::generate(Sequence& sequence, std::span<const Toke
   require(asked > 0, "max_tokens is ", asked, ", but must be at least 1");
   const int64_t allowed = std::min<int64_t>(asked, context.limit() - std::ssize(prompt));
   const Context::Request request{options.sampling.value_or(model.defaults.sampling),
-                                 options.logprobs, allowed, options.cancelled};
+                                 options.logprobs, allowed, options.cancelled, options.on_prompt};
   ReplyText text(model.tokenizer, prompt, options);
 
   Generation result;
@@ -48,7 +48,10 @@ Async<Generation> llm::Access::generate(Sequence& sequence, std::span<const Toke
   while (!finish) {
     const auto [token, logprob] = co_await context.next();
     const double seconds = elapsed.seconds();
-    if (result.ids.empty()) result.prefill_seconds = seconds;
+    if (result.ids.empty()) {
+      result.prefill_seconds = seconds;
+      if (options.on_prompt) options.on_prompt(result.prompt_tokens, result.prompt_tokens);
+    }
     result.decode_seconds = seconds - result.prefill_seconds;
     result.ids.push_back(token);
     if (options.logprobs) result.logprobs.push_back(logprob);

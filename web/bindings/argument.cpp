@@ -9,6 +9,11 @@ namespace {
 
 constexpr std::int64_t kMaxSafeInteger = (std::int64_t{1} << 53) - 1;
 
+/// An Error would have its C++ names respelt, and here the names are the caller's own.
+[[noreturn]] void refuse_as_typed(const std::string& message) {
+  throw js::Thrown(js::services().call("invalid", message));
+}
+
 bool is_integer_within(const js::Value& value, std::int64_t limit) {
   if (value.type() != js::Type::number) return false;
   const double number = value.number();
@@ -69,12 +74,13 @@ void Argument::allow_only(std::initializer_list<std::string_view> keys) const {
     if (std::ranges::find(keys, key) != keys.end()) continue;
     std::string known;
     for (const std::string_view each : keys) known += concat(known.empty() ? "" : ", ", each);
-    fail(name, " has no property '", key, "'; it takes ", known);
+    refuse_as_typed(concat(name, " has no property '", key, "'; it takes ", known));
   }
 }
 
 void Argument::refuse(std::string_view expected) const {
-  fail(name, " must be ", expected, ", not ", js::services().call("describe", value).text());
+  const std::string given = js::services().call("describe", value).text();
+  refuse_as_typed(concat(name, " must be ", expected, ", not ", given));
 }
 
 template <>

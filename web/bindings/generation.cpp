@@ -17,11 +17,11 @@ SequenceOptions read_sequence_options(const Argument& given) {
   return options;
 }
 
-/// `request.host` hears of each piece, and says when to stop.
+/// `request.host` hears of each piece, and with `onPrompt` of the prompt. It says when to stop.
 GenerateOptions read_generate_options(const Argument& request) {
   const Argument given = request["options"];
   given.allow_only({"temperature", "topK", "topP", "repetitionPenalty", "seed", "maxTokens", "stop",
-                    "logprobs"});
+                    "logprobs", "signal", "onPrompt"});
   Sampling sampling = read_sampling(given, kept<Model>(request["model"])->default_sampling());
   const bool narrows = given["topK"].optional<int>().value_or(0) > 0 ||
                        given["topP"].optional<double>().value_or(1) < 1;
@@ -40,6 +40,11 @@ GenerateOptions read_generate_options(const Argument& request) {
               Value::object(
                   {{"text", piece.text}, {"thinking", piece.thinking}, {"tokens", piece.tokens}}));
   };
+  if (given["onPrompt"]) {
+    options.on_prompt = [host](std::int64_t read, std::int64_t total) {
+      host.call("emit", Value::object({{"tokens", read}, {"totalTokens", total}}));
+    };
+  }
   options.cancelled = [host] { return host["cancelled"].is_true(); };
   return options;
 }
@@ -104,6 +109,7 @@ FLASHMOON_EXPORT(send) {
   const auto text = request["text"].as<std::string>();
   chat->messages = read_messages(request["messages"]);
   chat->thinking = request["thinking"].optional<bool>();
+  chat->keep_unanswered = request["keepUnanswered"].optional<bool>().value_or(true);
   const Reply reply = co_await llm::Access::send(*chat, text, options);
   co_return Value::object(
       {{"reply", to_js(reply, reply.dropped_messages)}, {"messages", to_js(chat->messages)}});

@@ -45,7 +45,7 @@ export function serve(methods: Methods, beforeAnswer?: () => Promise<void> | und
 }
 
 export interface Listener<Event> {
-  /** If it throws, so does the request. */
+  /** If it throws, so does the request, and the task is cancelled. */
   onEvent?: (event: Event) => void;
   /** Sets the task's `cancelled`. It is the task that decides how to end. */
   cancel?: AbortSignal;
@@ -138,6 +138,7 @@ export class Client<Api extends Methods> {
     try {
       pending?.onEvent?.(answer.event as never);
     } catch (error) {
+      this.post({ id: answer.id, cancelled: true });
       pending?.reject(error);
     }
   }

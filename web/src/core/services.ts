@@ -64,6 +64,7 @@ export async function createServices(
     cores: Math.min(await countCores(), MAX_DEFAULT_THREADS),
     nextTurn,
     makeError,
+    invalid: (message: string) => new FlashmoonError('invalid', message),
     keysOf: Object.keys,
     classOf,
     describe,

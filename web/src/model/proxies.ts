@@ -13,36 +13,68 @@ import type {
   Reply,
   Sequence,
 } from './types.js';
+import { WaitingLine } from './waiting-line.js';
 import type { ModelWorker } from './worker.js';
-import type { WriterFacts } from './writer.js';
+import type { WriteEvent, WriterFacts } from './writer.js';
 
 type Worker = Client<ModelWorker>;
 
-function write<Result>(
-  worker: Worker,
-  id: number,
-  request: object,
-  options: GenerateOptions,
-  listener: Listener<Piece>,
-): Promise<Result> {
-  const seed = options.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
-  const whole = { ...request, options: { ...options, seed } };
-  return worker.request('write', { id, request: whole }, listener) as Promise<Result>;
+/** A worker's chats and sequences, whose replies it writes one after another. */
+class Writers {
+  /** Mirrors the worker's own queue, since a worker that is computing hears no message. */
+  private readonly line = new WaitingLine();
+
+  constructor(private readonly worker: Worker) {}
+
+  /** Undefined if it was cancelled while it waited for another reply. */
+  async write<Result>(
+    id: number,
+    request: object,
+    { onPrompt, ...options }: GenerateOptions,
+    { onEvent: onPiece, cancel }: Required<Listener<Piece>>,
+  ): Promise<Result | undefined> {
+    if (onPrompt && typeof onPrompt !== 'function') {
+      throw new FlashmoonError('invalid', 'options.onPrompt must be a function');
+    }
+    const seed = options.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
+    const whole = { ...request, options: { ...options, seed, onPrompt: onPrompt && true } };
+    const onEvent = (event: WriteEvent): void =>
+      'text' in event ? onPiece(event) : onPrompt?.(event);
+    const result = this.worker.request('write', { id, request: whole }, { onEvent, cancel });
+    // Nobody awaits it while it waits, nor ever if it gives up.
+    result.catch(() => {});
+    return this.line.join(cancel, () => result as Promise<Result>);
+  }
+
+  /** Once the worker has gone there is nothing left to free. */
+  close(id: number): Promise<void> {
+    return this.worker.request('close', id).catch(() => {});
+  }
 }
 
-/** Once the worker has gone there is nothing left to free. */
-function close(worker: Worker, id: number): Promise<void> {
-  return worker.request('close', id).catch(() => {});
+function neverBegun(): Generation {
+  return {
+    ids: [],
+    logprobs: [],
+    text: '',
+    finishReason: 'cancelled',
+    promptTokens: 0,
+    reusedTokens: 0,
+    prefillSeconds: 0,
+    decodeSeconds: 0,
+  };
 }
 
-function sequenceProxy(worker: Worker, { id, context }: WriterFacts): Sequence {
+function sequenceProxy(writers: Writers, { id, context }: WriterFacts): Sequence {
   return {
     context,
     generate: (prompt, { signal, ...options } = {}) =>
-      textStream(signal, (listener) =>
-        write<Generation>(worker, id, { prompt }, options, listener),
+      textStream(
+        signal,
+        async (listener) =>
+          (await writers.write<Generation>(id, { prompt }, options, listener)) ?? neverBegun(),
       ),
-    dispose: () => close(worker, id),
+    dispose: () => writers.close(id),
   };
 }
 
@@ -52,32 +84,42 @@ function plain(messages: ChatMessage[]): unknown {
   return Array.from(messages, (each) => each && { role: each.role, content: each.content });
 }
 
-function chatProxy(worker: Worker, { id, context, canSwitchThinking }: WriterFacts): Chat {
-  /** The latest reply, until it has ended. The next message must follow it in `messages`. */
-  let busy: Promise<unknown> | undefined;
+function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterFacts): Chat {
+  /** Each message must follow the reply before it in `messages`. */
+  const turns = new WaitingLine();
 
   const chat: Chat = {
     messages: [],
     thinking: undefined,
+    keepUnanswered: true,
     canSwitchThinking,
     context,
     send: (text, { signal, ...options } = {}) =>
-      textStream(signal, (listener) => {
-        const { thinking } = chat;
-        const answer = async (): Promise<Reply> => {
-          const sent = chat.messages;
-          const request = { text, thinking, messages: plain(sent) };
-          type Outcome = { reply: Reply; messages: ChatMessage[] };
-          const { reply, messages } = await write<Outcome>(worker, id, request, options, listener);
-          if (chat.messages === sent) chat.messages = messages;
-          return reply;
+      textStream(signal, async (listener) => {
+        const { thinking, keepUnanswered } = chat;
+        const leaveUnanswered = (): void => {
+          if (!keepUnanswered) return;
+          const turn = [
+            { role: 'user', content: text },
+            { role: 'assistant', content: '' },
+          ];
+          chat.messages = [chat.messages, turn].flat();
         };
-        const reply: Promise<Reply> = (busy?.then(answer, answer) ?? answer()).finally(() => {
-          if (busy === reply) busy = undefined;
-        });
-        return (busy = reply);
+        const answer = async (): Promise<Reply | undefined> => {
+          const sent = chat.messages;
+          const request = { text, thinking, keepUnanswered, messages: plain(sent) };
+          type Outcome = { reply: Reply; messages: ChatMessage[] };
+          const outcome = await writers.write<Outcome>(id, request, options, listener);
+          if (chat.messages === sent) {
+            if (outcome) chat.messages = outcome.messages;
+            else leaveUnanswered();
+          }
+          return outcome?.reply;
+        };
+        const reply = await turns.join(listener.cancel, answer, leaveUnanswered);
+        return reply ?? { ...neverBegun(), droppedMessages: 0 };
       }),
-    dispose: () => close(worker, id),
+    dispose: () => writers.close(id),
   };
   return chat;
 }
@@ -85,12 +127,13 @@ function chatProxy(worker: Worker, { id, context, canSwitchThinking }: WriterFac
 export function modelProxy(worker: Worker, facts: ModelFacts): Model {
   const call = <Result>(name: string, request: object = {}): Promise<Result> =>
     worker.request('call', { name, request }) as Promise<Result>;
+  const writers = new Writers(worker);
   return {
     ...facts,
     chat: async (options = {}) =>
-      chatProxy(worker, await worker.request('open', { kind: 'chat', options })),
+      chatProxy(writers, await worker.request('open', { kind: 'chat', options })),
     sequence: async (options = {}) =>
-      sequenceProxy(worker, await worker.request('open', { kind: 'sequence', options })),
+      sequenceProxy(writers, await worker.request('open', { kind: 'sequence', options })),
     tokenizer: {
       encode: (text, options = {}) => call('encode', { text, options }),
       decode: (ids, options = {}) => call('decode', { ids, options }),

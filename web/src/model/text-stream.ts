@@ -5,7 +5,7 @@ import type { Piece, TextStream } from './types.js';
 /** Starts `write` at once. The signal cancels it, and so does leaving a loop over the stream. */
 export function textStream<Result>(
   signal: AbortSignal | undefined,
-  write: (listener: Listener<Piece>) => Promise<Result>,
+  write: (listener: Required<Listener<Piece>>) => Promise<Result>,
 ): TextStream<Result> {
   const cancel = new AbortController();
   const stop = (): void => cancel.abort();

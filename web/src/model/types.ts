@@ -34,6 +34,8 @@ export interface ModelSize {
   downloadBytes: number;
   /** The memory that the weights take. */
   weightBytes: number;
+  /** Whether it has a tokenizer and a chat template that can be used. */
+  canChat: boolean;
 }
 
 export interface DeviceInfo {
@@ -69,13 +71,24 @@ export interface SequenceOptions {
 export interface GenerateOptions extends Partial<Sampling> {
   /** The default is random. */
   seed?: number;
-  /** The default is as many as the context holds. */
+  /** The default is the model's `max_new_tokens`, or else as many as the context holds. */
   maxTokens?: number;
   /** The text ends before the first of these. */
   stop?: readonly string[];
   logprobs?: boolean;
-  /** Ends the reply early. That is no error: its `finishReason` is `cancelled`. */
+  /**
+   * Ends the reply early. That is no error: its `finishReason` is `cancelled`. One that still waits
+   * for another ends at once, with every count at 0.
+   */
   signal?: AbortSignal;
+  /** Is called before each chunk of the prompt, and once all is read, before the first text. */
+  onPrompt?: (progress: PromptProgress) => void;
+}
+
+export interface PromptProgress {
+  /** Those read so far, with those that were already in the cache. */
+  tokens: number;
+  totalTokens: number;
 }
 
 /** Some of a reply's text. It never splits a character. */
@@ -133,6 +146,11 @@ export interface Chat {
   messages: ChatMessage[];
   /** The template's `enable_thinking`. The default is the template's own. */
   thinking: boolean | undefined;
+  /**
+   * The default is true. If false, a `send` that is cancelled before its first token leaves
+   * `messages` unchanged. The next one then need not read that text.
+   */
+  keepUnanswered: boolean;
   readonly canSwitchThinking: boolean;
   /** The most tokens in a prompt and its reply. */
   readonly context: number;

@@ -6,8 +6,8 @@ import { FlashmoonError } from '../error.js';
 import { openFiles } from '../files/index.js';
 import { measure } from './download.js';
 import { load, type Loaded, type LoadEvent, type LoadRequest } from './load.js';
-import type { Piece, SequenceOptions } from './types.js';
-import { Writer, type WriterKind } from './writer.js';
+import type { SequenceOptions } from './types.js';
+import { Writer, type WriteEvent, type WriterKind } from './writer.js';
 
 let ids: Loaded['ids'];
 let gpu: Loaded['gpu'];
@@ -34,7 +34,7 @@ const methods = {
     return writer.facts;
   },
 
-  write: ({ id, request }: { id: number; request: object }, task: Task<Piece>) =>
+  write: ({ id, request }: { id: number; request: object }, task: Task<WriteEvent>) =>
     inTurn(async () => {
       const writer = writers.get(id);
       if (!writer) throw new FlashmoonError('disposed', 'the chat or sequence has been disposed');

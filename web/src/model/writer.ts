@@ -2,7 +2,7 @@
 import type { Core } from '../core/core.js';
 import type { Task } from '../core/rpc.js';
 import { hasCode } from '../error.js';
-import type { Piece, SequenceOptions } from './types.js';
+import type { Piece, PromptProgress, SequenceOptions } from './types.js';
 
 export interface WriterFacts {
   /** Names it for as long as it lives. */
@@ -10,6 +10,8 @@ export interface WriterFacts {
   context: number;
   canSwitchThinking: boolean;
 }
+
+export type WriteEvent = Piece | PromptProgress;
 
 const WRITE = { chat: 'send', sequence: 'generate' };
 
@@ -30,7 +32,7 @@ export class Writer {
     this.id = this.facts.id;
   }
 
-  async write(request: object, host: Task<Piece>): Promise<unknown> {
+  async write(request: object, host: Task<WriteEvent>): Promise<unknown> {
     const { core, model, kind } = this;
     this.id ??= this.create().id;
     try {
