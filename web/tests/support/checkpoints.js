@@ -38,8 +38,26 @@ export function endlessQwen3() {
   });
 }
 
+/**
+ * Like `endlessQwen3`, but it says something. Its weights are random, so that is done by giving new
+ * text to the tokens that prompts of letters, digits and spaces do not need.
+ */
+export function wordyQwen3(textOf = (id) => ` word${id} `) {
+  const { model } = readJson(golden('qwen3'), 'tokenizer.json');
+  const respell = ([token, id]) => [/[a-zA-Z\dĠĊ]/.test(token) ? token : spell(textOf(id)), id];
+  model.vocab = Object.fromEntries(Object.entries(model.vocab).map(respell));
+  return alteredQwen3({
+    'tokenizer.json': { model },
+    'config.json': { eos_token_id: null, max_position_embeddings: 2 ** 17 },
+    'generation_config.json': { eos_token_id: null },
+  });
+}
+
+/** ASCII, as a byte-level vocabulary has it. */
+const spell = (text) => text.replaceAll(' ', 'Ġ').replaceAll('\n', 'Ċ');
+
 /** Each tensor is `{ name, dtype, shape, data }`. */
-function readTensors(path) {
+export function readTensors(path) {
   const file = fs.readFileSync(path);
   const start = 8 + Number(file.readBigUInt64LE());
   return Object.entries(JSON.parse(file.subarray(8, start)))
@@ -50,10 +68,10 @@ function readTensors(path) {
 }
 
 /** A bf16 tensor that is a hole in its file. */
-const zeros = (name, ...shape) => ({ name, dtype: 'BF16', shape });
+export const zeros = (name, ...shape) => ({ name, dtype: 'BF16', shape });
 
 /** `data` may be a smaller matrix of `rows` rows, which goes in the first corner. */
-function writeTensors(path, tensors) {
+export function writeTensors(path, tensors) {
   const entries = {};
   let end = 0;
   for (const { name, dtype, shape } of tensors) {
@@ -140,6 +158,54 @@ export function wideQwen3() {
     zeros('model.norm.weight', config.hidden_size),
   ];
   writeTensors(join(folder, 'model.safetensors'), tensors.map(fill));
+  return folder;
+}
+
+/** As Qwen3's does, it leaves the model to open a thought, or closes an empty one. */
+const THINKING_TEMPLATE =
+  '{% for m in messages %}<|role|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}' +
+  '<|role|>assistant\n{% if not enable_thinking %}<think></think>{% endif %}';
+
+/**
+ * A tiny Qwen3 that writes `<think>`, the tokens of `thought`, `</think>`, those of `answer`, and
+ * its end token. Its layers are zeros, so the last token alone decides the next: each token of the
+ * script is embedded on an axis of its own, which the head turns into its successor.
+ */
+export function scriptedQwen3(thought, answer) {
+  const { model, added_tokens: added } = readJson(golden('qwen3'), 'tokenizer.json');
+  const idOf = (content) => added.find((token) => token.content === content).id;
+  // Bytes from 128 on, which no prompt in ASCII needs, give their ids to the script.
+  const spare = Object.keys(model.vocab).filter((token) => /[¡-ÿ]/.test(token));
+  const define = (text) => {
+    const byte = spare.pop();
+    model.vocab[spell(text)] = model.vocab[byte];
+    delete model.vocab[byte];
+    return model.vocab[spell(text)];
+  };
+  const thinking = [idOf('<think>'), ...thought.map(define), idOf('</think>')];
+  const script = [model.vocab[spell('\n')], ...thinking, ...answer.map(define), idOf('<|end|>')];
+  const folder = alteredQwen3({
+    'tokenizer.json': { model },
+    'tokenizer_config.json': { chat_template: THINKING_TEMPLATE },
+    'config.json': { tie_word_embeddings: false, eos_token_id: script.at(-1) },
+    'generation_config.json': { eos_token_id: script.at(-1) },
+  });
+  const config = readJson(folder, 'config.json');
+  const { vocab_size: vocabulary, hidden_size: width } = config;
+  const f32 = (name, shape, values) => {
+    return { name, shape, dtype: 'F32', data: Buffer.from(values.buffer) };
+  };
+  const onAxes = (name, ids) => {
+    const values = new Float32Array(vocabulary * width);
+    ids.forEach((id, axis) => (values[id * width + axis] = 1));
+    return f32(name, [vocabulary, width], values);
+  };
+  writeTensors(join(folder, 'model.safetensors'), [
+    onAxes('model.embed_tokens.weight', script.slice(0, -1)),
+    onAxes('lm_head.weight', script.slice(1)),
+    ...Array.from({ length: config.num_hidden_layers }, (_, i) => qwen3Layer(config, i)).flat(),
+    f32('model.norm.weight', [width], new Float32Array(width).fill(1)),
+  ]);
   return folder;
 }
 

@@ -71,6 +71,10 @@ export class Visitor {
 
   async ask(text, options) {
     await this.send(text, options);
+    return this.answerAtMaxTokens();
+  }
+
+  async answerAtMaxTokens() {
     await this.see('Reached max tokens', this.lastTurn);
     return squeeze(await this.lastTurn.locator('.answer').innerText());
   }
@@ -86,6 +90,17 @@ export class Visitor {
     });
     // A worker that the page has already given up on may still be waiting for its script.
     return () => this.page.unrouteAll({ behavior: 'ignoreErrors' });
+  }
+
+  /** The same page in another tab of the same profile. */
+  async openTab() {
+    const page = await this.page.context().newPage();
+    await page.goto(this.page.url());
+    return new Visitor(page, this.hub, this.models);
+  }
+
+  field(name) {
+    return this.settings.getByRole('spinbutton', { name });
   }
 
   prompts() {
