@@ -24,12 +24,21 @@ export type ErrorCode =
   | 'setup'
   | 'disposed';
 
+/**
+ * Why a server refused a `download`, where trying again will not help:
+ *
+ * - `not-found`: there is no such model, or it is private.
+ * - `restricted`: the hub wants the token of an account that may read it.
+ */
+export type ErrorReason = 'not-found' | 'restricted';
+
 export class FlashmoonError extends Error {
   override readonly name = 'FlashmoonError';
 
   constructor(
     readonly code: ErrorCode,
     message: string,
+    readonly reason?: ErrorReason,
   ) {
     super(message);
   }

@@ -98,9 +98,26 @@ describe('the cache', () => {
     assert.deepEqual(await listCachedModels(), [{ source: ID, bytes: 2 }]);
   });
 
-  test('a failed download resumes', async () => {
+  test('a failed download is listed as unfinished, and resumes', async () => {
+    const [bytes, totalBytes] = [2 * MiB, WEIGHTS.length].map((size) => size + CONFIG.length);
     await loadPartly();
+    assert.deepEqual(await listCachedModels(), [{ source: ID, bytes, unfinished: { totalBytes } }]);
     assert.equal(await load(), WEIGHTS.length - 2 * MiB);
+    assert.deepEqual(await listCachedModels(), [{ source: ID, bytes: totalBytes }]);
+  });
+
+  test("'read-only' uses what is there, and stores nothing", async () => {
+    const cache = 'read-only';
+    await loadPartly();
+    const stored = cachedPaths();
+    const ranges = [1, 4].map((at) => ({ name: NAME, offset: at * MiB, bytes: 100 }));
+    assert.equal(await load(ID, { cache, ranges }), 100);
+    assert.deepEqual(cachedPaths(), stored);
+
+    await load();
+    await hub.close();
+    assert.equal(await load(ID, { cache }), 0);
+    await assert.rejects(load(ID, { cache: 'readonly' }), { code: 'invalid' });
   });
 
   test('what is lost or cut short is downloaded again, even in mid-load', async () => {
@@ -136,6 +153,18 @@ describe('storage', () => {
     await assert.rejects(load(), { code: 'storage', message: /FLASHMOON_CACHE/ });
     await assert.rejects(listCachedModels(), { code: 'storage' });
     await load(ID, { cache: false });
+    await load(ID, { cache: 'read-only' });
+  });
+
+  test('a saved model opens even if a file that it lacked cannot be stored', async (t) => {
+    write('extra.json', '{}');
+    await load();
+    mockDisk(t, 'writeFile', () => Promise.reject(new Error('EROFS: read-only file system')));
+    const files = await open();
+    assertBytes(await (await files.open('extra.json', false)).read(0, 2), Buffer.from('{}'));
+    const file = await files.open(NAME);
+    await files.prefetch([ALL]);
+    assertBytes(await file.read(0, file.size), WEIGHTS);
   });
 
   test('too little room is known before the download', async (t) => {

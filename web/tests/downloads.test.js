@@ -20,6 +20,7 @@ import {
   open,
   safetensors,
   servedBytes,
+  skipPauses,
   staticHost,
   useSmallRepository,
   write,
@@ -171,14 +172,8 @@ describe('failures', () => {
     for (const path of cachedPaths()) assert.ok(!fs.readFileSync(path).includes('secret'));
   });
 
-  test('Retry-After is obeyed, in seconds or as a date, up to 30 s', async (t) => {
-    const { setTimeout } = globalThis;
-    const pauses = [];
-    t.mock.method(globalThis, 'setTimeout', (action, ms, ...rest) => {
-      const isPause = new Error().stack.includes('pauseAfter');
-      if (isPause) pauses.push(ms);
-      return setTimeout(action, isPause ? 0 : ms, ...rest);
-    });
+  test('Retry-After is obeyed, in seconds or as a date, unless it is out of reach', async (t) => {
+    const pauses = skipPauses(t);
     t.mock.method(Date, 'now', () => Date.UTC(2030, 0, 1));
     const waits = ['7', 'Tue, 01 Jan 2030 00:00:12 GMT', '86400', 'soon'];
     const faults = waits.map((wait) => ({ status: 429, headers: { 'retry-after': wait } }));

@@ -79,12 +79,22 @@ describe('every source', () => {
     });
   }
 
-  test('of picked files the shallowest wins, even in a worker', async () => {
-    const at = (path) =>
-      Object.assign(new File([path], 'config.json'), { webkitRelativePath: path });
-    const locator = await locate([at('top/onnx/config.json'), at('top/config.json')]);
-    const file = await (await openFiles(structuredClone(locator))).open('config.json');
-    assertBytes(await file.read(0, file.size), Buffer.from('top/config.json'));
+  test("picked files are of the shallowest model and of no other's, even in a worker", async () => {
+    const at = (path) => Object.assign(new File([path], 'any'), { webkitRelativePath: path });
+    const pathOf = async (name, ...paths) => {
+      const file = await (await openFiles(structuredClone(await locate(paths.map(at))))).open(name);
+      return file && Buffer.from(await file.read(0, file.size)).toString();
+    };
+    const nested = ['top/old/config.json', 'top/old/a', 'top/config.json'];
+    assert.equal(await pathOf('config.json', ...nested), 'top/config.json');
+    assert.equal(await pathOf('a', ...nested), undefined);
+    const run = ['top/a', 'top/step/config.json'];
+    assert.equal(await pathOf('a', ...run), 'top/a');
+    assert.equal(await pathOf('a', ...run, 'top/adapter_config.json'), undefined);
+    await assert.rejects(pathOf('a', 'top/1/config.json', 'top/2/config.json'), {
+      code: 'invalid',
+      message: /2 models.*top\/1.*top\/2/,
+    });
   });
 
   test('a local file that has shrunk, or a broken link, is an error', async () => {

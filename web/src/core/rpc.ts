@@ -1,5 +1,5 @@
 // Requests to a worker, which may report events and be cancelled on their way to a result.
-import { FlashmoonError, messageOf, type ErrorCode } from '../error.js';
+import { FlashmoonError, messageOf, type ErrorCode, type ErrorReason } from '../error.js';
 import { closingBeforeExit } from './deno-exit.js';
 import { listen, spawn, type Child, type WorkerScript } from './workers.js';
 
@@ -23,7 +23,9 @@ interface Request {
 }
 
 type Answer = { id: number } & (
-  { event: unknown } | { result: unknown } | { error: { code?: ErrorCode; message: string } }
+  | { event: unknown }
+  | { result: unknown }
+  | { error: { code?: ErrorCode; message: string; reason?: ErrorReason } }
 );
 
 /** Makes this worker answer a Client, whose process may exit as soon as it has an answer. */
@@ -37,8 +39,8 @@ export function serve(methods: Methods, beforeAnswer?: () => Promise<void> | und
       .finally(beforeAnswer)
       .then((result) => parent.post({ id, result }))
       .catch((error) => {
-        const code = error instanceof FlashmoonError ? error.code : undefined;
-        parent.post({ id, error: { code, message: messageOf(error) } });
+        const known = error instanceof FlashmoonError && { code: error.code, reason: error.reason };
+        parent.post({ id, error: { ...known, message: messageOf(error) } });
       })
       .finally(() => tasks.delete(id));
   });
@@ -132,8 +134,8 @@ export class Client<Api extends Methods> {
     const pending = this.pending.get(answer.id);
     if ('result' in answer) return pending?.resolve(answer.result as never);
     if ('error' in answer) {
-      const { code, message } = answer.error;
-      return pending?.reject(code ? new FlashmoonError(code, message) : new Error(message));
+      const { code, message, reason } = answer.error;
+      return pending?.reject(code ? new FlashmoonError(code, message, reason) : new Error(message));
     }
     try {
       pending?.onEvent?.(answer.event as never);

@@ -27,6 +27,18 @@ export function contentTag({ headers }: Answer): string {
   return etag ?? headers.get('last-modified') ?? '';
 }
 
+/** Retry-After holds seconds or a date. The hub's RateLimit has `r` requests left for `t` seconds. */
+export function retryAfterMs({ headers }: Answer): number | undefined {
+  const value = headers.get('retry-after') ?? '';
+  const askedMs = /^\d+$/.test(value) ? 1000 * Number(value) : Date.parse(value) - Date.now();
+  const resetsMs = (headers.get('ratelimit') ?? '')
+    .split(',')
+    .filter((limit) => /;\s*r=0\b/.test(limit))
+    .map((limit) => 1000 * Number(/;\s*t=(\d+)/.exec(limit)?.[1]));
+  const known = [askedMs, ...resetsMs].filter((ms) => !Number.isNaN(ms));
+  return known.length > 0 ? Math.max(...known) : undefined;
+}
+
 /** `start` is the body's first bytes. Some servers call every file that they do not know HTML. */
 export function isWebPage({ headers }: Answer, start: Uint8Array): boolean {
   if (!/^text\/html/i.test(headers.get('content-type') ?? '')) return false;

@@ -50,14 +50,17 @@ export class CacheSupply implements Supply {
     return true;
   }
 
-  /** Stores nothing yet, but holds on to a file's first bytes, so that they need come only once. */
+  /** Stores nothing yet. */
   private async readEarly(span: FileSpan): Promise<Uint8Array> {
-    this.wanted.push(span);
     const cached = !this.replacements && (await this.cache.read(span));
-    if (cached) {
-      this.hasReadCache = true;
-      return cached;
-    }
+    this.hasReadCache ||= Boolean(cached);
+    const data = cached || (await this.peek(span));
+    this.wanted.push(span);
+    return data;
+  }
+
+  /** Holds on to a file's first bytes, so that they need come only once. */
+  private async peek(span: FileSpan): Promise<Uint8Array> {
     const { file, start, end } = span;
     const data = await this.downloader.peek(span);
     if (start === 0 && end > (file.head?.length ?? 0)) file.head = data.slice();
@@ -74,11 +77,14 @@ export class CacheSupply implements Supply {
     const runs = await this.missingRuns(this.wanted);
     if (runs.length > 0) {
       await this.cache.removeStale(runs.map(({ file }) => file));
-      await this.checkRoom(totalBytes(runs.flatMap(({ blocks }) => blocks)));
+      const neededBytes = totalBytes(runs.flatMap(({ blocks }) => blocks));
+      await this.checkRoom(neededBytes);
+      await this.cache.planToAdd(neededBytes);
       for (const { file } of runs) this.checked.delete(file);
       await this.downloader.download(runs, (block, data) => this.cache.writeBlock(block, data));
       this.replacements &&= [];
     }
+    await this.cache.removePlan();
     for (const file of new Set(this.wanted.map(({ file }) => file))) await this.checkHash(file);
   }
 

@@ -3,7 +3,8 @@
 // Each model has blocks, and a manifest once its download is complete. A block's key is
 // `<file's name>-<file's version>-<start>-<end>`, with the first two as digests, so blocks of
 // different versions cannot be mistaken for each other. With a manifest, the server is not asked
-// again. Without, it is asked about each file, and the blocks that still match are used.
+// again. Without, it is asked about each file, and the blocks that still match are used. While
+// blocks are on their way, a plan says how many bytes there will be.
 import { builtin, hasNodeApi } from '../core/host.js';
 import { type FileSpan, blocksOf } from './blocks.js';
 import { browserStore } from './browser-store.js';
@@ -14,6 +15,7 @@ import { concatenate, partOf, totalBytes } from './ranges.js';
 import type { Store } from './store.js';
 
 const MANIFEST = 'manifest.json';
+const PLAN = 'plan.json';
 const BLOCK_KEY = /^[\da-f]+-[\da-f]+-(\d+)-(\d+)$/;
 
 export interface Manifest {
@@ -24,30 +26,40 @@ export interface Manifest {
   absent: string[];
 }
 
+interface Plan {
+  totalBytes: number;
+}
+
 export class ModelCache {
   constructor(
     readonly store: Store,
     private readonly source: string,
   ) {}
 
-  async readManifest(): Promise<Manifest | undefined> {
-    const text = await this.manifestText();
-    try {
-      return JSON.parse(text) as Manifest;
-    } catch {
-      return undefined; // There is none, or a power cut has emptied it.
-    }
+  readManifest(): Promise<Manifest | undefined> {
+    return this.readJson(MANIFEST);
   }
 
   /** A cache that is up to date may be read-only. */
   async writeManifest(manifest: Manifest): Promise<void> {
-    const text = JSON.stringify(manifest);
-    if (text === (await this.manifestText())) return;
-    await this.store.put(this.source, MANIFEST, new TextEncoder().encode(text));
+    if (JSON.stringify(manifest) === JSON.stringify(await this.readManifest())) return;
+    await this.writeJson(MANIFEST, manifest);
   }
 
   removeManifest(): Promise<void> {
     return this.store.remove(this.source, MANIFEST);
+  }
+
+  readPlan(): Promise<Plan | undefined> {
+    return this.readJson(PLAN);
+  }
+
+  async planToAdd(bytes: number): Promise<void> {
+    await this.writeJson(PLAN, { totalBytes: (await this.storedBytes()) + bytes } satisfies Plan);
+  }
+
+  async removePlan(): Promise<void> {
+    if (await this.readPlan()) await this.store.remove(this.source, PLAN);
   }
 
   async storedBytes(): Promise<number> {
@@ -116,8 +128,17 @@ export class ModelCache {
     return undefined;
   }
 
-  private async manifestText(): Promise<string> {
-    return new TextDecoder().decode(await this.store.get(this.source, MANIFEST));
+  private async readJson<Value>(key: string): Promise<Value | undefined> {
+    const text = new TextDecoder().decode(await this.store.get(this.source, key));
+    try {
+      return JSON.parse(text) as Value;
+    } catch {
+      return undefined; // There is none, or a power cut has emptied it.
+    }
+  }
+
+  private writeJson(key: string, value: object): Promise<void> {
+    return this.store.put(this.source, key, new TextEncoder().encode(JSON.stringify(value)));
   }
 }
 

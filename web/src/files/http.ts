@@ -1,14 +1,18 @@
 // One GET request, which never waits for ever.
 import { hasNodeApi } from '../core/host.js';
 import { messageOf } from '../error.js';
+import { proxyVariableInNode } from './environment.js';
 import type { Span } from './ranges.js';
 import { Setback } from './retry.js';
+import type { Observer } from './types.js';
 
 export interface Answer {
   status: number;
   headers: Headers;
   /** Whether CORS hides the headers that the server has not exposed. */
   isFiltered: boolean;
+  /** Whether a redirect led to another origin, as the hub's do to its CDN. */
+  isFromElsewhere: boolean;
   /**
    * What the hub says of the whole file as it redirects, which pages cannot see: a large file's
    * SHA-256, or Git's hash of a small one.
@@ -24,6 +28,7 @@ export interface Query {
   span?: Span;
   token?: string;
   stallMs: number;
+  observer: Observer;
 }
 
 /** A failure of fetch itself, for which browsers give no reason. */
@@ -32,19 +37,27 @@ export class FetchFailure extends Setback {}
 const MOST_REDIRECTS = 10;
 
 /** Failures that are worth another try are thrown as Setbacks, here and by `next`. */
-export async function get(url: string, { span, token, stallMs }: Query): Promise<Answer> {
+export async function get(url: string, query: Query): Promise<Answer> {
+  const { span, token, stallMs, observer } = query;
   const connection = new AbortController();
   const close = (): void => connection.abort();
 
   async function patiently<Result>(work: Promise<Result>, advice: string): Promise<Result> {
-    const timer = setTimeout(close, stallMs);
+    const timers = [
+      setTimeout(() => observer.wait('the server is silent'), stallMs / 10),
+      setTimeout(close, stallMs),
+    ];
     try {
-      return await work;
+      const result = await work;
+      observer.wait(undefined);
+      return result;
     } catch (error) {
-      if (connection.signal.aborted) throw new Setback(`nothing came for ${stallMs / 1000} s`);
+      if (connection.signal.aborted) {
+        throw new Setback(`nothing came for ${stallMs / 1000} s. ${advice}`);
+      }
       throw new FetchFailure(`${messageOf((error as Error).cause ?? error)}. ${advice}`);
     } finally {
-      clearTimeout(timer);
+      timers.forEach(clearTimeout);
     }
   }
 
@@ -53,22 +66,27 @@ export async function get(url: string, { span, token, stallMs }: Query): Promise
   if (token) sent.set('authorization', `Bearer ${token}`);
   const { response, hash } = await patiently(
     follow(new URL(url), sent, connection.signal),
-    `Check the address and the network${hasNodeApi ? '' : ', and that the server allows CORS'}`,
+    adviceOnConnecting(),
   );
   const { status, headers, type, body } = response;
-  if (status === 408 || status === 429 || status >= 500) {
-    close();
-    throw new Setback(`the server answered ${status}. Try again later`, retryAfterMs(headers));
-  }
   const reader = body?.getReader();
   return {
     status,
     headers,
     isFiltered: type === 'cors',
+    isFromElsewhere: new URL(response.url || url).origin !== new URL(url).origin,
     hash,
     next: async () => reader && (await patiently(reader.read(), 'The connection broke')).value,
     close,
   };
+}
+
+function adviceOnConnecting(): string {
+  const check = 'Check the address and the network';
+  if (!hasNodeApi) return `${check}, and that the server allows CORS`;
+  const proxy = proxyVariableInNode();
+  if (!proxy) return check;
+  return `${check}. Node uses ${proxy} only with NODE_USE_ENV_PROXY=1, which needs Node 22.21 or 24`;
 }
 
 /** Browsers keep a token to its own origin, but Deno's redirects would pass it to subdomains. */
@@ -77,11 +95,16 @@ async function follow(
   headers: Headers,
   signal: AbortSignal,
 ): Promise<{ response: Response; hash?: string }> {
-  const redirect = hasNodeApi ? 'manual' : 'follow';
+  const settings: RequestInit = {
+    redirect: hasNodeApi ? 'manual' : 'follow',
+    // A browser's HTTP cache would keep a second copy, and make requests for one file queue.
+    cache: 'no-store',
+    // The hub blocks some sites by it, and a worker does not inherit its page's policy.
+    referrerPolicy: 'no-referrer',
+  };
   let hash: string | undefined;
   for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
-    // A browser's HTTP cache would keep a second copy, and make requests for one file queue.
-    const response = await fetch(url, { headers, signal, redirect, cache: 'no-store' });
+    const response = await fetch(url, { ...settings, headers, signal });
     // A CDN's own ETag may look the same, but is another hash.
     hash ??= response.headers.get('x-linked-etag')?.match(/^"?([\da-f]{64}|[\da-f]{40})"?$/)?.[1];
     const location = response.headers.get('location');
@@ -95,10 +118,4 @@ async function follow(
     url = next;
   }
   throw new Error(`it redirects more than ${MOST_REDIRECTS} times`);
-}
-
-/** Retry-After holds seconds or a date. */
-function retryAfterMs(headers: Headers): number {
-  const value = headers.get('retry-after') ?? '';
-  return (/^\d+$/.test(value) ? 1000 * Number(value) : Date.parse(value) - Date.now()) || 0;
 }

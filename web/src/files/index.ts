@@ -4,15 +4,21 @@ import { folderFiles } from './folder.js';
 import { pickedFiles } from './picked.js';
 import { remoteFiles } from './remote.js';
 import { PATIENCE } from './retry.js';
-import type { Locator, ModelFiles } from './types.js';
+import type { Locator, ModelFiles, Observer } from './types.js';
 
 export { deleteCachedModel, listCachedModels } from './cached-models.js';
-export { locate } from './locate.js';
+export { cachedNameOf, locate } from './locate.js';
 
-export async function openFiles(locator: Locator, patience = PATIENCE): Promise<ModelFiles> {
+const NOBODY: Observer = { warn() {}, wait() {} };
+
+export async function openFiles(
+  locator: Locator,
+  patience = PATIENCE,
+  observer = NOBODY,
+): Promise<ModelFiles> {
   if (locator.kind === 'folder') return folderFiles(locator.path);
   if (locator.kind === 'files') return pickedFiles(locator.files, locator.paths);
-  return remoteFiles(locator, patience);
+  return remoteFiles(locator, patience, observer);
 }
 
 /**

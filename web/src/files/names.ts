@@ -1,13 +1,6 @@
 // The names that come from users and from models' files, and go into paths, URLs and messages.
 import { FlashmoonError } from '../error.js';
 
-const ID_PART = /^(?!.*(--|\.\.))\w([\w.-]{0,94}\w)?$/;
-
-export function isModelId(text: string): boolean {
-  const parts = text.split('/');
-  return parts.length === 2 && parts.every((part) => ID_PART.test(part));
-}
-
 /** Windows drops a trailing dot or space, and gives `\` and `:` meanings of their own. */
 const PATH_PART = /^[^\p{Cc}\p{Cs}\\:]+(?<![. ])$/u;
 

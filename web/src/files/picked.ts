@@ -17,14 +17,39 @@ export function locatePicked(source: Iterable<File>): Locator {
   return { kind: 'files', files, paths };
 }
 
-/** Of the files that have a name, the shallowest is taken. */
+/**
+ * A file is looked for in the model's folder and then in those around it, where a training run keeps
+ * its tokenizer. Folders beside it or within it, or with an adapter, hold other models.
+ */
 export function pickedFiles(files: Blob[], paths: string[]): ModelFiles {
-  const depth = (path: string): number => path.split('/').length;
-  const shallowFirst = paths.toSorted((a, b) => depth(a) - depth(b));
+  const parts = modelFolder(paths);
+  const around = parts.map((_, i) => parts.slice(0, -1 - i));
+  const holdsAdapter = (folder: string[]): boolean =>
+    paths.includes([...folder, 'adapter_config.json'].join('/'));
+  const folders = [parts, ...around.filter((folder) => !holdsAdapter(folder))];
   return localFiles((name) => {
-    const path = shallowFirst.find((each) => `/${each}`.endsWith(`/${name}`));
+    const path = folders
+      .map((folder) => [...folder, name].join('/'))
+      .find((each) => paths.includes(each));
     return Promise.resolve(path ? pickedFile(files[paths.indexOf(path)], path) : undefined);
   });
+}
+
+/** The parts of the path of the shallowest folder with a config.json, or else of the picked one. */
+function modelFolder(paths: string[]): string[] {
+  const folders = paths
+    .map((path) => path.split('/'))
+    .filter((parts) => parts.at(-1) === 'config.json')
+    .map((parts) => parts.slice(0, -1))
+    .sort((a, b) => a.length - b.length);
+  if (folders.length === 0) return paths[0].split('/').slice(0, -1).slice(0, 1);
+  const shallowest = folders.filter(({ length }) => length === folders[0].length);
+  if (shallowest.length === 1) return folders[0];
+  const names = shallowest.map((parts) => quote([...parts, 'config.json'].join('/'))).sort();
+  throw new FlashmoonError(
+    'invalid',
+    `the files are of ${names.length} models, such as ${names[0]} and ${names[1]}. Give those of one`,
+  );
 }
 
 function pickedFile(file: Blob, path: string): ModelFile {

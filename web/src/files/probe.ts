@@ -5,7 +5,6 @@ import { digest } from './digest.js';
 import { type Answer, FetchFailure } from './http.js';
 import { shownUrl } from './names.js';
 import { concatenate } from './ranges.js';
-import { Backoff } from './retry.js';
 import type { Server } from './server.js';
 
 /** One version of a file on a server. The cache's manifest stores these. */
@@ -33,7 +32,7 @@ const HEAD_BYTES = 64 * 1024;
 const MOST_MEASURED_BYTES = 128 * 2 ** 20;
 
 export async function probe(server: Server, name: string): Promise<RemoteFile | undefined> {
-  const backoff = new Backoff(server.urlOf(name), server.patience);
+  const backoff = server.backoffFor(server.urlOf(name));
   for (;;) {
     try {
       return await probeOnce(server, name);
@@ -59,7 +58,7 @@ async function probeOnce(server: Server, name: string): Promise<RemoteFile | und
 
     if (found?.size === undefined || isWebPage(answer, found.head)) {
       if (server.meansAbsent(name, answer)) return undefined;
-      throw server.refusal(url, answer);
+      throw server.refusal({ name, url }, answer);
     }
     const { size, head } = found;
     const identity = { url: server.urlOf(name), size, tag: server.commit ? undefined : tag };

@@ -1,25 +1,35 @@
 // A model on a server. Nothing is stored before `prefetch`, so neither a look at a model nor an
 // address that holds a broken one leaves anything in the cache.
 import { oneAtATime } from '../core/queue.js';
-import { FlashmoonError } from '../error.js';
-import type { FileSpan } from './blocks.js';
+import { FlashmoonError, hasCode } from '../error.js';
+import { type FileSpan, blocksOf } from './blocks.js';
 import { CacheSupply } from './cache-supply.js';
 import { type Manifest, ModelCache, openStore } from './cache.js';
 import { DirectSupply } from './direct-supply.js';
 import { Downloader } from './downloader.js';
+import { isHubOffline } from './environment.js';
+import { cachedNameOf } from './locate.js';
 import { checkFileName, quote } from './names.js';
 import { type RemoteFile, probe } from './probe.js';
 import { checkRange } from './ranges.js';
 import type { Patience } from './retry.js';
-import { type RemoteLocator, Server } from './server.js';
+import { Server } from './server.js';
+import { readOnly } from './store.js';
 import { FileChangedError } from './stream.js';
 import type { Supply } from './supply.js';
-import type { ByteRange, ModelFile, ModelFiles } from './types.js';
+import type { ByteRange, ModelFile, ModelFiles, Observer, RemoteLocator } from './types.js';
 
-export async function remoteFiles(locator: RemoteLocator, patience: Patience): Promise<ModelFiles> {
-  const source = locator.kind === 'hub' ? locator.id : locator.url;
-  const cache = locator.cache ? new ModelCache(await openStore(), source) : undefined;
-  return new RemoteFiles(new Server(locator, patience), cache, await cache?.readManifest());
+export async function remoteFiles(
+  locator: RemoteLocator,
+  patience: Patience,
+  observer: Observer,
+): Promise<ModelFiles> {
+  const server = new Server(locator, patience, observer);
+  if (!locator.cache) return new RemoteFiles(server);
+  const stores = locator.cache !== 'read-only';
+  const store = await openStore();
+  const cache = new ModelCache(stores ? store : readOnly(store), cachedNameOf(locator));
+  return new RemoteFiles(server, cache, await cache.readManifest(), stores);
 }
 
 class RemoteFiles implements ModelFiles {
@@ -30,28 +40,44 @@ class RemoteFiles implements ModelFiles {
   private readonly supply: Supply;
   private readonly inTurn = oneAtATime();
   private isPrefetched = false;
+  /**
+   * Whether an earlier download has ended. This release may ask for extras that its release did not,
+   * and the model opens even if they can be neither fetched nor kept.
+   */
+  private readonly isSaved: boolean = false;
+  private areExtrasUnreachable = false;
 
   constructor(
     private readonly server: Server,
-    private readonly cache: ModelCache | undefined,
-    manifest: Manifest | undefined,
+    private readonly cache?: ModelCache,
+    manifest?: Manifest,
+    stores = false,
   ) {
     if (manifest?.home === server.home) {
+      this.isSaved = true;
       server.commit = manifest.commit;
       for (const file of manifest.files) this.files.set(file.name, file);
       for (const name of manifest.absent) this.files.set(name, undefined);
     }
     const downloader = new Downloader(server, (bytes) => this.onDownload?.(bytes));
-    this.supply = cache
-      ? new CacheSupply(downloader, cache, new Set(manifest?.files))
-      : new DirectSupply(downloader);
+    this.supply =
+      cache && stores
+        ? new CacheSupply(downloader, cache, new Set(manifest?.files))
+        : new DirectSupply(downloader, cache);
   }
 
-  async open(name: string): Promise<ModelFile | undefined> {
+  async open(name: string, required = true): Promise<ModelFile | undefined> {
     checkFileName(name);
     // One at a time, since the first answer names the commit for the others.
-    const file = await this.inTurn(() => this.lookUp(name));
-    return file && { size: file.size, read: (offset, bytes) => this.read({ name, offset, bytes }) };
+    const file = await this.inTurn(() =>
+      required || this.files.has(name) ? this.lookUp(name) : this.extra(() => this.lookUp(name)),
+    );
+    if (!file) return undefined;
+    return {
+      size: file.size,
+      read: (offset, bytes) => this.read({ name, offset, bytes }),
+      readIfReachable: (offset, bytes) => this.readIfReachable({ name, offset, bytes }),
+    };
   }
 
   async missingBytes(ranges: ByteRange[]): Promise<number> {
@@ -59,9 +85,16 @@ class RemoteFiles implements ModelFiles {
   }
 
   async prefetch(ranges: ByteRange[]): Promise<void> {
-    await this.watchForChange(this.supply.prepare(ranges.map((range) => this.spanOf(range))));
-    this.isPrefetched = true;
-    await this.writeManifest();
+    const spans = ranges.map((range) => this.spanOf(range));
+    try {
+      await this.watchForChange(this.supply.prepare(spans));
+      this.isPrefetched = true;
+      await this.writeManifest();
+    } catch (error) {
+      const onlyExtrasAreLost =
+        hasCode(error, 'storage') && this.isSaved && (await this.has(spans));
+      if (!onlyExtrasAreLost) throw error;
+    }
   }
 
   doubtCache(): boolean {
@@ -78,6 +111,34 @@ class RemoteFiles implements ModelFiles {
 
   private async read(range: ByteRange): Promise<Uint8Array> {
     return this.watchForChange(this.supply.read(this.spanOf(range)));
+  }
+
+  private async readIfReachable(range: ByteRange): Promise<Uint8Array | undefined> {
+    const span = this.spanOf(range);
+    if (!this.isSaved || (await this.has([span]))) return this.read(range);
+    // If the file has changed on the server, the saved version stays.
+    return this.inTurn(() => this.extra(() => this.supply.read(span)));
+  }
+
+  /** For a saved model, the first request that fails is the last, and gives undefined. */
+  private async extra<Result>(request: () => Promise<Result>): Promise<Result | undefined> {
+    if (!this.isSaved) return request();
+    if (this.areExtrasUnreachable) return undefined;
+    try {
+      return await this.server.briefly(request);
+    } catch (error) {
+      if (!hasCode(error, 'download')) throw error;
+      this.areExtrasUnreachable = true;
+      const { observer } = this.server;
+      observer.wait(undefined);
+      const isKnownOffline = isHubOffline() || globalThis.navigator?.onLine === false;
+      if (!isKnownOffline) observer.warn(`the saved model is used as it is: ${error.message}`);
+      return undefined;
+    }
+  }
+
+  private async has(spans: FileSpan[]): Promise<boolean> {
+    return (await this.cache?.missingAmong(spans.flatMap(blocksOf)))?.length === 0;
   }
 
   private spanOf(range: ByteRange): FileSpan {

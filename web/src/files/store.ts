@@ -16,6 +16,19 @@ export interface Store {
   freeBytes(): Promise<number>;
 }
 
+/** Changes nothing, and takes a store that fails for an empty one. */
+export function readOnly(store: Store): Store {
+  const ignore = (): Promise<void> => Promise.resolve();
+  return {
+    ...store,
+    keys: (source) => store.keys(source).catch(() => []),
+    get: (source, key) => store.get(source, key).catch(() => undefined),
+    put: ignore,
+    remove: ignore,
+    clear: ignore,
+  };
+}
+
 export function storageError(place: string, error: unknown): FlashmoonError {
   const cause = messageOf(error) || String(error);
   return new FlashmoonError('storage', `cannot keep models in ${place}: ${cause}`);

@@ -6,7 +6,7 @@ import type { Answer } from './http.js';
 import { shownUrl } from './names.js';
 import type { RemoteFile } from './probe.js';
 import { type Span, overlap, partOf } from './ranges.js';
-import { Backoff, Setback } from './retry.js';
+import { Setback } from './retry.js';
 import type { Server } from './server.js';
 
 export class FileChangedError extends FlashmoonError {
@@ -25,7 +25,7 @@ export async function* streamSpan(
   const known = partOf(file.head ?? new Uint8Array(), 0, span);
   if (known.length > 0) yield known;
 
-  const backoff = new Backoff(file.url, server.patience);
+  const backoff = server.backoffFor(file.url);
   for (let start = span.start + known.length; start < span.end;) {
     signal?.throwIfAborted();
     try {
@@ -48,13 +48,13 @@ async function* requestSpan(server: Server, span: FileSpan): AsyncGenerator<Uint
   try {
     if (hasChanged(file, answer)) throw new FileChangedError(file.url);
     const isPart = answer.status === 206;
-    if (!isPart && answer.status !== 200) throw server.refusal(file.url, answer);
+    if (!isPart && answer.status !== 200) throw server.refusal(file, answer);
 
     const sent = isPart ? partSent(answer, span) : { start: 0, end: file.size };
     let offset = sent.start;
     // A body that ends with the span is read to its end, so that its connection can be used again.
     for (let chunk; offset <= span.end && (chunk = await answer.next()); offset += chunk.length) {
-      if (offset === 0 && isWebPage(answer, chunk)) throw server.refusal(file.url, answer);
+      if (offset === 0 && isWebPage(answer, chunk)) throw server.refusal(file, answer);
       const part = partOf(chunk, offset, overlap(sent, span));
       if (part.length > 0) yield part;
     }

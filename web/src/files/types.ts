@@ -1,14 +1,17 @@
 // Where a model's bytes come from.
 
 /**
- * A Hugging Face id such as `Qwen/Qwen3-0.6B`, the URL of a folder, the files that a user picked,
- * or in Node and Deno a folder's path.
+ * A Hugging Face id such as `Qwen/Qwen3-0.6B` or the address of its page, the URL of a folder, the
+ * files that a user picked, or in Node and Deno a folder's path.
  */
 export type ModelSource = string | URL | Iterable<File>;
 
 export interface SourceOptions {
-  /** Whether to keep downloads for next time. The default is true. */
-  cache?: boolean;
+  /**
+   * Whether to keep downloads for next time. The default is true. `read-only` keeps none but uses
+   * those that have been kept, and false leaves the cache alone.
+   */
+  cache?: boolean | 'read-only';
   /** The hub's address. The default is `HF_ENDPOINT`, or else `https://huggingface.co`. */
   endpoint?: string;
   /** For gated models. The default is `HF_TOKEN`. It is sent to the hub alone. */
@@ -19,14 +22,28 @@ export interface CachedModel {
   /** The Hugging Face id or URL that it was loaded by. */
   source: string;
   bytes: number;
+  /** Present if its download has not ended, with what `bytes` will be then, where that is known. */
+  unfinished?: { totalBytes?: number };
 }
+
+type CacheUse = Required<SourceOptions>['cache'];
+
+export type RemoteLocator =
+  | { kind: 'hub'; id: string; endpoint: string; token?: string; cache: CacheUse }
+  | { kind: 'url'; url: string; cache: CacheUse };
 
 /** A source that can be posted to a worker. Its URLs are absolute, and their paths end in `/`. */
 export type Locator =
-  | { kind: 'hub'; id: string; endpoint: string; token?: string; cache: boolean }
-  | { kind: 'url'; url: string; cache: boolean }
+  | RemoteLocator
   | { kind: 'folder'; path: string }
   | { kind: 'files'; files: File[]; paths: string[] };
+
+/** Hears of a server's troubles that are no error yet. It may be told the same many times. */
+export interface Observer {
+  warn(message: string): void;
+  /** Why nothing is arriving, or undefined when something has. */
+  wait(reason: string | undefined): void;
+}
 
 export interface ByteRange {
   /** The name of a file that has been opened. */
@@ -39,11 +56,19 @@ export interface ModelFile {
   readonly size: number;
   /** Gives exactly these bytes, at most 64 MiB, downloading what is not at hand. */
   read(offset: number, bytes: number): Promise<Uint8Array>;
+  /**
+   * Only a server's files have it. It is `read`, but gives undefined if a finished download left
+   * these bytes out and the server cannot be reached.
+   */
+  readIfReachable?(offset: number, bytes: number): Promise<Uint8Array | undefined>;
 }
 
 export interface ModelFiles {
-  /** Undefined if the model has no such file. It downloads next to nothing. */
-  open(name: string): Promise<ModelFile | undefined>;
+  /**
+   * Undefined if the model has no such file. It downloads next to nothing. Unless it is `required`,
+   * a file that a finished download never asked for is also undefined if the server cannot be reached.
+   */
+  open(name: string, required?: boolean): Promise<ModelFile | undefined>;
   /** The bytes that prefetching and reading these ranges would download, in whole blocks. */
   missingBytes(ranges: ByteRange[]): Promise<number>;
   /**

@@ -12,6 +12,7 @@ export interface NeededRanges {
   texts: ByteRange[];
   /** In memory. */
   weightBytes: number;
+  canChat: boolean;
 }
 
 export function listRanges(
@@ -31,8 +32,8 @@ export async function measure(
   files: ModelFiles,
   quantization: Quantization,
 ): Promise<ModelSize> {
-  const { weights, texts, weightBytes } = await listRanges(core, files, quantization);
-  return { downloadBytes: await files.missingBytes([...weights, ...texts]), weightBytes };
+  const { weights, texts, weightBytes, canChat } = await listRanges(core, files, quantization);
+  return { downloadBytes: await files.missingBytes([...weights, ...texts]), weightBytes, canChat };
 }
 
 /** Without a cache nothing arrives here: the bytes come as they are loaded. */

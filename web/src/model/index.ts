@@ -1,7 +1,7 @@
 // flashmoon/model: Qwen3, Qwen2 and Llama models, from their Hugging Face files.
 import { Client } from '../core/rpc.js';
 import type { WorkerScript } from '../core/workers.js';
-import { locate } from '../files/index.js';
+import { cachedNameOf, locate } from '../files/index.js';
 import type { ModelSource } from '../files/types.js';
 import { checkChoice } from '../gpu/adapter.js';
 import { allowOnly } from '../options.js';
@@ -10,7 +10,7 @@ import { modelProxy } from './proxies.js';
 import type { InspectOptions, LoadOptions, Model, ModelSize } from './types.js';
 import type { ModelWorker } from './worker.js';
 
-export { FlashmoonError, type ErrorCode } from '../error.js';
+export { FlashmoonError, type ErrorCode, type ErrorReason } from '../error.js';
 export { deleteCachedModel, listCachedModels } from '../files/index.js';
 export type { CachedModel, ModelSource } from '../files/types.js';
 export type * from './types.js';
@@ -31,16 +31,24 @@ const OPTIONS = [
   'signal',
   'onProgress',
   'onWarning',
+  'onWait',
 ] satisfies (keyof LoadOptions)[];
+
+function listenerFor({ onProgress, onWarning, onWait }: LoadOptions): (event: LoadEvent) => void {
+  return (event) => {
+    if ('progress' in event) onProgress?.(event.progress);
+    else if ('warning' in event) onWarning?.(event.warning);
+    else onWait?.(event.wait);
+  };
+}
 
 /** Loads a model in a worker of its own. */
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
   allowOnly(options, OPTIONS);
-  const { device = 'auto', threads, weights, onProgress, onWarning, signal } = options;
+  const { device = 'auto', threads, weights, signal } = options;
   checkChoice(device);
   const request = { locator: await locate(source, options), device, threads, weights };
-  const onEvent = (event: LoadEvent): void =>
-    'progress' in event ? onProgress?.(event.progress) : onWarning?.(event.warning);
+  const onEvent = listenerFor(options);
 
   const worker = await Client.start<ModelWorker>(SCRIPT, { mayOpenGpu: device !== 'cpu' });
   try {
@@ -53,7 +61,7 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
   }
 }
 
-/** Reads only config.json and the tensors' headers, and stores nothing. */
+/** Reads only the small files and the tensors' headers, and stores nothing. */
 export async function inspectModel(
   source: ModelSource,
   options: InspectOptions = {},
@@ -61,9 +69,11 @@ export async function inspectModel(
   allowOnly(options, OPTIONS);
   const locator = await locate(source, options);
   const worker = await Client.start<ModelWorker>(SCRIPT);
-  return worker
+  const request = { locator, weights: options.weights };
+  const size = await worker
     .unlessAborted(options.signal, () =>
-      worker.request('inspect', { locator, weights: options.weights }),
+      worker.request('inspect', request, { onEvent: listenerFor(options) }),
     )
     .finally(() => worker.close());
+  return 'cache' in locator ? { ...size, source: cachedNameOf(locator) } : size;
 }

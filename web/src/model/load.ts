@@ -3,20 +3,25 @@ import type { Core } from '../core/core.js';
 import type { Task } from '../core/rpc.js';
 import { FlashmoonError, hasCode, type ErrorCode } from '../error.js';
 import { openFiles, pastDamagedCache } from '../files/index.js';
+import { PATIENCE } from '../files/retry.js';
 import type { ByteRange, Locator, ModelFiles } from '../files/types.js';
 import type { DeviceChoice } from '../gpu/adapter.js';
 import { openGpu, type OpenGpu } from '../gpu/open.js';
-import { download, totalBytes } from './download.js';
-import type { Agreement, LoadOptions, Model, Progress } from './types.js';
+import { download, measure, totalBytes } from './download.js';
+import { type LoadEvent, Reporter } from './reports.js';
+import type { Agreement, LoadOptions, Model, ModelSize, Progress } from './types.js';
 
-export interface LoadRequest {
+export type { LoadEvent };
+
+export interface InspectRequest {
   locator: Locator;
-  device: DeviceChoice;
-  threads?: number;
   weights?: LoadOptions['weights'];
 }
 
-export type LoadEvent = { progress: Progress } | { warning: string };
+export interface LoadRequest extends InspectRequest {
+  device: DeviceChoice;
+  threads?: number;
+}
 
 export type ModelFacts = Pick<Model, 'device' | 'agreement' | 'defaultSampling' | 'maxContext'>;
 
@@ -30,14 +35,11 @@ export interface Loaded {
 const GPU_FAULTS: ErrorCode[] = ['no-gpu', 'gpu', 'memory', 'mismatch', 'device-lost'];
 
 /** What `load_model` of web/bindings/model.cpp calls on its way. */
-function hostFor(files: ModelFiles, task: Task<LoadEvent>, warned: Set<string>): object {
-  const report = (progress: Progress): void => task.emit({ progress });
+function hostFor(files: ModelFiles, reporter: Reporter): object {
+  const report = (progress: Progress): void => reporter.progress(progress);
   let [bytes, weightBytes] = [0, 0];
   return {
-    warn(warning: string) {
-      if (!warned.has(warning)) task.emit({ warning });
-      warned.add(warning);
-    },
+    warn: (warning: string) => reporter.warn(warning),
     download(ranges: ByteRange[]) {
       weightBytes = totalBytes(ranges);
       return download(files, ranges, report);
@@ -52,17 +54,25 @@ function hostFor(files: ModelFiles, task: Task<LoadEvent>, warned: Set<string>):
   };
 }
 
+export async function inspect(
+  core: Core,
+  { locator, weights }: InspectRequest,
+  task: Task<LoadEvent>,
+): Promise<ModelSize> {
+  return measure(core, await openFiles(locator, PATIENCE, new Reporter(task)), weights);
+}
+
 export async function load(
   core: Core,
   { locator, device: choice, threads, weights }: LoadRequest,
   task: Task<LoadEvent>,
 ): Promise<Loaded> {
-  const files = await openFiles(locator);
-  const warned = new Set<string>();
+  const reporter = new Reporter(task);
+  const files = await openFiles(locator, PATIENCE, reporter);
   const loadOn = async (gpu?: OpenGpu): Promise<Loaded> => {
     const device = gpu?.id;
     const description = core.callSync<string>('describe_device', { device, threads });
-    const host = hostFor(files, task, warned);
+    const host = hostFor(files, reporter);
     const { model, tokenizer, ...facts } = await pastDamagedCache(files, () =>
       core.call<Loaded['ids'] & ModelFacts>('load_model', {
         files,
@@ -89,7 +99,7 @@ export async function load(
     });
   } catch (error) {
     if (choice === 'gpu' || !hasCode(error, ...GPU_FAULTS)) throw error;
-    task.emit({ warning: `${error.message}; using the CPU` });
+    reporter.warn(`${error.message}; using the CPU`);
     return loadOn();
   }
 }

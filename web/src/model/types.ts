@@ -7,6 +7,13 @@ export interface InspectOptions extends SourceOptions {
   weights?: 'q8' | 'q4';
   /** Ends the call with the signal's reason. What was downloaded is kept. */
   signal?: AbortSignal;
+  /**
+   * Is told of what the model's files ask for and is ignored, of a fallback to the CPU, and of a
+   * server that limits requests or refuses the token.
+   */
+  onWarning?: (message: string) => void;
+  /** Is told why nothing is arriving from the server, for people, and undefined once it goes on. */
+  onWait?: (reason: string | undefined) => void;
 }
 
 export interface LoadOptions extends InspectOptions {
@@ -17,9 +24,8 @@ export interface LoadOptions extends InspectOptions {
   device?: 'auto' | 'cpu' | 'gpu';
   /** The most CPU threads to use. The default, 0, is one for each core, up to 16. */
   threads?: number;
+  /** Is called at the start and the end of each phase, and between them a few times a second. */
   onProgress?: (progress: Progress) => void;
-  /** Is told of what the model's files ask for and is ignored, and of a fallback to the CPU. */
-  onWarning?: (message: string) => void;
 }
 
 export interface Progress {
@@ -36,6 +42,8 @@ export interface ModelSize {
   weightBytes: number;
   /** Whether it has a tokenizer and a chat template that can be used. */
   canChat: boolean;
+  /** As `listCachedModels` spells it. Absent for local files. */
+  source?: string;
 }
 
 export interface DeviceInfo {

@@ -3,9 +3,14 @@ import { modelCore } from '../core/model-core.js';
 import { oneAtATime } from '../core/queue.js';
 import { serve, type Task } from '../core/rpc.js';
 import { FlashmoonError } from '../error.js';
-import { openFiles } from '../files/index.js';
-import { measure } from './download.js';
-import { load, type Loaded, type LoadEvent, type LoadRequest } from './load.js';
+import {
+  inspect,
+  type InspectRequest,
+  load,
+  type Loaded,
+  type LoadEvent,
+  type LoadRequest,
+} from './load.js';
 import type { SequenceOptions } from './types.js';
 import { Writer, type WriteEvent, type WriterKind } from './writer.js';
 
@@ -15,8 +20,8 @@ const writers = new Map<number, Writer>();
 const inTurn = oneAtATime();
 
 const methods = {
-  inspect: async ({ locator, weights }: Pick<LoadRequest, 'locator' | 'weights'>) =>
-    measure(await modelCore(), await openFiles(locator), weights),
+  inspect: async (request: InspectRequest, task: Task<LoadEvent>) =>
+    inspect(await modelCore(), request, task),
 
   async load(request: LoadRequest, task: Task<LoadEvent>) {
     const loaded = await load(await modelCore(), request, task);

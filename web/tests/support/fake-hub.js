@@ -1,5 +1,5 @@
 // A Hugging Face hub on loopback, which can also act as the static hosts that people use.
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createReadStream, readFileSync, readdirSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -7,17 +7,21 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 
 const ROUTE = /^\/([^/]+\/[^/]+)\/resolve\/([^/]+)\/(.+)$/;
-/** Those that the real hub lets pages see, and that matter here. Content-Encoding is not one. */
-const EXPOSED = 'X-Repo-Commit, X-Error-Code, ETag, Accept-Ranges, Content-Range';
+/** Where the hub sends a request for a small file. */
+const RESOLVED = /^\/api\/resolve-cache\/models\/([^/]+\/[^/]+)\/([^/]+)\/(.+)$/;
+/** All that the real hub lets pages see. Content-Encoding, RateLimit and Retry-After are not here. */
+const EXPOSED =
+  'X-Repo-Commit,X-Request-Id,X-Error-Code,X-Error-Message,X-Total-Count,ETag,Link,' +
+  'Accept-Ranges,Content-Range,X-Linked-Size,X-Linked-ETag,X-Xet-Hash';
 const DEFAULTS = { ranges: true, tags: true, exposeHeaders: true, missing: 404 };
 
 /**
  * Serves each folder of `models` as `/<id>/resolve/<revision>/<file>`, with CORS and Range. As on
- * the real hub, weights redirect to a second origin and other files within the first, and an
- * unknown id gets 401.
+ * the real hub, weights redirect to a signed address on a second origin and other files within the
+ * first, and an unknown id gets 401, or 404 with a token.
  *
  * The result has `url`, `close()`, and `requests`, a list of
- * `{ url, id, revision, name, range, authorization, viaCdn, status, bytes }`.
+ * `{ url, id, revision, name, range, authorization, referer, viaCdn, status, bytes }`.
  * It also has the options, which may be changed at any time:
  *
  * - `fault(request)`: may return `{ status, headers, body }`, `{ cutAfter: bytes }`,
@@ -25,6 +29,7 @@ const DEFAULTS = { ranges: true, tags: true, exposeHeaders: true, missing: 404 }
  *   Redirects are not faulted.
  * - `hashes`: a redirect tells the SHA-256 of weights, and Git's hash of another file.
  * - `token`: makes every model gated.
+ * - `expiredToken`: gets 401, even for a public model.
  * - `plain`: acts as a static host, without the hub's headers and redirects.
  * - `missing`: a static host's answer for an absent file: 404, 403 or 'html'.
  * - `ranges`: false ignores Range.
@@ -42,15 +47,15 @@ export async function startFakeHub(models, options = {}) {
   });
 
   async function answer(message, response, viaCdn) {
-    response.setHeader('access-control-allow-origin', '*');
-    response.setHeader('access-control-allow-headers', 'authorization, range');
-    if (hub.exposeHeaders) response.setHeader('access-control-expose-headers', EXPOSED);
-    if (message.method === 'OPTIONS') return response.writeHead(204).end();
+    const { url, headers, method } = message;
+    response.setHeaders(corsHeaders(headers, viaCdn, hub));
+    // The real CDN has been known to fail preflights, so no download may need one.
+    if (method === 'OPTIONS') return response.writeHead(viaCdn ? 403 : 204).end();
 
-    const { url, headers } = message;
-    const [, id, revision, name] = ROUTE.exec(decodeURIComponent(url.split('?')[0])) ?? [];
-    const { range, authorization } = headers;
-    const request = { url, id, revision, name, range, authorization, viaCdn, bytes: 0 };
+    const path = decodeURIComponent(url.split('?')[0]);
+    const [, id, revision, name] = RESOLVED.exec(path) ?? ROUTE.exec(path) ?? [];
+    const { range, authorization, referer } = headers;
+    const request = { url, id, revision, name, range, authorization, referer, viaCdn, bytes: 0 };
     hub.requests.push(request);
 
     let reply = route(request);
@@ -66,7 +71,8 @@ export async function startFakeHub(models, options = {}) {
     if (hub.plain || viaCdn) return path ? fileReply(path, range, hub) : missingReply(hub.missing);
 
     const refusal = (status, code) => ({ status, headers: { 'x-error-code': code } });
-    if (!folder) return refusal(401, 'RepoNotFound');
+    if (authorization === `Bearer ${hub.expiredToken}`) return { status: 401 };
+    if (!folder) return authorization ? refusal(404, 'RepoNotFound') : { status: 401 };
     if (hub.token && authorization !== `Bearer ${hub.token}`) {
       return refusal(authorization ? 403 : 401, 'GatedRepo');
     }
@@ -74,15 +80,28 @@ export async function startFakeHub(models, options = {}) {
     if (revision !== 'main' && revision !== commit) return refusal(404, 'RevisionNotFound');
 
     const redirect = (status, location) => ({ status, headers: { location } });
+    const signed = `${cdn.url}${url.split('?')[0]}?Signature=${randomUUID()}`;
+    const resolved = `/api/resolve-cache/models/${id}/${commit}/${encodeURIComponent(name)}`;
     let reply;
     if (!path) reply = refusal(404, 'EntryNotFound');
-    else if (name.endsWith('.safetensors')) reply = redirect(302, cdn.url + url);
-    else if (!url.endsWith('?resolved')) reply = redirect(307, `${url}?resolved`);
+    else if (name.endsWith('.safetensors')) reply = redirect(302, signed);
+    else if (!RESOLVED.test(url)) reply = redirect(307, resolved);
     else reply = fileReply(path, range, hub);
     if (hub.hashes && reply.headers.location) reply.headers['x-linked-etag'] = `"${hashOf(path)}"`;
     reply.headers['x-repo-commit'] = commit;
     return reply;
   }
+}
+
+function corsHeaders({ origin, ...asked }, viaCdn, { plain, exposeHeaders }) {
+  const headers = new Headers({ 'access-control-allow-origin': '*' });
+  if (exposeHeaders) headers.set('access-control-expose-headers', viaCdn ? '*' : EXPOSED);
+  if (viaCdn || plain) return headers;
+  headers.set('access-control-allow-origin', origin ?? 'https://huggingface.co');
+  headers.set('access-control-allow-headers', asked['access-control-request-headers'] ?? '');
+  headers.set('referrer-policy', 'strict-origin-when-cross-origin');
+  headers.set('vary', 'Origin');
+  return headers;
 }
 
 async function listen(handler) {

@@ -30,6 +30,7 @@ async function setUp() {
   process.env.HF_ENDPOINT = hub.url;
   delete process.env.HF_TOKEN;
   delete process.env.HF_HUB_OFFLINE;
+  delete process.env.HF_HUB_DISABLE_IMPLICIT_TOKEN;
 }
 
 async function tearDown() {
@@ -69,8 +70,8 @@ export function staticHost(options = {}) {
   return `${hub.url}/${ID}/resolve/main/`;
 }
 
-export async function open(source = ID, { patience, ...options } = {}) {
-  return openFiles(await locate(source, options), { ...PATIENCE, ...patience });
+export async function open(source = ID, { patience, observer, ...options } = {}) {
+  return openFiles(await locate(source, options), { ...PATIENCE, ...patience }, observer);
 }
 
 /** Does what the model loader does, and checks every byte. Gives the size of the download. */
@@ -103,6 +104,18 @@ export async function loadPartly(source = ID) {
   };
   await assert.rejects(load(source), { code: 'download' });
   hub.fault = undefined;
+}
+
+/** Makes the pauses before retries take no time, and gives the list of how long they should have. */
+export function skipPauses(t) {
+  const { setTimeout } = globalThis;
+  const pauses = [];
+  t.mock.method(globalThis, 'setTimeout', (action, ms, ...rest) => {
+    const isPause = new Error().stack.includes('pauseAfter');
+    if (isPause) pauses.push(ms);
+    return setTimeout(action, isPause ? 0 : ms, ...rest);
+  });
+  return pauses;
 }
 
 export function assertBytes(actual, expected) {
