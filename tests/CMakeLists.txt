@@ -1,7 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
 
 flashmoon_test(core
-  SOURCES core/parallel_test.cpp core/safetensors_test.cpp core/tensor_test.cpp
+  SOURCES core/cgroups_test.cpp core/parallel_test.cpp core/safetensors_test.cpp
+          core/tensor_test.cpp
   LIBRARIES flashmoon::bench flashmoon::cpu flashmoon::io)
 
 flashmoon_test(attention SHARDS 3
@@ -14,8 +15,8 @@ flashmoon_test(ops SHARDS 2
   LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
 
 flashmoon_test(model
-  SOURCES model/faults_test.cpp model/generation_test.cpp model/loading_test.cpp
-          model/quantized_test.cpp
+  SOURCES model/checkpoint_test.cpp model/faults_test.cpp model/generation_test.cpp
+          model/loading_test.cpp model/quantized_test.cpp
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)
 
 if(FLASHMOON_WEBGPU)
@@ -59,6 +60,6 @@ endif()
 add_library(install_test_program OBJECT install/project/greedy.cpp)
 target_link_libraries(install_test_program PRIVATE flashmoon::hub)
 
-foreach(area fuzz hub limits scale template tokenizer)
+foreach(area fuzz hub limits release scale template tokenizer)
   add_subdirectory(${area})
 endforeach()
