@@ -1,12 +1,14 @@
-"""Records what transformers renders from chat templates, in tests/template/golden.json.
+"""Records what transformers renders from chat templates, in tests/template.
 
 The real templates are read from the folder that fetch_test_data.py fills, and are not recorded.
+golden.json has whole texts. llama_cpp.json has checksums, since its texts quote llama.cpp's files.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import zlib
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from unittest import mock
 from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-GOLDEN = Path(__file__).resolve().parent.parent / "tests" / "template" / "golden.json"
+TESTS = Path(__file__).resolve().parent.parent / "tests" / "template"
 MODELS = ("qwen3", "qwen2.5", "llama3", "smollm2")
 NOW = datetime(2025, 3, 7, 15, 4, 9)
 SPECIAL_TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "image_token": "<image>"}
@@ -37,6 +39,15 @@ CONVERSATIONS = {
         ("user", "<tool_response>dry</tool_response>"),
         ("system", "Sum up."),
     ],
+    "instructed": [("system", "Réponds en français."), ("user", "Café ou THÉ ? /think")],
+    "dialogue": [
+        ("user", "ΟΔΟΣ, Straße, İstanbul"),
+        ("assistant", "Three places."),
+        ("user", ' <b>1 & 2</b>\n\n"%s" {0}\n'),
+        ("assistant", "三。"),
+        ("user", "0.25"),
+    ],
+    "answered": [("system", ""), ("user", "Hi"), ("assistant", " Hello!\n")],
 }
 
 # Each is rendered with the conversation "turns".
@@ -121,7 +132,78 @@ TEMPLATES = {
     "{{ v|tojson(indent=2) }}{{ v|tojson(indent=0) }}{{ v|tojson(ensure_ascii=true) }}",
     "time": "{{ strftime_now is defined }} "
     "{{ strftime_now('%a %A %b %B %d %-d %F %H %I %j %m %M %p %S %T %y %Y年 100%%') }}",
-    "unreached": "{% if tools %}{{ tools|dictsort }}{{ 'a'.zfill(3) }}{% endif %}ok",
+    "unreached": "{% if tools %}{{ tools|wordwrap }}{{ 'a'.center(3) }}{% endif %}ok",
+    "select from nothing": "{{ tools|selectattr('type', 'equalto', 'x')|list|length }}"
+    "{{ 0|reject|list|length }}{{ tools|map(attribute='a')|join }}{{ x|map('upper')|join }}",
+    "select with operands": "{{ range(9)|select('divisibleby', 3)|select('gt', 0)|join }}"
+    "{{ [{'a': [{'b2': 1}]}, {'a': [{}]}]|selectattr('a.0.b2')|list|tojson }}",
+    "map": "{{ ['a-b', 'é']|map('upper')|map('replace', '-', 1)|join }}"
+    "{{ messages|map(attribute='name', default='?')|join }}{{ ['ab']|map(attribute=1)|first }}",
+    "views and iterators": "{% set k = {'a': 1}.keys() %}{{ k|length }}{{ 'a' in k }}{{ k|join }}"
+    "{{ not {}.items() }}{{ not []|select }}{{ k is sequence }}{{ ([1, 2]|select|reverse)[0] }}",
+    "lower and upper": "{{ 'tea' in ('Café TEA' | lower) }}{% for s in ['Straße ﬁn ǰ ᾳ ᾈ ẞ', "
+    "'İı ǅ Я 世 \U00010400', 'ΟΔΟΣ Σ ΑΣ. ΑΣ.Α Α\u0301Σ ΣΑ'] %} {{ s|lower }} {{ s.upper() }}"
+    "{% endfor %}",
+    "title and capitalize": "{% for s in ['', 'éCOLE d\\'été (x-y) a1b_c', 'ßa ﬁN', 'ΑΣ', "
+    "'ქართული', 'İZ'] %}{{ [s|title, s.title(), s|capitalize]|join('/') }} {% endfor %}",
+    "kinds of text": "{% for s in ['', 'a1', 'AB', '12', ' \\n', 'é!', 'É é'] %}{{ [s.isalnum(), "
+    "s.isalpha(), s.isdigit(), s.isspace(), s.islower(), s is upper]|map('int')|join }} "
+    "{% endfor %}",
+    "searching strings": "{% set s = 'é.世.a' %}{{ [s.find('.'), s.rfind('.'), s.find('x'), "
+    "s.index('a'), s.rindex('世'), s.count('.'), s.rsplit('.', 1), 'aaa'.rsplit('aa'), "
+    "s.partition('.'), s.rpartition('.'), s.partition('x'), s.rpartition('x'), "
+    "s.removeprefix('é'), s.removesuffix('.a'), s.removesuffix('é'), ' a b'.rsplit()]|tojson }}",
+    "lines": "{% set s = 'a\\r\\n\\nb\u2028c\\x0cé\\n' %}{{ [s.splitlines(), s.splitlines(true), "
+    "''.splitlines(), s|indent, s|indent(1, true), s|indent('>', blank=true), ''|indent]|tojson }}",
+    "format": "{{ 'a{}c'.format('b') }} {{ '{1}{0}{{{n}}}{0:}'.format(none, 0.5, n='é') }} "
+    "{{ '{:03d} {:4d} {:.2f} {:07.1f} {:f}'.format(-5, 12, 0.125, -2.25, 1) }} {{ '-7'.zfill(4) }}",
+    "percent": "{{ '%s%%' % 5 }} {{ '%s %02d %.1f' % ('é', 3.9, 0.25) }} {{ '%d-%s'|format(1, x) }}",
+    "floats": "{{ [0.25, 2.0, -0.0, 0.1 + 0.2, 1e15, 1e16, 1.5E+300, 0.0001, 1.25e-5, 5e-324, "
+    "1_0.5, 1 / 3, 123456789.125, 1_000]|join(' ') }}{{ [0.5, 1e22]|tojson }}",
+    "float arithmetic": "{% for a in [7.5, -7.5, 6, 1] %}{% for b in [2, -2.0, 0.1] %}"
+    "{{ [a + b, a - b, a * b, a / b, a // b, a % b]|join(',') }} {% endfor %}{% endfor %}"
+    "{{ [2 ** 10, 2 ** -1, -2 ** 2, 2 ** 3 ** 2, 9 ** 0.5, 2 * 3 ** 2]|tojson }}",
+    "floats as values": "{{ [1.0 == 1, 0.5 < 1, not 0.0, 1.0 is float, 1 is float, 1.0 is number, "
+    "1.0 is integer, 2.0 is even, 2.0 in [2], {1: 'a'}[1.0], [1][0.0] is defined]|tojson }}",
+    "int and float": "{% for v in [7, -2.9, true, none, [], '', 'a', ' 12 ', '-3.7', '+1_0', '1e3', "
+    "'.5', '5.', '1__0', '_1', '1e', '1,5', 'café'] %}{{ v|int }},{{ v|float }} {% endfor %}"
+    "{{ 'a'|int(4) }}{{ 'a'|float(default=none) }}{{ 'nan'|int }}",
+    "round and abs": "{{ [2.5|round, 3.5|round, 2.675|round(2), 7|round, -0.4|round, "
+    "1.21|round(1, 'ceil'), -1.21|round(1, 'floor'), -0.4|round(method='ceil'), -3|abs, "
+    "-0.5|abs]|tojson }}",
+    "chained comparisons": "{{ [1 < 2 < 3, 1 < 3 < 2, 2 < 1 < x.y, 1 == 1 != 2, 1 in [1] == true, "
+    "[1, 2] < [1, 3], (1,) < (1, 0), [2] <= [1, 9], 2 is lt 3, 2 is ge 3]|tojson }}",
+    "repetition": "{{ [2 * 'ab', [1, 2] * 2, 2 * (0,), [1] * -1, 'a' * true]|tojson }}",
+    "dictsort": "{% set d = {'b': 1, 'É': 0, 'C': 1, 'é': 3, 'a': 2} %}{{ [d|dictsort, "
+    "d|dictsort(true), d|dictsort(by='value', reverse=true)]|tojson }}",
+    "sort": "{{ [['b', 'A', 'a', 'B']|sort, ['b', 'A', 'a']|sort(true), [2, 0.5, true]|sort, "
+    "['b', 'C']|sort(case_sensitive=true), messages|sort(attribute='role'), "
+    "[{}, {}]|sort(attribute='a')]|tojson }}",
+    "aggregates": "{{ [['b', 'A', 'a']|min, ['b', 'B', 'a']|max, []|max is defined, [1, 0.5]|sum, "
+    "[[1], [2]]|sum(start=[]), [{'n': 2}]|sum('n', 1), ['a', 'b', 'A']|unique|list, "
+    "messages|unique(attribute='role')|join(',', 'role'), messages|max(attribute='role'), "
+    "[1, 2, 1].count(1), (1, 2).index(2)]|tojson }}",
+    "identity": "{{ [true is sameas true, 1 is sameas true, none is sameas none, "
+    "range is callable, 'a' is callable]|tojson }}",
+    "dict and namespace": "{{ dict(z=1, a=2)|tojson }}{{ dict({'b': 1, 'c': 2}, b=3)|tojson }}"
+    "{{ namespace({'a': 1}, b=2).a }}",
+    "JSON styles": "{% set v = {'b': [1, 2], 'B': {'z': 0, 'a': 1}} %}"
+    "{{ v|tojson(separators=(',', ':'), sort_keys=true) }}{{ v|tojson(false, 1, [';', '=']) }}",
+    "loop else": "{% for a in [] %}1{% else %}2{% set b = 1 %}{% endfor %}{{ b }}"
+    "{% for a in [1] if 0 %}{% else %}3{% endfor %}{% for a in [1] %}4{% else %}5{% endfor %}"
+    "{% for a in [1] %}{% break %}{% else %}6{% endfor %}"
+    "{% for a in 'abc' %}{{ loop.cycle('x', 'y') }}{% endfor %}",
+    "filtered blocks": "{% filter trim|replace('A', 'b')|upper %} aA {% endfilter %}"
+    "{% set n | length %}abc{% endset %}{{ n + 1 }}",
+    "tuples and indices": "{% set a, b = 1, 2 %}{% set t = b, %}{{ t|tojson }}{{ [[0, a]].0.1 }}"
+    "{% for (k, (p, q)) in [(1, 'xy')] %}{{ q }}{{ k }}{% endfor %}",
+    "order of unlike values": "{{ [1, 'a']|sort }}",
+    "int of undefined": "{{ x|int }}",
+    "negative string": "{{ -'a' }}",
+    "float division by zero": "{{ 1 / 0.0 }}",
+    "missing format argument": "{{ '{}{}'.format(1) }}",
+    "spare format argument": "{{ '%s' % (1, 2) }}",
+    "break after a loop": "{% for a in [] %}{% else %}{% break %}{% endfor %}",
     "raise_exception": "{{ raise_exception('no') }}",
     "attribute of undefined": "{{ x.y }}",
     "undefined in a sum": "{{ 'a' + x }}",
@@ -142,9 +224,8 @@ def render(tokenizer: Any, conversation: str, **options: Any) -> str:
         return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
 
 
-def construct_cases() -> list[dict[str, Any]]:
+def construct_cases(tokenizer: Any) -> list[dict[str, Any]]:
     """`text` is None where transformers raises."""
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()), **SPECIAL_TOKENS)
     cases = []
     for name, template in TEMPLATES.items():
         try:
@@ -172,18 +253,54 @@ def model_cases(folder: Path) -> list[dict[str, Any]]:
     ]
 
 
+def checksums(tokenizer: Any, template: Path, settings: list[dict[str, Any]]) -> str:
+    """The CRC-32 of each rendering, or a dash where transformers raises."""
+    source = template.read_text(encoding="utf-8")
+    words = []
+    for setting in settings:
+        try:
+            text = render(tokenizer, chat_template=source, **setting)
+        except Exception:
+            words.append("-")
+        else:
+            words.append(str(zlib.crc32(text.encode())))
+    return " ".join(words)
+
+
+def llama_cpp_cases(tokenizer: Any, folder: Path) -> dict[str, Any]:
+    settings: list[dict[str, Any]] = [
+        {"conversation": name, "add_generation_prompt": prompt}
+        for name in CONVERSATIONS
+        for prompt in (True, False)
+    ]
+    settings += [
+        {"conversation": name, "add_generation_prompt": True, "enable_thinking": thinking}
+        for name in ("greeting", "turns")
+        for thinking in (False, True)
+    ]
+    paths = sorted(folder.glob("*.jinja"))
+    templates = {path.name: checksums(tokenizer, path, settings) for path in paths}
+    return {"settings": settings, "templates": templates}
+
+
+def write(name: str, contents: dict[str, Any]) -> None:
+    (TESTS / name).write_bytes(json.dumps(contents, indent=1).encode() + b"\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of real tokenizers")
+    parser.add_argument("data", type=Path, help="the folder that fetch_test_data.py fills")
     data = parser.parse_args().data
+    plain = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()), **SPECIAL_TOKENS)
     golden = {
         "now": NOW.isoformat(),
         "config": SPECIAL_TOKENS,
         "conversations": CONVERSATIONS,
-        "constructs": construct_cases(),
+        "constructs": construct_cases(plain),
         "models": {model: model_cases(data / model) for model in MODELS},
     }
-    GOLDEN.write_bytes(json.dumps(golden, indent=1).encode() + b"\n")
+    write("golden.json", golden)
+    write("llama_cpp.json", llama_cpp_cases(plain, data / "llama.cpp" / "templates"))
 
 
 if __name__ == "__main__":

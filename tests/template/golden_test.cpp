@@ -41,6 +41,23 @@ std::chrono::system_clock::time_point recorded_time() {
   return std::chrono::system_clock::from_time_t(std::mktime(&calendar));
 }
 
+RenderOptions options_of(const Json& setting) {
+  RenderOptions options{.add_generation_prompt = setting["add_generation_prompt"],
+                        .now = recorded_time()};
+  if (setting.contains("enable_thinking"))
+    options.thinking = setting["enable_thinking"].get<bool>();
+  return options;
+}
+
+std::uint32_t crc32(std::string_view text) {
+  std::uint32_t sum = ~0U;
+  for (const unsigned char byte : text) {
+    sum ^= byte;
+    for (int bit = 0; bit < 8; ++bit) sum = sum >> 1 ^ (sum & 1) * 0xEDB88320;
+  }
+  return ~sum;
+}
+
 TEST(Constructs, RenderOrFailAsInTransformers) {
   ASSERT_FALSE(golden()["constructs"].empty());
   for (const Json& each : golden()["constructs"]) {
@@ -53,6 +70,31 @@ TEST(Constructs, RenderOrFailAsInTransformers) {
       EXPECT_THROW(render(), Error);
     } else {
       EXPECT_NO_THROW(EXPECT_EQ(render(), each["text"].get<std::string>()));
+    }
+  }
+}
+
+TEST(TemplatesOfLlamaCpp, RenderOrFailAsInTransformers) {
+  const char* data = std::getenv("FLASHMOON_TEST_DATA");
+  const auto folder = std::filesystem::path(data != nullptr ? data : "") / "llama.cpp/templates";
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is absent";
+  const Json recorded = Json::parse(contents_of("tests/template/llama_cpp.json"));
+  ASSERT_FALSE(recorded["templates"].empty());
+  for (const auto& [name, line] : recorded["templates"].items()) {
+    const std::string source = contents_of(folder / name);
+    std::optional<ChatTemplate> chat;
+    std::istringstream checksums(line.get<std::string>());
+    for (const Json& setting : recorded["settings"]) {
+      std::string expected, actual = "-", outcome;
+      checksums >> expected;
+      try {
+        if (!chat) chat.emplace(golden()["config"].dump(), source);
+        outcome = chat->render(conversation(setting["conversation"]), options_of(setting));
+        actual = std::to_string(crc32(outcome));
+      } catch (const Error& error) {
+        outcome = error.what();
+      }
+      EXPECT_EQ(actual, expected) << name << ' ' << setting << '\n' << outcome;
     }
   }
 }
@@ -88,10 +130,7 @@ INSTANTIATE_TEST_SUITE_P(, EachModel, testing::Values("qwen3", "qwen2.5", "llama
 TEST_P(EachModel, RendersAsInTransformers) {
   ASSERT_FALSE(golden()["models"][model_].empty());
   for (const Json& each : golden()["models"][model_]) {
-    RenderOptions options{.add_generation_prompt = each["add_generation_prompt"],
-                          .now = recorded_time()};
-    if (each.contains("enable_thinking")) options.thinking = each["enable_thinking"].get<bool>();
-    EXPECT_EQ(chat_->render(conversation(each["conversation"]), options),
+    EXPECT_EQ(chat_->render(conversation(each["conversation"]), options_of(each)),
               each["text"].get<std::string>());
   }
   EXPECT_EQ(chat_->has_thinking_switch(), model_ == "qwen3");

@@ -71,6 +71,10 @@ TEST(Messages, AreDataWhateverTheirBytes) {
   EXPECT_EQ(render({}, "{{ (messages[0].content|trim)[0:] }}", content), content);
 }
 
+TEST(Messages, ChangeCaseOnlyIfTheyAreUtf8) {
+  EXPECT_THROW(render({}, "{{ messages[0].content|upper }}", "caf\xE9"), Error);
+}
+
 TEST(Messages, CannotBeNone) { EXPECT_THROW(ChatTemplate({}, "a").render({}), Error); }
 
 TEST(ThinkingSwitch, IsAReadOfTheVariable) {
@@ -84,26 +88,34 @@ TEST(Refusals, NameTheConstructAndItsLine) {
   for (const auto& [source, reason] : std::vector<Case>{
            {"{% include 'a' %}", "'include'"},
            {"{% raw %}a{% endraw %}", "'raw'"},
-           {"{% for a in [] %}{% else %}{% endfor %}", "'else'"},
+           {"{% call m() %}{% endcall %}", "'call'"},
            {"{% for a in [] recursive %}{% endfor %}", "'recursive'"},
            {"{% for a in [] %}{% macro m() %}{% endmacro %}{% endfor %}", "'macro'"},
            {"{% for a in [1] %}{{ loop.depth }}{% endfor %}", "'loop.depth'"},
            {"{% set n = namespace() %}{% for a in [1] if n.a %}{% endfor %}", "loop's filter"},
            {"{% set n = namespace() %}{% set n.a = n %}", "namespace inside"},
            {"{% set a = [1]|select %}{{ a|list|length }}{{ a|first }}", "iterator twice"},
-           {"{{ 1.5 }}", "1.5"},
-           {"{{ 1 / 2 }}", "'/'"},
-           {"{{ 1 < 2 < 3 }}", "'<'"},
-           {"{{ '%s' % 1 }}", "'%'"},
+           {"{{ 1e999 }}", "1e999"},
+           {"{{ 3000000000 }}", "3000000000"},
+           {"{{ 2 ** 99 }}", "past the limit"},
+           {"{{ 1e300 * 1e300 }}", "not finite"},
+           {"{{ '-Inf'|float }}", "not finite"},
+           {"{{ '٣'|int }}", "beyond ASCII"},
+           {"{{ '%x' % 1 }}", "'x'"},
+           {"{{ '{:>3}'.format(1) }}", "'>3'"},
+           {"{{ '{0.a}'.format(1) }}", "'{0.a}'"},
+           {"{{ 'ǆ'|capitalize }}", "title case"},
+           {"{{ ['a']|map('map', 'upper') }}", "'map' of 'map'"},
+           {"{{ []|sort(attribute='a,b') }}", "'a,b'"},
            {"{{ 'a'|wordwrap }}", "'wordwrap'"},
-           {"{{ 'a' is lower }}", "'lower'"},
-           {"{{ 'a'.zfill(2) }}", "'zfill'"},
+           {"{{ 'a' is escaped }}", "'escaped'"},
+           {"{{ 'a'.center(2) }}", "'center'"},
            {"{{ 'a'.startswith('a', 1) }}", "'startswith' with 2 arguments"},
-           {"{{ 1|tojson(sort_keys=true) }}", "'sort_keys'"},
+           {"{{ 1|int(base=2) }}", "'base'"},
            {"{{ lipsum() }}", "'lipsum'"},
            {"{{ messages }}", "printing a list"},
            {"{{ messages[0].items }}", "'items'"},
-           {"{{ 'é'|upper }}", "beyond ASCII"},
+           {"{{ 'é'.isalpha() }}", "beyond ASCII"},
            {"{{ strftime_now('%c') }}", "'%c'"},
            {R"({{ '\N{DASH}' }})", R"('\N')"},
            {R"({{ '\ud800' }})", R"('\ud800')"},
@@ -163,6 +175,18 @@ TEST(Limits, OnRendering) {
            {"{{ range(999999999)|length }}", "steps"},
            {"{{ '' * 999999999 }}", "steps"},
            {"{{ [1]|tojson(indent=999999999) }}", "steps"},
+           {"{{ [1] * 999999999 }}", "steps"},
+           {"{{ '1'.zfill(999999999) }}", "steps"},
+           {"{{ '%999999999d' % 1 }}", "steps"},
+           {"{{ range(9999)|unique|first }}", "steps"},
+           {"{{ ([0.1] * 9999)|join }}", "steps"},
+           {"{{ ([[1]] * 9999)|sum(start=[]) }}", "steps"},
+           {big + "{{ ([s] * 999)|sort(case_sensitive=true) }}", "steps"},
+           {big + "{{ ([s] * 999)|map('upper') }}", "steps"},
+           {big + "{{ ([s] * 999)|map('int') }}", "steps"},
+           {big + "{{ ('{0}' * 999).format(s) }}", "steps"},
+           {big + "{{ ('a\\n' * 999)|indent(s) }}", "steps"},
+           {big + "{{ s.title() }}", "steps"},
            {big + "{{ s.replace('a', s) }}", "steps"},
            {big + "{{ range(9999)|join(s) }}", "steps"},
            {big + "{% for a in range(999) %}{{ []|join(s) }}{% endfor %}", "steps"},

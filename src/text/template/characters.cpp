@@ -36,6 +36,29 @@ bool is_space(std::string_view character) {
   return (byte >= '\t' && byte <= '\r') || (byte >= '\x1C' && byte <= ' ');
 }
 
+std::string_view line_break_at(std::string_view text) {
+  static constexpr std::string_view kBreaks[] = {
+      "\r\n", "\n", "\r", "\v", "\f", "\x1C", "\x1D", "\x1E", "\xC2\x85", "\u2028", "\u2029"};
+  if (text.empty() || (is_ascii(text[0]) && text[0] >= ' ')) return {};
+  const auto* found =
+      std::ranges::find_if(kBreaks, [&](std::string_view each) { return text.starts_with(each); });
+  return found == std::end(kBreaks) ? "" : *found;
+}
+
+std::optional<int64_t> parse_count(std::string_view text) {
+  if (text.empty() || text.size() > 9 || text.find_first_not_of("0123456789") != text.npos)
+    return std::nullopt;
+  return std::stoi(std::string(text));
+}
+
+std::string pad_number(std::string_view text, int64_t width, char fill, Budget& budget) {
+  const int64_t missing = std::max<int64_t>(width - count_characters(text), 0);
+  budget.read(" ", missing);
+  const bool has_sign = text.starts_with('-') || text.starts_with('+');
+  return std::string(text).insert(fill == '0' && has_sign ? 1 : 0,
+                                  static_cast<std::size_t>(missing), fill);
+}
+
 std::string_view strip(std::string_view text, Ends ends,
                        std::optional<std::string_view> characters) {
   const auto goes = [&](std::string_view character) {

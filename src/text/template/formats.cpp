@@ -3,46 +3,61 @@
 #include <algorithm>
 #include <ctime>
 #include <mutex>
+#include <numeric>
 
 #include "core/message.h"
 #include "io/json.h"
 #include "text/template/characters.h"
+#include "text/template/operators.h"
 
 namespace flashmoon::text::jinja {
 namespace {
 
 // The JSON library can neither put spaces after separators on one line nor keep to a budget.
 struct JsonWriter {
-  bool ascii;
-  const Value& indent;
+  const JsonStyle& style;
+  std::string_view after_item, after_key;
   Budget& budget;
   std::string text{};
 
   void quote(const std::string& string) {
     budget.read(string, 6);  // One byte may become \u0001.
-    text += io::Json(string).dump(-1, ' ', ascii, io::Json::error_handler_t::replace);
+    text += io::Json(string).dump(-1, ' ', style.ascii, io::Json::error_handler_t::replace);
   }
 
   void break_line(int level) {
-    if (indent.is(Type::none)) return;
+    if (style.indent.is(Type::none)) return;
     budget.append(text, "\n");
-    for (int64_t n = 0; n < level * indent.as_integer(); ++n) budget.append(text, " ");
+    for (int64_t n = 0; n < level * style.indent.as_integer(); ++n) budget.append(text, " ");
+  }
+
+  std::vector<std::size_t> order_of(const Value& container) {
+    budget.spend(std::ssize(container.items()));
+    std::vector<std::size_t> order(container.items().size());
+    std::iota(order.begin(), order.end(), 0);
+    if (style.sort_keys && container.is(Type::dict)) {
+      std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
+        return is_less(container.keys()[a], container.keys()[b], budget);
+      });
+    }
+    return order;
   }
 
   void write(const Value& value, int level) {
     if (value.is(Type::string)) return quote(value.text());
     if (value.is(Type::none)) return budget.append(text, "null");
     if (value.is(Type::boolean)) return budget.append(text, value.truthy() ? "true" : "false");
-    if (value.is(Type::integer)) return budget.append(text, value.printed());
+    if (value.is_number()) return budget.append(text, budget.print(value));
     const bool is_dict = value.is(Type::dict);
     if (!is_dict && !value.is_array()) fail("cannot write ", value.described(), " as JSON");
     budget.append(text, is_dict ? "{" : "[");
-    for (std::size_t at = 0; at < value.items().size(); ++at) {
-      if (at > 0) budget.append(text, indent.is(Type::none) ? ", " : ",");
+    const std::vector order = order_of(value);
+    for (const std::size_t at : order) {
+      if (at != order.front()) budget.append(text, after_item);
       break_line(level + 1);
       if (is_dict) {
         quote(value.keys()[at].printed());
-        budget.append(text, ": ");
+        budget.append(text, after_key);
       }
       write(value.items()[at], level + 1);
     }
@@ -62,8 +77,14 @@ std::tm local_calendar(Time time) {
 
 }  // namespace
 
-std::string to_json(const Value& value, bool ascii, const Value& indent, Budget& budget) {
-  JsonWriter writer{ascii, indent, budget};
+std::string to_json(const Value& value, const JsonStyle& style, Budget& budget) {
+  JsonWriter writer{style, style.indent.is(Type::none) ? ", " : ",", ": ", budget};
+  if (!style.separators.is(Type::none)) {
+    const std::vector<Value>& pair = style.separators.items();
+    require(style.separators.is_array() && pair.size() == 2, "'separators' must be two strings");
+    writer.after_item = pair[0].as_string();
+    writer.after_key = pair[1].as_string();
+  }
   writer.write(value, 0);
   return std::move(writer.text);
 }

@@ -5,6 +5,7 @@
 
 #include "text/template/builtins.h"
 #include "text/template/lexer.h"
+#include "text/template/numbers.h"
 #include "text/template/operators.h"
 
 namespace flashmoon::text::jinja {
@@ -94,16 +95,21 @@ class Interpreter {
         }
         break;
       case Kind::leave: return node.name == "break" ? Flow::out_of_loop : Flow::next_item;
-      case Kind::print: budget_.append(output_, evaluate(parts[0]).printed()); break;
-      case Kind::loop: loop(parts[0], evaluate(parts[1]), parts[2], parts[3]); break;
+      case Kind::print: print(evaluate(parts[0])); break;
+      case Kind::loop:
+        if (loop(parts[0], evaluate(parts[1]), parts[2], parts[3]) == 0) print(evaluate(parts[4]));
+        break;
       case Kind::assignment: assign(parts[0], evaluate(parts[1])); break;
       default: define(node.name, Value(Type::macro, std::ssize(macros_))); macros_.push_back(&node);
     }
     return Flow::onward;
   }
 
+  void print(const Value& value) { budget_.append(output_, budget_.print(value)); }
+
   /// Each item gets a fresh scope: only a namespace carries anything to the next, or out.
-  void loop(const Node& target, const Value& source, const Node& filter, const Node& body) {
+  /// Returns how often the body ran to its end, which is what Jinja's `else` goes by.
+  int64_t loop(const Node& target, const Value& source, const Node& filter, const Node& body) {
     std::vector<Value> items = iterate(source, budget_);
     scopes_.emplace_back();
     // Jinja filters between the iterations, which would show in a namespace that they change.
@@ -115,12 +121,16 @@ class Interpreter {
     filtering_ = was_filtering;
 
     const Value kept = budget_.container(Type::list, std::move(items));
+    int64_t finished = 0;
     for (int64_t at = 0; at < std::ssize(kept.items()); ++at) {
       scopes_.back() = {{"loop", kept.loop_at(at)}};
       assign(target, kept.items()[at]);
-      if (execute(body) == Flow::out_of_loop) break;
+      const Flow flow = execute(body);
+      if (flow == Flow::out_of_loop) break;
+      if (flow == Flow::onward) ++finished;
     }
     scopes_.pop_back();
+    return finished;
   }
 
   // Expressions
@@ -139,6 +149,7 @@ class Interpreter {
         const Value left = evaluate(parts[0]);
         return left.truthy() == (node.name == "or") ? left : evaluate(parts[1]);
       }
+      case Kind::ordering: return Value::boolean(is_in_order(parts));
       case Kind::choice: return evaluate(parts[evaluate(parts[0]).truthy() ? 1 : 2]);
       case Kind::capture: return capture(parts[0]);
       case Kind::call:
@@ -147,6 +158,16 @@ class Interpreter {
       case Kind::test: return call(node);
       default: return combine(node);
     }
+  }
+
+  bool is_in_order(std::span<const Node> chain) {
+    Value left = evaluate(chain[0]);
+    for (const Node& link : chain.subspan(1)) {
+      Value right = evaluate(link.children[0]);
+      if (!operate(link.name, left, right, budget_).truthy()) return false;
+      left = std::move(right);
+    }
+    return true;
   }
 
   /// The expressions that evaluate all their children.
@@ -161,6 +182,7 @@ class Interpreter {
       case Kind::item: return item(values[0], values[1], budget_);
       case Kind::slice: return slice(values[0], values[1], values[2], values[3], budget_);
       case Kind::binary: return operate(node.name, values[0], values[1], budget_);
+      case Kind::sign: return with_sign(node.name, values[0]);
       case Kind::negation: return Value::boolean(!values[0].truthy());
       default: {
         Value dict = budget_.container(Type::dict, {});
@@ -187,7 +209,7 @@ class Interpreter {
     for (const Node& part : std::span(node.children).subspan(has_subject)) {
       budget_.read(part.name);
       if (part.kind == Kind::keyword) {
-        arguments.named[part.name] = evaluate(part.children[0]);
+        arguments.named.emplace_back(part.name, evaluate(part.children[0]));
       } else {
         arguments.positional.push_back(evaluate(part));
       }
@@ -212,6 +234,7 @@ class Interpreter {
   Value call_macro(const Node& macro, Arguments& arguments) {
     std::vector<Variables> callers = std::exchange(scopes_, std::vector<Variables>(1));
     for (const Node& parameter : std::span(macro.children).first(macro.children.size() - 1)) {
+      budget_.spend(std::ssize(arguments.named));
       const std::optional given = arguments.take(parameter.name);
       define(parameter.name, given ? *given : evaluate(parameter.children[0]));
     }

@@ -112,13 +112,7 @@ class Lexer {
   void token() {
     const char first = rest_[0];
     if (first == '"' || first == '\'') return string();
-    if (is_digit(first)) {
-      const std::string_view number = take(rest_.find_first_not_of("0123456789._eExXoObB"));
-      if (!std::ranges::all_of(number, is_digit) || number.size() > 9) {
-        fail_at(line_, "the number ", number, " is not supported: only integers of up to 9 digits");
-      }
-      return emit(Token::Kind::integer, number);
-    }
+    if (is_digit(first)) return number();
     std::size_t size = first_characters(rest_, 1).size();
     if (starts_name(first)) {
       while (size < rest_.size() && (starts_name(rest_[size]) || is_digit(rest_[size]))) ++size;
@@ -127,6 +121,28 @@ class Lexer {
       if (rest_.starts_with(pair)) size = 2;
     }
     emit(Token::Kind::word, take(size));
+  }
+
+  /// The parser reads its value. After a dot it is an index, as in `rows.0.1`, with no fraction.
+  void number() {
+    const auto is_digit_at = [&](std::size_t at) {
+      return at < rest_.size() && is_digit(rest_[at]);
+    };
+    const auto end_of_digits = [&](std::size_t at) {
+      return std::min(rest_.find_first_not_of("0123456789_", at), rest_.size());
+    };
+    const auto is_at = [&](std::size_t at, std::string_view bytes) {
+      return rest_.substr(at, 1).find_first_of(bytes) == 0;
+    };
+    std::size_t size = end_of_digits(0);
+    if (source_[source_.size() - rest_.size() - 1] != '.') {
+      if (is_at(size, ".") && is_digit_at(size + 1)) size = end_of_digits(size + 1);
+      if (is_at(size, "eE")) {
+        const std::size_t exponent = size + (is_at(size + 1, "+-") ? 2 : 1);
+        if (is_digit_at(exponent)) size = end_of_digits(exponent);
+      }
+    }
+    emit(Token::Kind::number, take(size));
   }
 
   void string() {

@@ -13,7 +13,7 @@ namespace flashmoon::text::jinja {
 
 struct Token {
   /// A word is a name, a keyword, an operator or a tag's delimiter.
-  enum class Kind : std::uint8_t { text, word, string, integer, end };
+  enum class Kind : std::uint8_t { text, word, string, number, end };
   Kind kind;
   int line;
   std::string text;

@@ -4,6 +4,8 @@
 
 #include "core/message.h"
 #include "text/template/characters.h"
+#include "text/template/interpolation.h"
+#include "text/template/numbers.h"
 
 namespace flashmoon::text::jinja {
 namespace {
@@ -17,19 +19,17 @@ bool contains(const Value& whole, const Value& part, Budget& budget) {
                              [&](const Value& each) { return equal(each, part, budget); });
 }
 
-Value arithmetic(std::string_view symbol, int64_t left, int64_t right) {
-  if (symbol == "+") return Value::integer(left + right);
-  if (symbol == "-") return Value::integer(left - right);
-  if (symbol == "*") return Value::integer(left * right);
-  require(right != 0, "division by zero");
-  const int64_t floor = left / right - (left % right != 0 && (left < 0) != (right < 0));
-  return Value::integer(symbol == "//" ? floor : left - floor * right);
-}
-
-template <class Ordered>
-Value compare(std::string_view symbol, const Ordered& left, const Ordered& right) {
-  return Value::boolean(left == right ? symbol.ends_with('=')
-                                      : (left < right) == (symbol[0] == '<'));
+/// A string, list or tuple, `times` over.
+Value repeat(const Value& sequence, int64_t times, Budget& budget) {
+  std::string text;
+  std::vector<Value> items;
+  for (int64_t n = 0; n < times; ++n) {
+    budget.append(text, sequence.text());
+    budget.spend(std::ssize(sequence.items()));
+    items.insert(items.end(), sequence.items().begin(), sequence.items().end());
+  }
+  return sequence.is_array() ? budget.container(sequence.type(), std::move(items))
+                             : budget.string(text);
 }
 
 Value loop_attribute(const Value& loop, std::string_view name) {
@@ -53,8 +53,10 @@ void refuse_method(const Value& owner, const Value& key) {
   if (owner.is_array()) methods = " copy count index ";
   if (owner.is(Type::string)) {
     methods =
-        " capitalize center count encode endswith find format index join lower lstrip partition"
-        " replace rstrip split splitlines startswith strip title translate upper ";
+        " capitalize center count encode endswith find format index isalnum isalpha isdigit islower"
+        " isspace isupper join lower lstrip partition removeprefix removesuffix replace rfind "
+        "rindex"
+        " rpartition rsplit rstrip split splitlines startswith strip title translate upper zfill ";
   }
   require(methods.find(concat(' ', key.text(), ' ')) == std::string_view::npos, "the method '",
           key.text(), "' as a value is not supported");
@@ -64,7 +66,7 @@ void refuse_method(const Value& owner, const Value& key) {
 
 bool equal(const Value& left, const Value& right, Budget& budget) {
   budget.read(std::string_view(left.text()).substr(0, right.text().size()));
-  if (left.is_number() && right.is_number()) return left.number() == right.number();
+  if (left.is_number() && right.is_number()) return left.as_real() == right.as_real();
   if (left.type() != right.type()) return false;
   if (left.is(Type::undefined, Type::none)) return true;
   if (left.is(Type::string)) return left.text() == right.text();
@@ -78,33 +80,45 @@ bool equal(const Value& left, const Value& right, Budget& budget) {
   return true;
 }
 
+bool is_less(const Value& left, const Value& right, Budget& budget) {
+  budget.read(left.text());
+  if (left.is_number() && right.is_number()) return left.as_real() < right.as_real();
+  if (left.type() != right.type() || !left.is(Type::string, Type::list, Type::tuple))
+    fail("cannot order ", left.described(), " and ", right.described());
+  if (left.is(Type::string)) return left.text() < right.text();  // UTF-8 sorts as code points do.
+  const auto [ours, theirs] =
+      std::ranges::mismatch(left.items(), right.items(),
+                            [&](const Value& a, const Value& b) { return equal(a, b, budget); });
+  return theirs != right.items().end() &&
+         (ours == left.items().end() || is_less(*ours, *theirs, budget));
+}
+
 Value operate(std::string_view symbol, const Value& left, const Value& right, Budget& budget) {
   if (symbol == "==") return Value::boolean(equal(left, right, budget));
   if (symbol == "!=") return Value::boolean(!equal(left, right, budget));
+  if (symbol == "<") return Value::boolean(is_less(left, right, budget));
+  if (symbol == ">") return Value::boolean(is_less(right, left, budget));
+  if (symbol == "<=") return Value::boolean(!is_less(right, left, budget));
+  if (symbol == ">=") return Value::boolean(!is_less(left, right, budget));
   if (symbol == "in") return Value::boolean(contains(right, left, budget));
-  const bool strings = left.is(Type::string) && right.is(Type::string);
-  if (symbol == "~" || (symbol == "+" && strings)) {
-    return budget.string(left.printed() + right.printed());
-  }
-  const bool orders = symbol[0] == '<' || symbol[0] == '>';
-  if (left.is_number() && right.is_number()) {
-    return orders ? compare(symbol, left.number(), right.number())
-                  : arithmetic(symbol, left.number(), right.number());
-  }
-  if (orders && strings) {
-    budget.read(left.text());
-    return compare(symbol, left.text(), right.text());  // UTF-8 sorts as its code points do.
-  }
+  if (symbol == "not in") return Value::boolean(!contains(right, left, budget));
+  if (symbol == "~" || (symbol == "+" && left.is(Type::string) && right.is(Type::string)))
+    return budget.string(budget.print(left) + budget.print(right));
+  if (left.is(Type::real) || right.is(Type::real)) budget.spend(Budget::kStepsPerFloat);
+  if (left.is_number() && right.is_number()) return arithmetic(symbol, left, right);
   if (symbol == "+" && left.is_array() && left.type() == right.type()) {
     std::vector<Value> items = left.items();
     items.insert(items.end(), right.items().begin(), right.items().end());
     return budget.container(left.type(), std::move(items));
   }
-  if (symbol == "*" && left.is(Type::string) && right.is_number()) {
-    std::string text;
-    for (int64_t n = 0; n < right.number(); ++n) budget.append(text, left.text());
-    return budget.string(text);
+  if (symbol == "*" && left.is_whole() != right.is_whole()) {
+    const Value& sequence = left.is_whole() ? right : left;
+    if (sequence.is(Type::string, Type::list, Type::tuple))
+      return repeat(sequence, (left.is_whole() ? left : right).number(), budget);
   }
+  if (symbol == "%" && left.is(Type::string))
+    return format_percent(
+        left.text(), right.is(Type::tuple) ? iterate(right, budget) : std::vector{right}, budget);
   fail("'", symbol, "' between ", left.described(), " and ", right.described(),
        " is not supported");
 }
@@ -118,7 +132,7 @@ std::vector<Value> iterate(const Value& value, Budget& budget) {
     }
     return characters;
   }
-  require(value.is_array() || value.is(Type::dict, Type::iterator, Type::undefined),
+  require(value.is_array() || value.is(Type::dict, Type::view, Type::iterator, Type::undefined),
           "cannot iterate over ", value.type());
   if (value.is(Type::iterator)) value.use_up_iterator();
   budget.spend(std::ssize(value.items()));
@@ -128,8 +142,8 @@ std::vector<Value> iterate(const Value& value, Budget& budget) {
 int64_t length(const Value& value, Budget& budget) {
   budget.read(value.text());
   if (value.is(Type::string)) return count_characters(value.text());
-  require(value.is_array() || value.is(Type::dict, Type::undefined), "the length of ", value.type(),
-          " is not supported");
+  require(value.is_array() || value.is(Type::dict, Type::view, Type::undefined), "the length of ",
+          value.type(), " is not supported");
   return std::ssize(value.items());
 }
 
@@ -141,14 +155,14 @@ std::size_t find_key(const Value& dict, const Value& key, Budget& budget) {
 
 Value item(const Value& owner, const Value& key, Budget& budget) {
   budget.read(key.text());
-  if (owner.is(Type::undefined, Type::iterator)) {
+  if (owner.is(Type::undefined, Type::view, Type::iterator)) {
     fail("cannot look up '", key.printed(), "' in ", owner.described());
   }
   if (owner.is(Type::loop)) return loop_attribute(owner, key.text());
   if (owner.is(Type::dict, Type::names)) {
     const std::size_t at = find_key(owner, key, budget);
     if (at < owner.items().size()) return owner.items()[at];
-  } else if (key.is_number() && (owner.is_array() || owner.is(Type::string))) {
+  } else if (key.is_whole() && (owner.is_array() || owner.is(Type::string))) {
     const int64_t size = length(owner, budget);
     const int64_t at = key.number() + (key.number() < 0 ? size : 0);
     if (at >= 0 && at < size) {

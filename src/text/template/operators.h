@@ -6,6 +6,7 @@
 namespace flashmoon::text::jinja {
 
 bool equal(const Value& left, const Value& right, Budget& budget);
+bool is_less(const Value& left, const Value& right, Budget& budget);
 
 /// Arithmetic, `~`, comparisons and `in`.
 Value operate(std::string_view symbol, const Value& left, const Value& right, Budget& budget);

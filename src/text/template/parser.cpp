@@ -1,15 +1,19 @@
 #include "text/template/parser.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "text/template/lexer.h"
+#include "text/template/numerals.h"
 
 namespace flashmoon::text::jinja {
 namespace {
 
 using Kind = Node::Kind;
 using Words = std::initializer_list<std::string_view>;
+
+enum class Scope : std::uint8_t { top, loop, other };
 
 constexpr int kMaxNesting = 48;
 
@@ -113,12 +117,27 @@ class Parser {
   }
 
   /// The rest of an opening tag, and a block with a scope of its own.
-  Node scope(std::string_view ender) {
+  Node scope(Words enders, Scope kind = Scope::other) {
     expect("%}");
-    const std::string_view outer = std::exchange(scope_ender_, ender);
-    Node body = block({ender});
-    scope_ender_ = outer;
+    const Scope outer = std::exchange(scope_, kind);
+    Node body = block(enders);
+    scope_ = outer;
     return body;
+  }
+
+  /// The same, as the value of its output after the filters that the tag names.
+  Node captured(const Token& word, std::string_view ender, bool starts_with_filter = false) {
+    Node node = make(Kind::capture, word);
+    if (starts_with_filter) node = call(Kind::filter, nodes(std::move(node)));
+    while (accept("|")) node = call(Kind::filter, nodes(std::move(node)));
+    Node body = scope({ender});
+    // The block comes last in the source, but lies innermost in the tree.
+    for (Node* part = &node;; part = part->children.data()) {
+      part->depth += body.depth;
+      if (part->kind != Kind::capture) continue;
+      part->children.push_back(std::move(body));
+      return node;
+    }
   }
 
   Node statement() {
@@ -128,7 +147,7 @@ class Parser {
                   nodes(literal(Value::string(opener.text))));
     }
     const bool prints = opener.text == "{{";
-    Node node = prints ? make(Kind::print, opener, nodes(expression())) : tag(name());
+    Node node = prints ? make(Kind::print, opener, nodes(expressions())) : tag(name());
     expect(prints ? "}}" : "%}");
     return node;
   }
@@ -137,14 +156,14 @@ class Parser {
     if (word.text == "if") return branches(word);
     if (word.text == "for") return loop(word);
     if (word.text == "set") return assignment(word);
-    if (word.text == "macro" && scope_ender_.empty()) return macro();
-    if ((word.text == "break" || word.text == "continue") && scope_ender_ == "endfor") {
+    if (word.text == "macro" && scope_ == Scope::top) return macro();
+    if ((word.text == "break" || word.text == "continue") && scope_ == Scope::loop) {
       return make(Kind::leave, word);
     }
-    if (word.text == "generation") {  // Marks the assistant's words, for training.
-      return make(Kind::print, word,
-                  nodes(make(Kind::capture, word, nodes(scope("endgeneration")))));
-    }
+    if (word.text == "filter")
+      return make(Kind::print, word, nodes(captured(word, "endfilter", true)));
+    if (word.text == "generation")  // Marks the assistant's words, for training.
+      return make(Kind::print, word, nodes(captured(word, "endgeneration")));
     fail_at(word.line, "the tag '", word.text, "' is not supported here");
   }
 
@@ -164,13 +183,18 @@ class Parser {
     expect("in");
     parts.push_back(disjunction());
     parts.push_back(accept("if") ? expression() : literal(Value::boolean(true)));
-    parts.push_back(scope("endfor"));
+    parts.push_back(scope({"else", "endfor"}, Scope::loop));
+    parts.push_back(previous().text == "else" ? captured(word, "endfor") : literal({}));
     return make(Kind::loop, word, std::move(parts));
   }
 
   Node target() {
-    std::vector<Node> names = nodes(make(Kind::target, name()));
-    while (accept(",")) names.push_back(make(Kind::target, name()));
+    std::vector<Node> names;
+    do {
+      const bool is_bracketed = accept("(");
+      names.push_back(is_bracketed ? nested(&Parser::target) : make(Kind::target, name()));
+      if (is_bracketed) expect(")");
+    } while (accept(","));
     return names.size() == 1 ? std::move(names[0])
                              : make(Kind::target, previous(), std::move(names));
   }
@@ -178,7 +202,7 @@ class Parser {
   Node assignment(const Token& word) {
     Node place = target();
     if (place.children.empty() && accept(".")) place.value = Value::string(name().text);
-    Node source = accept("=") ? expression() : make(Kind::capture, word, nodes(scope("endset")));
+    Node source = accept("=") ? expressions() : captured(word, "endset");
     return make(Kind::assignment, word, nodes(std::move(place), std::move(source)));
   }
 
@@ -191,11 +215,20 @@ class Parser {
       parts.push_back(
           make(Kind::keyword, parameter, nodes(accept("=") ? expression() : literal({}))));
     });
-    parts.push_back(scope("endmacro"));
+    parts.push_back(scope({"endmacro"}));
     return make(Kind::macro, word, std::move(parts));
   }
 
   // Expressions, from the loosest binding to the tightest
+
+  /// One, or a tuple without brackets.
+  Node expressions() {
+    Node first = expression();
+    if (!sees({","})) return first;
+    std::vector<Node> items = nodes(std::move(first));
+    while (accept(",") && !sees({"}}", "%}"})) items.push_back(expression());
+    return make(Kind::tuple, previous(), std::move(items));
+  }
 
   Node expression() { return nested(&Parser::choice); }
 
@@ -229,17 +262,22 @@ class Parser {
   }
 
   Node comparison() {
-    Node node = sum();
-    const bool negated = sees({"in"}, 1) && accept("not");
-    if (!sees({"==", "!=", "<", "<=", ">", ">=", "in"})) return node;
-    const Token& symbol = tokens_[at_++];
-    node = make(Kind::binary, symbol, nodes(std::move(node), sum()));
-    return negated ? make(Kind::negation, symbol, nodes(std::move(node))) : std::move(node);
+    const Token& start = peek();
+    std::vector<Node> parts = nodes(sum());
+    while (sees({"==", "!=", "<", "<=", ">", ">=", "in"}) || (sees({"not"}) && sees({"in"}, 1))) {
+      const bool negated = accept("not");
+      Token symbol = tokens_[at_++];
+      if (negated) symbol.text = "not in";
+      parts.push_back(make(Kind::link, symbol, nodes(sum())));
+    }
+    if (parts.size() == 1) return std::move(parts[0]);
+    return make(Kind::ordering, {start.kind, start.line, ""}, std::move(parts));
   }
 
   Node sum() { return chain(Kind::binary, {"+", "-"}, &Parser::concatenation); }
   Node concatenation() { return chain(Kind::binary, {"~"}, &Parser::product); }
-  Node product() { return chain(Kind::binary, {"*", "//", "%"}, &Parser::filtered); }
+  Node product() { return chain(Kind::binary, {"*", "/", "//", "%"}, &Parser::power); }
+  Node power() { return chain(Kind::binary, {"**"}, &Parser::filtered); }
 
   Node filtered() {
     Node node = signed_operand();
@@ -280,8 +318,7 @@ class Parser {
   Node signed_operand() {
     if (!sees({"-", "+"})) return postfixed();
     const Token& sign = tokens_[at_++];
-    Node zero = literal(Value::integer(0));
-    return make(Kind::binary, sign, nodes(std::move(zero), nested(&Parser::signed_operand)));
+    return make(Kind::sign, sign, nodes(nested(&Parser::signed_operand)));
   }
 
   Node postfixed() {
@@ -290,6 +327,8 @@ class Parser {
       const Token& symbol = tokens_[at_++];
       if (symbol.text == "[") {
         node = subscript(symbol, std::move(node));
+      } else if (peek().kind == Token::Kind::number) {
+        node = make(Kind::item, symbol, nodes(std::move(node), number()));
       } else if (sees({"("}, 1)) {
         node = call(Kind::method, nodes(std::move(node)));
       } else {
@@ -311,9 +350,17 @@ class Parser {
     return make(kind, bracket, std::move(parts));
   }
 
+  Node number() {
+    const Token& token = tokens_[at_++];
+    const std::optional value = parse_decimal(token.text);
+    const bool is_whole = token.text.find_first_of(".eE") == std::string::npos;
+    if (!value || !std::isfinite(*value) || (is_whole && *value > kMaxInteger))
+      fail_at(token.line, "the number ", token.text, " is malformed, or past the limit");
+    return literal(is_whole ? Value::truncated(*value) : Value::real(*value));
+  }
+
   Node primary() {
-    if (peek().kind == Token::Kind::integer)
-      return literal(Value::integer(std::stoi(tokens_[at_++].text)));
+    if (peek().kind == Token::Kind::number) return number();
     if (peek().kind == Token::Kind::string) {
       std::string text;
       while (peek().kind == Token::Kind::string) text += tokens_[at_++].text;
@@ -349,7 +396,7 @@ class Parser {
   std::vector<Token> tokens_;
   std::size_t at_ = 0;
   int nesting_ = 0;
-  std::string_view scope_ender_;  ///< Of the innermost scope; empty at the top level.
+  Scope scope_ = Scope::top;  ///< The innermost.
 };
 
 }  // namespace

@@ -21,6 +21,9 @@ struct Node {
     item,       ///< owner, key
     slice,      ///< owner, start, stop, step
     binary,     ///< left `name` right
+    ordering,   ///< first, links...: a chain of comparisons, as in `a < b <= c`
+    link,       ///< `name` operand, which is compared with the one before it
+    sign,       ///< `name` operand
     logical,    ///< left `name` right, where the right may not be evaluated
     negation,   ///< operand
     choice,     ///< condition, if so, if not
@@ -34,7 +37,7 @@ struct Node {
     block,       ///< statements...
     print,       ///< expression
     branches,    ///< condition, block, condition, block...
-    loop,        ///< target, items, filter, block
+    loop,        ///< target, items, filter, block, and what to print if there are no items
     leave,       ///< `name` is break or continue
     assignment,  ///< target, expression
     target,      ///< `name`; or `name`.`value`; or targets... to unpack into

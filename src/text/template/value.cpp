@@ -1,15 +1,19 @@
 #include "text/template/value.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "core/message.h"
+#include "text/template/numerals.h"
 
 namespace flashmoon::text::jinja {
 
 std::string to_string(Type type) {
   static constexpr const char* kNames[] = {
-      "undefined",   "none",   "a boolean",   "an integer", "a string",   "a list", "a tuple",
-      "an iterator", "a dict", "a namespace", "a loop",     "a function", "a macro"};
+      "undefined", "none",        "a boolean", "an integer",    "a float",
+      "a string",  "a list",      "a tuple",   "a dict's view", "an iterator",
+      "a dict",    "a namespace", "a loop",    "a function",    "a macro"};
   return kNames[static_cast<int>(type)];
 }
 
@@ -17,6 +21,17 @@ Value Value::integer(int64_t number) {
   require(number >= -kMaxInteger && number <= kMaxInteger, "the integer ", number,
           " is past the limit of ", kMaxInteger);
   return Value(Type::integer, number);
+}
+
+Value Value::real(double number) {
+  require(std::isfinite(number), "a float that is not finite is not supported");
+  return Value(Type::real, std::bit_cast<int64_t>(number));
+}
+
+Value Value::truncated(double number) {
+  require(std::abs(number) < kMaxInteger + 1, "the integer ", number, " is past the limit of ",
+          kMaxInteger);
+  return integer(static_cast<int64_t>(number));
 }
 
 Value Value::string(std::string text, Type type) {
@@ -71,8 +86,13 @@ Value Value::loop_at(int64_t position) const {
 }
 
 int64_t Value::as_integer() const {
-  if (!is_number()) fail("expected an integer but got ", described());
+  if (!is_whole()) fail("expected an integer but got ", described());
   return number_;
+}
+
+double Value::as_real() const {
+  if (!is_number()) fail("expected a number but got ", described());
+  return is_whole() ? static_cast<double>(number_) : std::bit_cast<double>(number_);
 }
 
 const std::string& Value::as_string() const {
@@ -81,11 +101,10 @@ const std::string& Value::as_string() const {
 }
 
 bool Value::truthy() const {
-  require(!is(Type::iterator), "the truth of an iterator is not supported");
   if (is(Type::undefined, Type::none)) return false;
-  if (is_number()) return number_ != 0;
+  if (is_number()) return as_real() != 0;
   if (is(Type::string)) return !text().empty();
-  return is(Type::names, Type::function, Type::macro) || !items().empty();
+  return is(Type::iterator, Type::names, Type::function, Type::macro) || !items().empty();
 }
 
 std::string Value::printed() const {
@@ -94,6 +113,7 @@ std::string Value::printed() const {
     case Type::none: return "None";
     case Type::boolean: return number_ != 0 ? "True" : "False";
     case Type::integer: return std::to_string(number_);
+    case Type::real: return shortest_decimal(as_real());
     case Type::string: return text();
     default: fail("printing ", type_, " is not supported");
   }
@@ -112,6 +132,11 @@ void Budget::spend(int64_t steps) {
 
 void Budget::search(std::string_view text, std::string_view needle) {
   spend((1 + std::ssize(text) / kBytesPerStep) * (1 + std::ssize(needle) / kBytesPerStep));
+}
+
+std::string Budget::print(const Value& value) {
+  if (value.is(Type::real)) spend(kStepsPerFloat);
+  return value.printed();
 }
 
 void Budget::append(std::string& text, std::string_view piece) {

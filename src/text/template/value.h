@@ -20,10 +20,12 @@ enum class Type : std::uint8_t {
   none,
   boolean,
   integer,
+  real,  ///< Python's float, but always finite.
   string,
   list,
   tuple,
-  iterator,  ///< Stands for Python's generators and views: it can only be iterated, and only once.
+  view,      ///< A dict's keys, values or items: it can be counted and iterated.
+  iterator,  ///< Stands for Python's generators: it can only be iterated, and only once.
   dict,
   names,     ///< What `namespace()` makes: the one value that a template can change.
   loop,      ///< `items` are those of the loop, and `number` is the position in them.
@@ -41,6 +43,9 @@ class Value {
   static Value none() { return Value(Type::none); }
   static Value boolean(bool truth) { return Value(Type::boolean, truth); }
   static Value integer(int64_t number);
+  static Value real(double number);
+  /// The integer that is left of a number without its fraction.
+  static Value truncated(double number);
   static Value string(std::string text, Type type = Type::string);
   /// A dict or a namespace has a key for each item.
   static Value container(Type type, std::vector<Value> items, std::vector<Value> keys = {});
@@ -50,17 +55,19 @@ class Value {
   bool is(Types... types) const {
     return ((type_ == types) || ...);
   }
-  bool is_number() const { return is(Type::boolean, Type::integer); }
+  bool is_whole() const { return is(Type::boolean, Type::integer); }
+  bool is_number() const { return is_whole() || is(Type::real); }
   bool is_array() const { return is(Type::list, Type::tuple); }
 
   // Each is zero or empty in a type that has no use for it.
-  int64_t number() const { return number_; }
+  int64_t number() const { return is(Type::real) ? 0 : number_; }
   const std::string& text() const { return contents().text; }
   const std::vector<Value>& items() const { return contents().items; }
   const std::vector<Value>& keys() const { return contents().keys; }
 
   // These throw if the value is of another type.
   int64_t as_integer() const;
+  double as_real() const;
   const std::string& as_string() const;
 
   bool truthy() const;
@@ -86,7 +93,7 @@ class Value {
   void make_room_for(const Value& item) const;
 
   Type type_ = Type::undefined;
-  int64_t number_ = 0;
+  int64_t number_ = 0;  // Of a float, its bits.
   std::shared_ptr<Contents> contents_;
 };
 
@@ -94,6 +101,9 @@ class Value {
 /// 32 bytes read or written. Whatever can grow faster than its input pays before it grows.
 class Budget {
  public:
+  /// Finding a float's digits, or its remainder, can take a thousand rounds.
+  static constexpr int64_t kStepsPerFloat = 32;
+
   explicit Budget(int64_t steps) : limit_(steps) {}
 
   void spend(int64_t steps);
@@ -103,6 +113,8 @@ class Budget {
   }
   /// Pays for the slowest search that texts of these sizes allow.
   void search(std::string_view text, std::string_view needle);
+  /// Python's `str`. The caller pays for what it does with the text.
+  std::string print(const Value& value);
   void append(std::string& text, std::string_view piece);
   Value string(std::string_view text, Type type = Type::string);
   Value container(Type type, std::vector<Value> items, std::vector<Value> keys = {});
