@@ -13,6 +13,12 @@ using DownloadProgress =
     std::function<void(std::string_view file, std::int64_t done, std::int64_t total)>;
 
 /// The files of "owner/name", from the standard Hugging Face cache, downloaded first if need be.
+/// The address of the model's page on the hub will do for its id.
 ModelFiles hub_files(const std::string& id, DownloadProgress progress = {});
+
+/// The same. `log` is told of long waits, of a token that the hub refuses, and of a cached model
+/// that starts without the hub's word on its optional files.
+ModelFiles hub_files(const std::string& id, DownloadProgress progress,
+                     std::function<void(std::string_view)> log);
 
 }  // namespace flashmoon

@@ -2,7 +2,8 @@ find_package(CURL 7.87 REQUIRED GLOBAL)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto GLOBAL)
 
 flashmoon_layer(hub
-  SOURCES cache.cpp download.cpp http.cpp hub_files.cpp names.cpp repository.cpp settings.cpp
+  SOURCES answer.cpp backoff.cpp cache.cpp download.cpp http.cpp hub_files.cpp model_id.cpp
+          names.cpp repository.cpp settings.cpp
   PUBLIC flashmoon::model
   PRIVATE flashmoon::io)
 flashmoon_link_dependency(hub CURL::libcurl curl)

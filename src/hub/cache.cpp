@@ -55,6 +55,15 @@ void Cache::write_commit(std::string_view commit) const {
   io::replace_file(reference(), {std::as_bytes(std::span(commit))});
 }
 
+bool Cache::has_weights(std::string_view commit) const {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder_ / "snapshots" / commit, error), end;
+       !error && entry != end; entry.increment(error)) {
+    if (entry->path().extension() == ".safetensors" && is_file(entry->path())) return true;
+  }
+  return false;
+}
+
 bool Cache::is_noted_absent(std::string_view commit, std::string_view file_name) const {
   return is_file(absence_note(commit, file_name));
 }

@@ -27,6 +27,9 @@ class Cache {
   std::string read_commit() const;
   void write_commit(std::string_view commit) const;
 
+  /// Whether any safetensors file of the commit has arrived.
+  bool has_weights(std::string_view commit) const;
+
   bool is_noted_absent(std::string_view commit, std::string_view file_name) const;
   /// Does nothing if the cache is read-only: the note only saves a request.
   void note_absent(std::string_view commit, std::string_view file_name) const;

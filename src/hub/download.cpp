@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/message.h"
+#include "hub/backoff.h"
 #include "hub/names.h"
 #include "os/file_lock.h"
 #include "os/os.h"
@@ -121,6 +122,7 @@ class Download {
       require(
           response.is_worth_retrying() && backoff.pause_after(response, tick_), "cannot download ",
           file_.url, ": ", response.describe(),
+          response.status == 429 ? concat(". ", advice_on_rate_limit(settings_)) : "",
           done_ > 0 ? concat(". The next try resumes at byte ", done_, " of ", file_.size) : "");
     }
     output_.close();

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <exception>
-#include <thread>
 #include <utility>
 
 #include "core/message.h"
@@ -15,7 +14,6 @@ namespace flashmoon::hub {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using std::chrono::milliseconds;
 
 constexpr long kMaxRedirects = 10;
 
@@ -28,7 +26,8 @@ bool is_permanent(CURLcode code) {
 /// One request and its redirects: a GET if there is a sink, or else a HEAD.
 class Exchange {
  public:
-  Exchange(CURLM* connections, const Settings& settings, const std::string& url, const Sink* sink)
+  Exchange(CURLM* connections, const Settings& settings, const std::string& url,
+           const std::string& token, const Sink* sink)
       : connections_(connections), sink_(sink) {
     require(easy_ != nullptr, "cannot start libcurl");
     set(CURLOPT_URL, url.c_str());
@@ -46,11 +45,13 @@ class Exchange {
     set(CURLOPT_WRITEFUNCTION, &deliver<&Exchange::take_body>);
     set(CURLOPT_WRITEDATA, this);
     if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
-    if (!settings.ca_folder.empty()) set(CURLOPT_CAPATH, settings.ca_folder.c_str());
-    if (!settings.token.empty()) {
+    // Windows' TLS takes no folder of certificates. It refuses this, and trusts the system's store.
+    if (!settings.ca_folder.empty())
+      curl_easy_setopt(easy_.get(), CURLOPT_CAPATH, settings.ca_folder.c_str());
+    if (!token.empty()) {
       // libcurl withholds this from any other scheme, host or port.
       set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-      set(CURLOPT_XOAUTH2_BEARER, settings.token.c_str());
+      set(CURLOPT_XOAUTH2_BEARER, token.c_str());
     }
   }
   Exchange(const Exchange&) = delete;
@@ -64,7 +65,8 @@ class Exchange {
             curl_easy_strerror(code));
   }
 
-  Response run(milliseconds stall_timeout, const Tick& tick) {
+  Response run(const Timeouts& timeouts, const Tick& tick) {
+    set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(timeouts.connection.count()));
     check(curl_multi_add_handle(connections_, easy_.get()));
     for (Clock::time_point last_heard = Clock::now();;) {
       int running = 0;
@@ -72,8 +74,8 @@ class Exchange {
       if (exception_) std::rethrow_exception(exception_);
       if (running == 0) break;
       if (std::exchange(heard_, false)) last_heard = Clock::now();
-      if (Clock::now() - last_heard > stall_timeout) {
-        response_.fault = concat("the server sent nothing for ", stall_timeout.count(), " ms");
+      if (Clock::now() - last_heard > timeouts.silence) {
+        response_.fault = concat("the server sent nothing for ", timeouts.silence.count(), " ms");
         return response_;
       }
       tick();
@@ -110,6 +112,10 @@ class Exchange {
   bool take_header(std::string_view line) {
     auto& headers = response_.headers;
     if (line.starts_with("HTTP/")) {
+      if (response_.status / 100 == 3) {
+        response_.was_redirected = true;
+        response_.was_resolved = headers.contains("x-repo-commit");
+      }
       response_.status =
           static_cast<int>(parse_count(line.substr(line.find(' ') + 1, 3)).value_or(0));
       std::erase_if(headers, [](const auto& header) { return !header.first.starts_with("x-"); });
@@ -142,18 +148,24 @@ std::string Response::header(const std::string& name) const {
   return found == headers.end() ? "" : found->second;
 }
 
+bool Response::is_refusal_by_storage() const {
+  if (status / 100 != 4 || headers.contains("x-error-code")) return false;
+  return was_resolved || (was_redirected && status == 403);
+}
+
 bool Response::is_worth_retrying() const {
   if (!fault.empty()) return !fault_is_permanent;
-  return status == 408 || status == 429 || status >= 500;
+  return status == 408 || status == 429 || status >= 500 || is_refusal_by_storage();
 }
 
 std::string Response::describe() const {
   if (!fault.empty()) return fault;
   const std::string message = printable(header("x-error-message"));
-  return concat("HTTP ", status, message.empty() ? "" : ": ", message);
+  return concat("HTTP ", status, is_refusal_by_storage() ? " from the hub's storage server" : "",
+                message.empty() ? "" : ": ", message);
 }
 
-Client::Client(const Settings& settings) : settings_(settings) {
+Client::Client(Settings& settings) : settings_(settings) {
   require(settings.endpoint.starts_with("https://") || settings.endpoint.starts_with("http://"),
           "HF_ENDPOINT must start with https:// or http://, but is \"",
           printable(settings.endpoint), '"');
@@ -165,29 +177,31 @@ Client::Client(const Settings& settings) : settings_(settings) {
   require(connections_ != nullptr, "cannot start libcurl");
 }
 
-Response Client::head(const std::string& url, milliseconds stall_timeout, const Tick& tick) {
-  return Exchange(connections_.get(), settings_, url, nullptr).run(stall_timeout, tick);
+Response Client::authorize(const std::function<Response(const std::string&)>& request) {
+  Response first = request(settings_.token);
+  if (settings_.token.empty() || first.status != 401 || first.is_refusal_by_storage()) return first;
+  Response anonymous = request("");
+  if (anonymous.is_worth_retrying()) return anonymous;
+  if (anonymous.status == 401 || anonymous.status == 403) return first;
+  settings_.token.clear();
+  settings_.log(concat(settings_.endpoint, " refuses your token (", first.describe(),
+                       "), which may have expired. Going on without it."));
+  return anonymous;
+}
+
+Response Client::head(const std::string& url, const Timeouts& timeouts, const Tick& tick) {
+  return authorize([&](const std::string& token) {
+    return Exchange(connections_.get(), settings_, url, token, nullptr).run(timeouts, tick);
+  });
 }
 
 Response Client::get(const std::string& url, std::int64_t offset, const Sink& sink,
                      const Tick& tick) {
-  Exchange exchange(connections_.get(), settings_, url, &sink);
-  if (offset > 0) exchange.set(CURLOPT_RANGE, concat(offset, '-').c_str());
-  return exchange.run(settings_.stall_timeout, tick);
-}
-
-bool Backoff::pause_after(const Response& failure, const Tick& tick) {
-  if (++failures_ >= settings_.attempts) return false;
-  const std::int64_t asked = parse_count(failure.header("retry-after")).value_or(0);
-  const milliseconds pause =
-      std::max<milliseconds>(settings_.first_pause * (1 << std::min(failures_ - 1, 20)),
-                             std::chrono::seconds(std::min<std::int64_t>(asked, 86'400)));
-  const Clock::time_point end = Clock::now() + std::min(pause, settings_.longest_pause);
-  while (Clock::now() < end) {
-    tick();
-    std::this_thread::sleep_until(std::min(end, Clock::now() + kTickInterval));
-  }
-  return true;
+  return authorize([&](const std::string& token) {
+    Exchange exchange(connections_.get(), settings_, url, token, &sink);
+    if (offset > 0) exchange.set(CURLOPT_RANGE, concat(offset, '-').c_str());
+    return exchange.run(settings_.timeouts, tick);
+  });
 }
 
 }  // namespace flashmoon::hub

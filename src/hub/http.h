@@ -1,4 +1,4 @@
-// HTTP requests that notice stalls and can be cancelled, and the pauses between retries.
+// HTTP requests that notice stalls and can be cancelled.
 #pragma once
 
 #include <chrono>
@@ -24,9 +24,14 @@ struct Response {
   /// Why the exchange broke off, if it did.
   std::string fault;
   bool fault_is_permanent = false;
+  bool was_redirected = false;
+  /// Whether a redirect named a commit, which shows that the hub has the file.
+  bool was_resolved = false;
 
   /// Empty if absent.
   std::string header(const std::string& name) const;
+  /// The hub redirects to signed addresses, which expire. Asking it again brings a fresh one.
+  bool is_refusal_by_storage() const;
   bool is_worth_retrying() const;
   /// The fault, or the status and the server's explanation.
   std::string describe() const;
@@ -36,33 +41,22 @@ struct Response {
 using Sink = std::function<bool(const Response&, std::string_view)>;
 
 /// Follows redirects, and sends the token only to the scheme, host and port of the URL given.
+/// If a server refuses the token but serves the request without it, it is dropped from `settings`.
 class Client {
  public:
-  explicit Client(const Settings& settings);
+  explicit Client(Settings& settings);
 
   /// Stops at a redirect that describes the file, since storage servers may refuse HEAD.
-  Response head(const std::string& url, std::chrono::milliseconds stall_timeout, const Tick& tick);
+  Response head(const std::string& url, const Timeouts& timeouts, const Tick& tick);
 
   /// Asks for the bytes from `offset` on. The server is free to send others.
   Response get(const std::string& url, std::int64_t offset, const Sink& sink, const Tick& tick);
 
  private:
-  const Settings& settings_;
+  Response authorize(const std::function<Response(const std::string& token)>& request);
+
+  Settings& settings_;
   std::shared_ptr<void> connections_;
-};
-
-/// Counts failures, and pauses after each.
-class Backoff {
- public:
-  explicit Backoff(const Settings& settings) : settings_(settings) {}
-
-  /// False, at once, if the attempts are used up.
-  bool pause_after(const Response& failure, const Tick& tick);
-  void reset() { failures_ = 0; }
-
- private:
-  const Settings& settings_;
-  int failures_ = 0;
 };
 
 }  // namespace flashmoon::hub

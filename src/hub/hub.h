@@ -18,6 +18,12 @@ struct Progress {
   std::int64_t total = 0;
 };
 
+/// A request fails if it has no connection after the first, or meets silence for the second.
+struct Timeouts {
+  std::chrono::milliseconds connection;
+  std::chrono::milliseconds silence;
+};
+
 struct Settings {
   std::string endpoint = "https://huggingface.co";
   std::string token;
@@ -30,40 +36,46 @@ struct Settings {
   /// Called as bytes arrive and many times a second during any wait, but never for a cached file.
   /// It may throw to cancel: the exception passes through, and a later fetch resumes.
   std::function<void(const Progress&)> progress;
+  /// Told of long waits, and of whatever a fetch goes on without.
+  std::function<void(std::string_view)> log = [](std::string_view) {};
 
   /// A fetch gives up after this many requests in a row that bring nothing new.
   int attempts = 5;
   /// The pause between them doubles from the first, or is what the server asks for.
   std::chrono::milliseconds first_pause{500};
-  std::chrono::milliseconds longest_pause{60'000};
-  /// A request fails after this much silence.
-  std::chrono::milliseconds stall_timeout{30'000};
-  /// The same, for the one request that may delay a cached model. See `fetch_optional`.
-  std::chrono::milliseconds probe_timeout{2'000};
+  /// The hub's quotas last five minutes.
+  std::chrono::milliseconds longest_pause{310'000};
+  Timeouts timeouts{std::chrono::seconds(30), std::chrono::seconds(30)};
+  /// For the requests that may delay a cached model. See `fetch_optional`.
+  Timeouts probe_timeouts{std::chrono::seconds(2), std::chrono::seconds(10)};
 
-  /// Reads HF_ENDPOINT, HF_TOKEN, HF_TOKEN_PATH, HF_HUB_CACHE, HF_HOME, XDG_CACHE_HOME and
-  /// HF_HUB_OFFLINE as huggingface_hub does, and CURL_CA_BUNDLE, SSL_CERT_FILE and SSL_CERT_DIR as
-  /// curl does.
+  /// Reads HF_ENDPOINT, HF_TOKEN, HF_TOKEN_PATH, HF_HUB_DISABLE_IMPLICIT_TOKEN, HF_HUB_CACHE,
+  /// HF_HOME, XDG_CACHE_HOME and HF_HUB_OFFLINE as huggingface_hub does, and CURL_CA_BUNDLE,
+  /// SSL_CERT_FILE and SSL_CERT_DIR as curl does.
   static Settings from_environment();
 };
 
-/// Whether the text has the form "owner/name" that the hub allows.
-bool is_model_id(std::string_view text);
+/// The "owner/name" in an id, or in the address of a model's main branch on the hub. Empty if the
+/// text is neither. tests/hub/model_ids.json has examples, which JavaScript must read alike.
+std::string model_id_in(std::string_view text);
+inline bool is_model_id(std::string_view text) { return !model_id_in(text).empty(); }
 
 /// The files of one commit of a model: the commit that the cache has, or else the hub's newest.
 /// Any number of these, in any processes, may share a cache; each is for one thread at a time.
 class Repository {
  public:
-  Repository(std::string id, Settings settings);
+  Repository(std::string_view model, Settings settings);
 
-  /// The cached file's path, downloading it first if need be.
+  /// The cached file's path, downloading it first if need be. Throws llm::MissingFile if the model
+  /// has no such file.
   std::filesystem::path fetch(std::string_view file_name);
 
   /// The same, but empty if the model has no such file.
   ///
-  /// The cache may have neither the file nor a note of its absence. While all other files have come
-  /// from the cache, the hub is then asked once and briefly, and without a usable answer the file
-  /// counts as absent for this run. Once the hub has answered, its failures are errors.
+  /// The cache may have neither the file nor a note of its absence. The hub's failure to say is
+  /// then an error, with one exception: a model whose weights are cached must start without a
+  /// network. Until the hub has answered it is only probed, which is to ask briefly, and after a
+  /// failure, which is logged, the cached files are all there is.
   std::optional<std::filesystem::path> fetch_optional(std::string_view file_name);
 
  private:

@@ -5,7 +5,13 @@
 namespace flashmoon {
 
 ModelFiles hub_files(const std::string& id, DownloadProgress progress) {
+  return hub_files(id, std::move(progress), nullptr);
+}
+
+ModelFiles hub_files(const std::string& id, DownloadProgress progress,
+                     std::function<void(std::string_view)> log) {
   hub::Settings settings = hub::Settings::from_environment();
+  if (log) settings.log = std::move(log);
   if (progress) {
     settings.progress = [progress = std::move(progress)](const hub::Progress& now) {
       progress(now.file, now.done, now.total);

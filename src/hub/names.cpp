@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "hub/hub.h"
-
 namespace flashmoon::hub {
 namespace {
 
@@ -13,13 +11,6 @@ bool is_word_character(char c) {
 }
 
 bool is_plain_character(char c) { return is_word_character(c) || c == '-' || c == '.'; }
-
-/// One half of a model id. The cache joins the halves with "--".
-bool is_plain_name(std::string_view text) {
-  return !text.empty() && text.size() <= 96 && std::ranges::all_of(text, is_plain_character) &&
-         is_word_character(text.front()) && is_word_character(text.back()) &&
-         text.find("--") == text.npos && text.find("..") == text.npos;
-}
 
 /// Windows drops a trailing dot or space, and gives '\' and ':' meanings of their own.
 bool is_path_part(std::string_view text) {
@@ -36,18 +27,14 @@ bool is_hex(std::string_view text, std::size_t digits) {
 
 }  // namespace
 
-bool is_model_id(std::string_view text) {
-  const std::size_t slash = text.find('/');
-  return slash != text.npos && is_plain_name(text.substr(0, slash)) &&
-         is_plain_name(text.substr(slash + 1));
+bool is_plain_name(std::string_view text) {
+  return !text.empty() && text.size() <= 96 && std::ranges::all_of(text, is_plain_character) &&
+         is_word_character(text.front()) && is_word_character(text.back()) &&
+         text.find("--") == text.npos && text.find("..") == text.npos;
 }
 
 bool is_file_name(std::string_view text) {
-  for (std::size_t slash = text.find('/'); slash != text.npos; slash = text.find('/')) {
-    if (!is_path_part(text.substr(0, slash))) return false;
-    text.remove_prefix(slash + 1);
-  }
-  return is_path_part(text);
+  return std::ranges::all_of(split(text, '/'), is_path_part);
 }
 
 bool is_etag(std::string_view text) { return is_plain_name(text); }
@@ -79,6 +66,14 @@ std::optional<std::int64_t> parse_count(std::string_view text) {
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (error != std::errc() || stop != text.data() + text.size() || count < 0) return std::nullopt;
   return count;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t at = 0; (at = text.find(separator)) != text.npos; text.remove_prefix(at + 1))
+    parts.push_back(text.substr(0, at));
+  parts.push_back(text);
+  return parts;
 }
 
 std::string lower_case(std::string_view text) {

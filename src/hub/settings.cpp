@@ -19,6 +19,11 @@ std::string variable(std::initializer_list<const char*> names) {
   return {};
 }
 
+bool is_on(std::initializer_list<const char*> names) {
+  const std::string value = lower_case(variable(names));
+  return value == "1" || value == "on" || value == "yes" || value == "true";
+}
+
 /// Empty if the parent is: an unknown home must not turn into the working directory.
 fs::path below(const fs::path& parent, const fs::path& child) {
   return parent.empty() ? parent : parent / child;
@@ -54,7 +59,6 @@ std::string system_ca_file() {
 Settings Settings::from_environment() {
   const fs::path caches = path_variable({"XDG_CACHE_HOME"}, below(home(), ".cache"));
   const fs::path hf_home = path_variable({"HF_HOME"}, below(caches, "huggingface"));
-  const std::string offline = lower_case(variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}));
 
   Settings settings;
   if (const std::string url = variable({"HF_ENDPOINT"}); !url.empty()) settings.endpoint = url;
@@ -62,8 +66,9 @@ Settings Settings::from_environment() {
   if (settings.token.empty()) {
     settings.token = read_token(path_variable({"HF_TOKEN_PATH"}, below(hf_home, "token")));
   }
+  if (is_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) settings.token.clear();
   settings.cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, below(hf_home, "hub"));
-  settings.offline = offline == "1" || offline == "on" || offline == "yes" || offline == "true";
+  settings.offline = is_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
   settings.ca_file = variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   if (settings.ca_file.empty()) settings.ca_file = system_ca_file();
   if (variable({"CURL_CA_BUNDLE"}).empty()) settings.ca_folder = variable({"SSL_CERT_DIR"});

@@ -67,7 +67,7 @@ TEST_F(Downloads, ResumeForAsLongAsEachAttemptBringsSomething) {
 }
 
 TEST_F(Downloads, ResumeAfterAStall) {
-  settings.stall_timeout = std::chrono::milliseconds(300);
+  settings.timeouts.silence = std::chrono::milliseconds(300);
   EXPECT_THAT(ranges_despite({{.cut_after = 100, .stall = true}}), testing::Contains("bytes=100-"));
 }
 

@@ -44,6 +44,7 @@ class HubTest : public testing::Test {
     settings.cache = folder / "my cache";
     settings.attempts = 3;
     settings.first_pause = settings.longest_pause = std::chrono::milliseconds(1);
+    settings.log = [this](std::string_view line) { log.emplace_back(line); };
   }
 
   ~HubTest() override {
@@ -68,6 +69,7 @@ class HubTest : public testing::Test {
   const fs::path folder = fs::temp_directory_path() / concat("flashmoon-", std::random_device()());
   const std::string commit = std::string(40, 'a');
   std::string weights;
+  std::vector<std::string> log;
   FakeHub hub;
   Settings settings;
 };

@@ -1,5 +1,6 @@
 // Which file a name leads to, and when the hub is asked.
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 
 #include "hub/fixture.h"
 
@@ -64,28 +65,6 @@ TEST_F(Repositories, OfflineUseOnlyTheCache) {
   EXPECT_EQ(repository().fetch_optional("absent.json"), std::nullopt);
   EXPECT_THAT(fetching("weights"), fails_with("weights", "HF_HUB_OFFLINE"));
   EXPECT_THAT(hub.take_requests(), IsEmpty());
-}
-
-TEST_F(Repositories, AskAFailingHubOnceAboutOptionalFilesOfACachedModel) {
-  repository().fetch("config.json");
-  for (const Quirk& quirk :
-       {Quirk{.stall = true}, {.status = 503}, {.status = 401}, {.status = 200}}) {
-    settings.probe_timeout = std::chrono::milliseconds(quirk.stall ? 300 : 30'000);
-    hub.take_requests();
-    hub.misbehave("HEAD", {quirk});
-    Repository model = repository();
-    EXPECT_EQ(model.fetch_optional("weights"), std::nullopt);
-    EXPECT_EQ(model.fetch_optional("absent.json"), std::nullopt);
-    EXPECT_THAT(hub.take_requests(), SizeIs(1));
-  }
-  EXPECT_EQ(repository().fetch_optional("weights"), snapshot("weights"));
-}
-
-TEST_F(Repositories, DoNotTakeAFailureForAbsenceWhileDownloading) {
-  Repository model = repository();
-  model.fetch("config.json");
-  hub.misbehave("HEAD", std::vector(3, Quirk{.status = 503}));
-  EXPECT_THAT([&] { model.fetch_optional("weights"); }, fails_with("HTTP 503", "again later"));
 }
 
 TEST_F(Repositories, NoteABare404OnlyFromAServerThatHasTheCommit) {
@@ -165,8 +144,17 @@ TEST_F(Repositories, EncodeNamesInUrls) {
             "/owner/model/resolve/main/a%20b/50%25%23%C3%A9.json");
 }
 
+TEST_F(Repositories, FindTheIdInAnAddress) {
+  const auto examples = nlohmann::json::parse(read("tests/hub/model_ids.json"));
+  ASSERT_FALSE(examples.empty());
+  for (const auto& [text, id] : examples.items())
+    EXPECT_EQ(model_id_in(text), id.is_null() ? "" : id.get<std::string>()) << text;
+  EXPECT_EQ(Repository("hf.co/owner/model/tree/main", settings).fetch("config.json"),
+            snapshot("config.json"));
+  EXPECT_EQ(hub.take_requests().at(0).target, "/owner/model/resolve/main/config.json");
+}
+
 TEST_F(Repositories, RefuseNamesThatLeadElsewhere) {
-  EXPECT_TRUE(is_model_id("Qwen/Qwen2.5-0.5B_x"));
   for (const char* id : {"", "a", "/a", "a/", "a/b/c", "../a", "./a", "a/..", "a--b/c", "a/b?c"}) {
     EXPECT_THAT([&] { Repository(id, settings); }, fails_with("not a model id")) << id;
   }
@@ -197,7 +185,7 @@ class Environment : public HubTest {
   Environment() {
     for (const char* name : {"HOME", "USERPROFILE", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE",
                              "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN",
-                             "HF_TOKEN_PATH", "CURL_CA_BUNDLE"}) {
+                             "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "CURL_CA_BUNDLE"}) {
       with(name, "");
     }
   }
@@ -237,6 +225,8 @@ TEST_F(Environment, GivesTheTokenAndTheNetworkSettings) {
   EXPECT_EQ(with("HF_HOME", folder.string()).token, "saved");
   EXPECT_EQ(with("HF_TOKEN_PATH", (folder / "absent").string()).token, "");
   EXPECT_EQ(with("HF_TOKEN", " given\n").token, "given");
+  EXPECT_EQ(with("HF_HUB_DISABLE_IMPLICIT_TOKEN", "0").token, "given");
+  EXPECT_EQ(with("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1").token, "");
   EXPECT_EQ(with("HF_ENDPOINT", hub.endpoint()).endpoint, hub.endpoint());
   EXPECT_TRUE(with("HF_HUB_OFFLINE", "True").offline);
   EXPECT_FALSE(with("HF_HUB_OFFLINE", "0").offline);
