@@ -1,4 +1,5 @@
 import { ChatView } from './chat/view.js';
+import { ignoreSecondClicks } from './double-click.js';
 import { startKernelsView } from './kernels/view.js';
 import { startSettingsPanel } from './settings-panel.js';
 
@@ -12,6 +13,7 @@ function showView(): void {
   }
 }
 
+ignoreSecondClicks();
 new ChatView().start();
 startKernelsView();
 startSettingsPanel();

@@ -1,19 +1,26 @@
 // What survives a reload. Each key holds its format's version, so that no release reads or
 // overwrites a format that it does not know.
 
+/** Who sees a value: every tab on every visit, or this tab until it is closed. */
+type Scope = 'browser' | 'tab';
+
+function storageOf(scope: Scope): Storage {
+  return scope === 'tab' ? sessionStorage : localStorage;
+}
+
 /** Undefined if there is nothing, or the browser forbids storage. */
-export function readStored(key: string): unknown {
+export function readStored(key: string, scope: Scope = 'browser'): unknown {
   try {
-    return JSON.parse(localStorage.getItem(key) ?? '');
+    return JSON.parse(storageOf(scope).getItem(key) ?? '');
   } catch {
     return undefined;
   }
 }
 
 /** False if storage is full or forbidden. */
-export function writeStored(key: string, value: unknown): boolean {
+export function writeStored(key: string, value: unknown, scope: Scope = 'browser'): boolean {
   try {
-    localStorage.setItem(key, JSON.stringify(value));
+    storageOf(scope).setItem(key, JSON.stringify(value));
     return true;
   } catch {
     return false;

@@ -1,5 +1,8 @@
-// The message box, with Send and Stop. A message can be drafted at any time.
+// The message box, with Send and Stop. A message can be drafted at any time, and outlasts a reload.
 import { find, isFocusLost } from '../dom.js';
+import { readStored, writeStored } from '../storage.js';
+
+const DRAFT_KEY = 'flashmoon-draft-v1';
 
 export type ComposerState = 'no-model' | 'ready' | 'replying';
 
@@ -15,7 +18,9 @@ export class Composer {
   private state: ComposerState = 'no-model';
 
   constructor(private readonly handlers: Handlers) {
-    this.input.oninput = () => this.render();
+    const draft = readStored(DRAFT_KEY, 'tab');
+    if (typeof draft === 'string') this.input.value = draft;
+    this.input.oninput = () => this.noteEdit();
     this.input.onkeydown = (event) => {
       if (event.key === 'Enter' && !event.shiftKey && !event.isComposing) this.submit(event);
     };
@@ -38,7 +43,7 @@ export class Composer {
   /** Adds to what has been typed. */
   draft(text: string): void {
     this.input.value = [this.input.value, text].filter(Boolean).join('\n');
-    this.render();
+    this.noteEdit();
     this.focus();
   }
 
@@ -50,10 +55,17 @@ export class Composer {
     event.preventDefault();
     if (this.state === 'no-model') find('#offer-load').focus();
     if (this.send.disabled) return;
-    const text = this.input.value.trim();
+    // The first line keeps its indent, which matters in code.
+    const text = this.input.value.replace(/^\s*\n/, '').trimEnd();
     this.input.value = '';
+    this.noteEdit();
     this.focus();
     this.handlers.onSend(text);
+  }
+
+  private noteEdit(): void {
+    writeStored(DRAFT_KEY, this.input.value, 'tab');
+    this.render();
   }
 
   private render(): void {
@@ -63,6 +75,8 @@ export class Composer {
     send.hidden = state === 'replying';
     stop.hidden = state !== 'replying';
     input.style.height = '';
-    if (input.value !== '') input.style.height = `${input.scrollHeight}px`;
+    // It has no height while the other view shows.
+    if (input.value !== '' && input.scrollHeight > 0)
+      input.style.height = `${input.scrollHeight}px`;
   }
 }

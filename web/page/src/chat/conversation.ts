@@ -1,60 +1,65 @@
-// The conversation belongs to the page, so it outlives any model, device or visit.
-import type { ChatMessage, Generation } from 'flashmoon/model';
+// The conversation belongs to the page, so it outlives any model, device or visit. All tabs share
+// it: each change is made to what is stored at that moment, and touches only the turns it names.
 import { readStored, writeStored } from '../storage.js';
+import { type Turn, parseTurns } from './turn.js';
 
 const KEY = 'flashmoon-conversation-v1';
 
-/** A message and its reply. This is the stored format. */
-export interface Turn {
-  prompt: string;
-  model: string;
-  thought: string;
-  answer: string;
-  /** It is `interrupted` until the reply ends, which is what an error or a reload leaves. */
-  ending: Generation['finishReason'] | 'interrupted';
-  tokens: number;
-  /** 0 until it can be measured. */
-  tokensPerSecond: number;
-  /** Earlier messages that did not fit in the model's context. */
-  droppedMessages: number;
+export class Conversation {
+  turns = parseTurns(readStored(KEY));
+  /** False while the browser refuses to store it. Then this tab's turns are the only whole copy. */
+  isSaved = true;
+  /** The turn whose reply this tab is writing, which is ahead of its stored copy. */
+  writing?: Turn;
+
+  constructor(private readonly onChange: () => void) {
+    addEventListener('storage', ({ key }) => {
+      if (key !== KEY) return;
+      this.turns = this.latest();
+      onChange();
+    });
+  }
+
+  /** Adds the turn, or replaces the one with its id. */
+  put(turn: Turn): void {
+    this.change((turns) => including(turns, turn));
+  }
+
+  remove({ id }: Turn): void {
+    this.change((turns) => turns.filter((turn) => turn.id !== id));
+  }
+
+  /** Gives the turns that there were. */
+  clear(): Turn[] {
+    const cleared = this.latest();
+    this.writing = undefined;
+    this.change(() => []);
+    return cleared;
+  }
+
+  /** Puts cleared turns back, before any that were added since. */
+  restore(cleared: Turn[]): void {
+    this.change((turns) => turns.reduce(including, cleared));
+  }
+
+  private change(edit: (turns: Turn[]) => Turn[]): void {
+    this.turns = edit(this.latest());
+    this.isSaved = writeStored(KEY, this.turns);
+    this.onChange();
+  }
+
+  /** A turn that has not changed stays the same object, and so keeps its view. */
+  private latest(): Turn[] {
+    if (!this.isSaved) return this.turns;
+    const known = new Map(this.turns.map((turn) => [JSON.stringify(turn), turn]));
+    const turns = parseTurns(readStored(KEY)).map(
+      (turn) => known.get(JSON.stringify(turn)) ?? turn,
+    );
+    return this.writing ? including(turns, this.writing) : turns;
+  }
 }
 
-/** What a model has dropped stays dropped, or it would read its whole context at every turn. */
-export function newTurn(prompt: string, model: string, previous?: Turn): Turn {
-  const droppedMessages = previous?.model === model ? previous.droppedMessages : 0;
-  const counts = { tokens: 0, tokensPerSecond: 0, droppedMessages };
-  return { prompt, model, thought: '', answer: '', ending: 'interrupted', ...counts };
-}
-
-/** Thoughts are left out, as templates that know them would do, and others would be confused. */
-export function historyOf(turns: Turn[]): ChatMessage[] {
-  return turns
-    .filter(({ ending, answer }) => ending !== 'interrupted' || answer !== '')
-    .flatMap(({ prompt, answer }) => [
-      { role: 'user', content: prompt },
-      { role: 'assistant', content: answer },
-    ]);
-}
-
-export function readTurns(): Turn[] {
-  const stored = readStored(KEY);
-  return Array.isArray(stored) ? stored.filter(isTurn) : [];
-}
-
-/** False if the browser would not store them. */
-export function writeTurns(turns: Turn[]): boolean {
-  return writeStored(KEY, turns);
-}
-
-export function onTurnsFromOtherTabs(listener: (turns: Turn[]) => void): void {
-  addEventListener('storage', ({ key }) => {
-    if (key === KEY) listener(readTurns());
-  });
-}
-
-function isTurn(value: unknown): value is Turn {
-  const fields = Object(value) as Record<string, unknown>;
-  return Object.entries(newTurn('', '')).every(
-    ([name, example]) => typeof fields[name] === typeof example,
-  );
+function including(turns: Turn[], turn: Turn): Turn[] {
+  const index = turns.findIndex(({ id }) => id === turn.id);
+  return index < 0 ? [...turns, turn] : turns.with(index, turn);
 }

@@ -1,5 +1,5 @@
 import type { Piece, Reply, TextStream } from 'flashmoon/model';
-import type { Turn } from './conversation.js';
+import type { Turn } from './turn.js';
 
 /** Writes the reply into `turn` as it comes, so that a failure leaves what there was. */
 export async function recordReply(

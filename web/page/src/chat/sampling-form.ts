@@ -1,81 +1,75 @@
 // The controls for replies. An empty field stands for the model's default, which it shows.
 import type { GenerateOptions, Sampling } from 'flashmoon/model';
 import { find } from '../dom.js';
-import { restoreInputs } from '../storage.js';
+import { readStored, writeStored } from '../storage.js';
+import { NumberField, type Range } from './number-field.js';
 
-const SAMPLING_NAMES = ['temperature', 'topK', 'topP'] as const;
+/** It holds each field's text and the switch's state, by their ids. */
+const KEY = 'flashmoon-replies-v1';
 
 export class SamplingForm {
-  private readonly form = find<HTMLFormElement>('#sampling-form');
-  private readonly maxTokens = find<HTMLInputElement>('#max-tokens');
   private readonly fields = {
-    temperature: find<HTMLInputElement>('#temperature'),
-    topK: find<HTMLInputElement>('#top-k'),
-    topP: find<HTMLInputElement>('#top-p'),
+    maxTokens: this.field('max-tokens', { min: 1, max: 1_000_000, step: 1 }),
+    temperature: this.field('temperature', { min: 0, max: 2, step: 0.05 }),
+    topK: this.field('top-k', { min: 0, max: 1_000_000, step: 1 }),
+    topP: this.field('top-p', { min: 0.01, max: 1, step: 0.01 }),
   };
-  private readonly store = restoreInputs(this.form, 'flashmoon-replies-v1');
+  private readonly thinkingSwitch = find<HTMLInputElement>('#thinking');
   private defaults?: Sampling;
 
   constructor() {
-    for (const field of Object.values(this.fields)) {
-      const slider = sliderOf(field);
-      slider.oninput = () => (field.value = slider.value);
-    }
-    this.form.oninput = () => this.render();
-    this.form.onchange = () => this.commit();
-    // The fields are cleared after this event.
-    this.form.onreset = () => setTimeout(() => this.commit());
-    this.render();
+    this.fill(Object(readStored(KEY)) as Record<string, unknown>);
+    this.thinkingSwitch.onchange = () => this.commit();
+    find('#sampling-form').onreset = (event) => {
+      event.preventDefault();
+      this.fill({});
+      this.commit();
+    };
   }
 
   get options(): GenerateOptions {
-    const { temperature, topK, topP } = this.fields;
+    const { maxTokens, temperature, topK, topP } = this.fields;
     return {
-      maxTokens: numberIn(this.maxTokens),
-      temperature: numberIn(temperature) ?? this.defaults?.temperature,
-      topK: numberIn(topK),
-      topP: numberIn(topP),
+      maxTokens: maxTokens.value,
+      temperature: temperature.value ?? this.defaults?.temperature,
+      topK: topK.value,
+      topP: topP.value,
     };
   }
 
   get thinking(): boolean {
-    return find<HTMLInputElement>('#thinking').checked;
+    return this.thinkingSwitch.checked;
   }
 
   adapt(defaults: Sampling, canSwitchThinking: boolean): void {
     this.defaults = defaults;
+    for (const name of ['temperature', 'topK', 'topP'] as const) {
+      this.fields[name].showDefault(defaults[name]);
+    }
     find('#thinking-switch').hidden = !canSwitchThinking;
     this.render();
   }
 
-  private commit(): void {
-    for (const field of [this.maxTokens, ...Object.values(this.fields)]) {
-      field.value = String(numberIn(field) ?? '');
+  private field(id: string, range: Range): NumberField {
+    return new NumberField(id, range, () => this.commit());
+  }
+
+  private fill(stored: Record<string, unknown>): void {
+    for (const field of Object.values(this.fields)) {
+      const text = stored[field.id];
+      field.set(typeof text === 'string' ? text : '');
     }
-    this.store();
+    this.thinkingSwitch.checked = stored.thinking !== false;
+    this.render();
+  }
+
+  private commit(): void {
+    const texts = Object.values(this.fields).map(({ id, value }) => [id, `${value ?? ''}`]);
+    writeStored(KEY, { ...Object.fromEntries(texts), thinking: this.thinking });
     this.render();
   }
 
   private render(): void {
-    for (const name of SAMPLING_NAMES) {
-      const field = this.fields[name];
-      const slider = sliderOf(field);
-      // The defaults are f32: 0.6 arrives as 0.6000000238.
-      const fallback = this.defaults && String(Number(this.defaults[name].toPrecision(6)));
-      if (fallback) field.placeholder = fallback;
-      slider.value = field.value || (fallback ?? slider.defaultValue);
-    }
     find('#greedy-hint').hidden = this.options.temperature !== 0;
   }
-}
-
-function sliderOf(field: HTMLInputElement): HTMLInputElement {
-  return field.nextElementSibling as HTMLInputElement;
-}
-
-/** The nearest number that the field allows. */
-function numberIn({ value, valueAsNumber, min, max, step }: HTMLInputElement): number | undefined {
-  if (value === '') return undefined;
-  const bounded = Math.min(Math.max(valueAsNumber, Number(min)), Number(max));
-  return step === 'any' ? bounded : Math.round(bounded);
 }

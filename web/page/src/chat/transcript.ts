@@ -1,8 +1,9 @@
 // The turns on the screen. It follows a growing reply unless the reader has scrolled up.
+import type { PromptProgress } from 'flashmoon/model';
 import { find } from '../dom.js';
 import { Pacer } from '../pacer.js';
-import type { Turn } from './conversation.js';
-import { TurnView } from './turn-view.js';
+import { type TurnHandlers, TurnView } from './turn-view.js';
+import type { Turn } from './turn.js';
 
 const NEAR_END_PIXELS = 24;
 
@@ -10,20 +11,37 @@ export class Transcript {
   private readonly scroller = find('#transcript');
   private readonly list = find('#turns');
   private readonly pacer = new Pacer();
-  private views = new Map<Turn, TurnView>();
+  private views = new Map<string, TurnView>();
   private isFollowing = true;
   private lastScrollTop = 0;
 
-  constructor(private readonly onRewrite: () => void) {
+  constructor(private readonly handlers: TurnHandlers) {
     this.scroller.onscroll = () => this.noteScroll();
     new ResizeObserver(() => this.follow()).observe(this.scroller);
+    // Formulas grow when KaTeX arrives, and again with its fonts.
+    document.fonts.addEventListener('loadingdone', () => this.follow());
   }
 
+  /** A turn that stays keeps its element in place, with any focus or selection in it. */
   show(turns: Turn[]): void {
-    this.views = new Map(turns.map((turn) => [turn, this.views.get(turn) ?? this.viewOf(turn)]));
-    this.list.replaceChildren(...[...this.views.values()].map((view) => view.element));
+    const views = new Map(turns.map((turn) => [turn.id, this.viewOf(turn)]));
+    for (const [id, { element }] of this.views) if (!views.has(id)) element.remove();
+    [...views.values()].forEach(({ element }, index) => {
+      const present = this.list.children.item(index);
+      if (present !== element) this.list.insertBefore(element, present);
+    });
+    this.views = views;
+    this.follow();
+  }
+
+  showEnd(): void {
     this.isFollowing = true;
     this.follow();
+  }
+
+  showReading(turn: Turn, reading: PromptProgress): void {
+    this.views.get(turn.id)?.noteReading(reading);
+    this.showWriting(turn);
   }
 
   showWriting(turn: Turn): void {
@@ -40,13 +58,13 @@ export class Transcript {
   }
 
   private viewOf(turn: Turn): TurnView {
-    const view = new TurnView(turn, this.onRewrite);
-    view.render(false);
+    const view = this.views.get(turn.id) ?? new TurnView(this.handlers);
+    view.show(turn);
     return view;
   }
 
   private render(turn: Turn, isWriting: boolean): void {
-    this.views.get(turn)?.render(isWriting);
+    this.views.get(turn.id)?.render(isWriting);
     this.follow();
   }
 

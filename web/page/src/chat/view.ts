@@ -7,110 +7,135 @@ import { NoticeSlot } from '../notice.js';
 import { explain } from '../problems.js';
 import { showSettings } from '../settings-panel.js';
 import { Composer } from './composer.js';
-import {
-  type Turn,
-  historyOf,
-  newTurn,
-  onTurnsFromOtherTabs,
-  readTurns,
-  writeTurns,
-} from './conversation.js';
+import { Conversation } from './conversation.js';
 import { recordReply } from './reply.js';
 import { SamplingForm } from './sampling-form.js';
 import { Transcript } from './transcript.js';
 import { factsOf } from './turn-view.js';
+import { type Turn, historyOf, newReply, newTurn, withChosenReply, withNewReply } from './turn.js';
+import { UndoOffer } from './undo.js';
 
 export class ChatView {
-  private turns: Turn[] = [];
   /** Present while a reply is being written. */
   private replying?: AbortController;
 
+  private readonly conversation = new Conversation(() => this.showConversation());
   private readonly notices = new NoticeSlot(find('#chat-notice'), () => this.composer.focus());
   private readonly loader = new ModelLoader(this.notices, () => this.noteModel());
   private readonly sampling = new SamplingForm();
-  private readonly transcript = new Transcript(() => this.rewrite());
+  private readonly transcript = new Transcript({
+    onRewrite: (turn) => this.rewrite(turn),
+    onChoose: (turn, place) => this.conversation.put(withChosenReply(turn, place)),
+  });
   private readonly composer = new Composer({
-    onSend: (text) => void this.reply(this.turns, text),
+    onSend: (text) => this.send(text),
     onStop: () => this.replying?.abort(),
+  });
+  private readonly undo = new UndoOffer({
+    onUndo: (cleared) => this.conversation.restore(cleared),
+    onClose: () => this.composer.focus(),
   });
 
   start(): void {
-    this.show(readTurns());
+    this.showConversation();
     this.loader.unload();
     find('#new-chat').onclick = () => this.newChat();
-    onTurnsFromOtherTabs((turns) => {
-      if (!this.replying) this.show(turns);
-    });
     addEventListener('pagehide', () => {
-      if (this.replying) this.save();
+      const { writing } = this.conversation;
+      if (writing) this.conversation.put(writing);
     });
   }
 
-  private async reply(earlier: Turn[], text: string): Promise<void> {
+  private send(text: string): void {
     const { loaded } = this.loader;
     if (!loaded) return;
-    const turn = newTurn(text, nameOf(loaded.choice.source), earlier.at(-1));
+    const { turns } = this.conversation;
+    const turn = newTurn(text, newReply(nameOf(loaded.choice.source), turns.at(-1)));
+    this.undo.withdraw();
+    void this.write(loaded, turns, turn, () => this.handBack(turn));
+  }
+
+  private rewrite(old: Turn): void {
+    const { loaded } = this.loader;
+    if (!loaded) return;
+    const earlier = this.conversation.turns.slice(0, -1);
+    const turn = withNewReply(old, newReply(nameOf(loaded.choice.source), earlier.at(-1)));
+    this.composer.focus();
+    void this.write(loaded, earlier, turn, () => this.conversation.put(old));
+  }
+
+  /** `takeBack` is for a reply that is stopped before its first token. */
+  private async write(
+    loaded: Loaded,
+    earlier: Turn[],
+    turn: Turn,
+    takeBack: () => void,
+  ): Promise<void> {
+    const { conversation, transcript } = this;
     const { signal } = (this.replying = new AbortController());
     this.notices.clear();
-    this.change([...earlier, turn]);
-    this.transcript.showWriting(turn);
+    conversation.put((conversation.writing = turn));
+    transcript.showEnd();
+    transcript.showWriting(turn);
     this.renderControls();
     try {
-      const { chat } = loaded;
-      chat.messages = historyOf(earlier).slice(turn.droppedMessages);
-      chat.thinking = chat.canSwitchThinking ? this.sampling.thinking : undefined;
-      const stream = chat.send(text, { ...this.sampling.options, signal });
-      await recordReply(stream, turn, () => this.transcript.showWriting(turn));
+      await this.generate(loaded, earlier, turn, signal);
       announce(`${turn.answer}\n${factsOf(turn, false)}`);
     } catch (error) {
       // Replacing the model rejects its reply, which is no failure.
       if (loaded === this.loader.loaded) this.reportFailure(error, loaded, turn);
     }
-    this.replying = undefined;
-    this.transcript.showFinished(turn);
-    this.save();
+    const wasCleared = conversation.writing !== turn;
+    this.replying = conversation.writing = undefined;
+    transcript.showFinished(turn);
+    if (!wasCleared) {
+      if (turn.ending === 'cancelled' && turn.tokens === 0) takeBack();
+      else conversation.put(turn);
+    }
     this.renderControls();
+  }
+
+  private generate(
+    { chat }: Loaded,
+    earlier: Turn[],
+    turn: Turn,
+    signal: AbortSignal,
+  ): Promise<void> {
+    chat.messages = historyOf(earlier).slice(turn.droppedMessages);
+    chat.thinking = chat.canSwitchThinking ? this.sampling.thinking : undefined;
+    const stream = chat.send(turn.prompt, {
+      ...this.sampling.options,
+      signal,
+      onPrompt: (progress) => this.transcript.showReading(turn, progress),
+    });
+    return recordReply(stream, turn, () => this.transcript.showWriting(turn));
+  }
+
+  /** Moves a message to the composer. A turn that has a reply to lose also stays. */
+  private handBack(turn: Turn): void {
+    if (turn.otherReplies.length === 0) this.conversation.remove(turn);
+    this.composer.draft(turn.prompt);
   }
 
   private reportFailure(error: unknown, loaded: Loaded, turn: Turn): void {
     const isModelSound = error instanceof FlashmoonError && error.code === 'invalid';
     if (!isModelSound) this.loader.unload();
-    const editMessage = (): void => {
-      this.change(this.turns.filter((each) => each !== turn));
-      this.composer.draft(turn.prompt);
-    };
+    const editMessage = (): void => this.handBack(turn);
     const remedies = { ...this.loader.remediesFor(loaded), editMessage };
     this.notices.show(explain(error, 'The model could not reply', remedies));
   }
 
-  private rewrite(): void {
-    this.composer.focus();
-    void this.reply(this.turns.slice(0, -1), this.turns[this.turns.length - 1].prompt);
-  }
-
   private newChat(): void {
-    const cleared = this.turns;
     showSettings(false);
     this.composer.focus();
-    if (cleared.length === 0) return;
+    if (this.conversation.turns.length === 0) return;
     this.replying?.abort();
-    const undo = { label: 'Undo', run: () => this.change(cleared) };
-    this.notices.show({ tone: 'note', title: 'The conversation was cleared', actions: [undo] });
-    this.change([]);
+    this.undo.offer(this.conversation.clear());
   }
 
-  private change(turns: Turn[]): void {
-    this.show(turns);
-    this.save();
-  }
-
-  private show(turns: Turn[]): void {
-    this.turns = turns;
-    this.transcript.show(turns);
-  }
-
-  private save(): void {
-    find('#unsaved').hidden = writeTurns(this.turns);
+  private showConversation(): void {
+    this.transcript.show(this.conversation.turns);
+    find('#unsaved').hidden = this.conversation.isSaved;
   }
 
   private noteModel(): void {

@@ -3,7 +3,7 @@ import { benchAttention, benchKernels } from '../../../dist/bench/index.js';
 import type { BenchOptions } from '../../../dist/bench/types.js';
 import { element, find, radios } from '../dom.js';
 import { formatCount, formatError, formatNumber, formatTime } from '../format.js';
-import { Bench, type Cells } from './bench.js';
+import { Bench, type Row } from './bench.js';
 import { Plot } from './plot.js';
 
 export function startKernelsView(): void {
@@ -13,7 +13,7 @@ export function startKernelsView(): void {
   new Bench(find('#kernel-bench'), device, measureKernels);
 }
 
-async function* measureAttention(options: BenchOptions, plot: Plot): AsyncIterable<Cells> {
+async function* measureAttention(options: BenchOptions, plot: Plot): AsyncIterable<Row> {
   plot.clear();
   for await (const row of benchAttention({ ...options, sweep: 'length' })) {
     const { shape, ms, naiveMs, gflops, error } = row;
@@ -21,23 +21,23 @@ async function* measureAttention(options: BenchOptions, plot: Plot): AsyncIterab
     const mask = row.causal ? ', causal' : '';
     find('#plot-shape').textContent = ` (${formatCount(heads, 'head')} of ${headSize}, f32${mask})`;
     plot.add({ length, flash: ms, naive: naiveMs });
-    yield [
-      `${length}`,
+    const cells = [
       naiveMs ? formatTime(naiveMs) : '–',
       formatTime(ms),
       naiveMs ? `${formatNumber(naiveMs / ms)}×` : '–',
       formatNumber(gflops),
       formatError(error),
     ];
+    yield { heading: `${length}`, cells, passed: true };
   }
 }
 
-async function* measureKernels(options: BenchOptions): AsyncIterable<Cells> {
+async function* measureKernels(options: BenchOptions): AsyncIterable<Row> {
   for await (const row of benchKernels(options)) {
     const { name, error, tolerance, ms, gflops, gigabytesPerSecond } = row;
-    yield [
-      name,
-      error <= tolerance
+    const passed = error <= tolerance;
+    const cells = [
+      passed
         ? element('span', { className: 'badge good' }, 'Pass')
         : element('span', { className: 'badge bad' }, 'Fail'),
       formatError(error),
@@ -45,5 +45,6 @@ async function* measureKernels(options: BenchOptions): AsyncIterable<Cells> {
       formatTime(ms),
       gflops ? `${formatNumber(gflops)} GFLOP/s` : `${formatNumber(gigabytesPerSecond)} GB/s`,
     ];
+    yield { heading: name, cells, passed };
   }
 }
