@@ -142,7 +142,7 @@ TEMPLATES = {
     "views and iterators": "{% set k = {'a': 1}.keys() %}{{ k|length }}{{ 'a' in k }}{{ k|join }}"
     "{{ not {}.items() }}{{ not []|select }}{{ k is sequence }}{{ ([1, 2]|select|reverse)[0] }}",
     "lower and upper": "{{ 'tea' in ('Café TEA' | lower) }}{% for s in ['Straße ﬁn ǰ ᾳ ᾈ ẞ', "
-    "'İı ǅ Я 世 \U00010400', 'ΟΔΟΣ Σ ΑΣ. ΑΣ.Α Α\u0301Σ ΣΑ'] %} {{ s|lower }} {{ s.upper() }}"
+    "'İı ǅ Я 世 \U00010400', 'ΟΔΟΣ Σ ΔΣ. ΔΣ.Δ Δ\u0301Σ ΣΔ'] %} {{ s|lower }} {{ s.upper() }}"
     "{% endfor %}",
     "title and capitalize": "{% for s in ['', 'éCOLE d\\'été (x-y) a1b_c', 'ßa ﬁN', 'ΑΣ', "
     "'ქართული', 'İZ'] %}{{ [s|title, s.title(), s|capitalize]|join('/') }} {% endfor %}",
@@ -157,16 +157,17 @@ TEMPLATES = {
     "''.splitlines(), s|indent, s|indent(1, true), s|indent('>', blank=true), ''|indent]|tojson }}",
     "format": "{{ 'a{}c'.format('b') }} {{ '{1}{0}{{{n}}}{0:}'.format(none, 0.5, n='é') }} "
     "{{ '{:03d} {:4d} {:.2f} {:07.1f} {:f}'.format(-5, 12, 0.125, -2.25, 1) }} {{ '-7'.zfill(4) }}",
-    "percent": "{{ '%s%%' % 5 }} {{ '%s %02d %.1f' % ('é', 3.9, 0.25) }} {{ '%d-%s'|format(1, x) }}",
+    "percent": "{{ '%s%%' % 5 }} {{ '%s %02d %.1f' % ('é', 3.9, 0.25) }} "
+    "{{ '%d-%s'|format(1, x) }}",
     "floats": "{{ [0.25, 2.0, -0.0, 0.1 + 0.2, 1e15, 1e16, 1.5E+300, 0.0001, 1.25e-5, 5e-324, "
-    "1_0.5, 1 / 3, 123456789.125, 1_000]|join(' ') }}{{ [0.5, 1e22]|tojson }}",
+    "1_0.5, 1 / 3, 123456789.125, 1_000, 2 ** -24]|join(' ') }}{{ [0.5, 1e22]|tojson }}",
     "float arithmetic": "{% for a in [7.5, -7.5, 6, 1] %}{% for b in [2, -2.0, 0.1] %}"
     "{{ [a + b, a - b, a * b, a / b, a // b, a % b]|join(',') }} {% endfor %}{% endfor %}"
     "{{ [2 ** 10, 2 ** -1, -2 ** 2, 2 ** 3 ** 2, 9 ** 0.5, 2 * 3 ** 2]|tojson }}",
     "floats as values": "{{ [1.0 == 1, 0.5 < 1, not 0.0, 1.0 is float, 1 is float, 1.0 is number, "
     "1.0 is integer, 2.0 is even, 2.0 in [2], {1: 'a'}[1.0], [1][0.0] is defined]|tojson }}",
-    "int and float": "{% for v in [7, -2.9, true, none, [], '', 'a', ' 12 ', '-3.7', '+1_0', '1e3', "
-    "'.5', '5.', '1__0', '_1', '1e', '1,5', 'café'] %}{{ v|int }},{{ v|float }} {% endfor %}"
+    "int and float": "{% for v in [7, -2.9, true, none, [], '', 'a', ' 12 ', '-3.7', '+1_0', "
+    "'1e3', '.5', '5.', '1__0', '_1', '1e', '1,5', 'café'] %}{{ v|int }},{{ v|float }} {% endfor %}"
     "{{ 'a'|int(4) }}{{ 'a'|float(default=none) }}{{ 'nan'|int }}",
     "round and abs": "{{ [2.5|round, 3.5|round, 2.675|round(2), 7|round, -0.4|round, "
     "1.21|round(1, 'ceil'), -1.21|round(1, 'floor'), -0.4|round(method='ceil'), -3|abs, "

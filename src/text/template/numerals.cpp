@@ -58,12 +58,14 @@ Scientific shortest_scientific(double magnitude) {
     std::array<char, 40> buffer{};
     std::snprintf(buffer.data(), buffer.size(), "%.*e", places, magnitude);
     const std::string text = buffer.data();
-    Scientific number{digits_in(text.substr(0, text.find('e'))),
-                      std::stoi(text.substr(text.find('e') + 1))};
-    if (places < 16 && times_power_of_ten(number.digits, number.exponent - places) != magnitude)
-      continue;
-    while (number.digits.size() > 1 && number.digits.ends_with('0')) number.digits.pop_back();
-    return number;
+    const std::string nearest = digits_in(text.substr(0, text.find('e')));
+    const int exponent = std::stoi(text.substr(text.find('e') + 1));
+    // Doubles lie wider apart above a power of two, so the next digits up may do where these fail.
+    for (std::string digits : {nearest, std::to_string(std::stoll(nearest) + 1)}) {
+      if (places < 16 && times_power_of_ten(digits, exponent - places) != magnitude) continue;
+      while (digits.size() > 1 && digits.ends_with('0')) digits.pop_back();
+      return {digits, exponent};
+    }
   }
 }
 
