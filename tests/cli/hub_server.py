@@ -1,4 +1,4 @@
-"""A stand-in for the hub on loopback, with the tiny Qwen3 under every model id."""
+"""A stand-in for the hub on loopback, with one tiny model under every id."""
 
 import hashlib
 import os
@@ -10,6 +10,12 @@ from pathlib import Path
 MODEL = Path("tests/model/golden/qwen3")
 WEIGHTS = "model.safetensors"
 COMMIT = "c" * 40
+
+
+def etag_of(name, data):
+    if name.endswith(".safetensors"):
+        return hashlib.sha256(data).hexdigest()
+    return hashlib.sha1(b"blob %d%c%s" % (len(data), 0, data)).hexdigest()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -30,14 +36,17 @@ class Handler(BaseHTTPRequestHandler):
     def describe(self):
         """Sends the headers, and returns the file's name and the body that they announce."""
         name = self.path.split("?")[0].rsplit("/", 1)[1]
+        self.server.asked.append(name)
+        if refusal := self.server.refuse(name, self.headers):
+            return None, self.start(*refusal)
         headers = {"X-Repo-Commit": COMMIT}
-        if not (MODEL / name).is_file():
+        if not (self.server.model / name).is_file():
             return None, self.start(404, headers | {"X-Error-Code": "EntryNotFound"})
-        data = (MODEL / name).read_bytes()
-        if name != WEIGHTS:
-            headers["ETag"] = f'"{hashlib.sha1(b"blob %d%c%s" % (len(data), 0, data)).hexdigest()}"'
+        data = (self.server.model / name).read_bytes()
+        if not name.endswith(".safetensors"):
+            headers["ETag"] = f'"{etag_of(name, data)}"'
         elif "/resolve/" in self.path:
-            headers["X-Linked-Etag"] = f'"{hashlib.sha256(data).hexdigest()}"'
+            headers["X-Linked-Etag"] = f'"{etag_of(name, data)}"'
             headers["X-Linked-Size"] = len(data)
             headers["Location"] = f"http://localhost:{self.server.server_port}/storage/{name}"
             return None, self.start(302, headers)
@@ -58,10 +67,17 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class HubServer(ThreadingHTTPServer):
-    """While `go_on` is clear, the weights stop after 1,000 bytes."""
+    """While `go_on` is clear, the weights stop after 1,000 bytes.
 
-    def __init__(self):
+    `refuse` sees each request's file name and headers. It may return a status and headers to
+    answer with instead, or raise to hang up.
+    """
+
+    def __init__(self, model=MODEL):
         super().__init__(("127.0.0.1", 0), Handler)
+        self.model = model
+        self.refuse = lambda name, headers: None
+        self.asked = []
         self.sent = []
         self.tamper = lambda body: body
         self.go_on = threading.Event()

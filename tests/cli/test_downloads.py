@@ -72,6 +72,40 @@ class Downloads(CommandTest):
         self.hub.tamper = lambda body: body
         self.assert_right(self.output(*ASK_THE_HUB, env=self.env))
 
+    def test_the_address_of_a_models_page_stands_for_its_id(self):
+        self.assert_right(self.output(*ASK, "--model=someone/tiny/", env=self.env))
+        page = "https://huggingface.co/someone/tiny/tree/main"
+        self.assert_right(self.output(*ASK, "--model", page, env=self.env))
+        self.assertEqual(self.hub.ranges_of_weights(), [None])
+
+    def test_a_rate_limit_and_an_expired_token_are_told_of(self):
+        limits = [(429, {"RateLimit": '"resolvers";r=0;t=0'})]
+
+        def refuse(name, headers):
+            if headers["Authorization"]:
+                return 401, {}
+            return limits.pop() if name.endswith(".safetensors") and limits else None
+
+        self.hub.refuse = refuse
+        (self.folder / "token").write_text("hf_expired")
+        result = self.call(*ASK_THE_HUB, env=self.env)
+        self.assertRegex(result.stderr, r"(?s)refuses your token.*Waiting 1 s.*set HF_TOKEN")
+        self.assert_right(result.stdout)
+
+    def test_a_cached_model_gets_its_settings_from_a_slow_hub_or_warns(self):
+        self.output(*ASK_THE_HUB, env=self.env)
+        (settings,) = self.folder.rglob("generation_config.json")
+        settings.unlink()
+        self.hub.refuse = lambda name, headers: (503, {})
+        result = self.call(*ASK_THE_HUB, env=self.env)
+        self.assertEqual(result.returncode, 0)
+        self.assertIn("has generation_config.json (HTTP 503)", result.stderr)
+
+        delays = [2.5]
+        self.hub.refuse = lambda name, headers: time.sleep(delays.pop() if delays else 0)
+        self.assert_right(self.output(*ASK_THE_HUB, env=self.env))
+        self.assertTrue(settings.exists())
+
     @unittest.skipUnless(os.name == "posix", "needs a limit on the size of files")
     def test_a_write_that_fails_halfway_is_resumed(self):
         limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 64; exec "$@"', "sh", FLASHMOON]
