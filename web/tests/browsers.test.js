@@ -41,18 +41,18 @@ test('a weights file of 3 GB streams into the heap, past address 2³¹', IN_CHRO
   await page.goto(`${await serve(t, { isolated: true })}/blank.html`);
   await page.setContent('<input type="file" webkitdirectory>');
   await page.setInputFiles('input', vastQwen3());
-  const { ids, heapBytes, pieces } = await page.evaluate(async (prompt) => {
+  const { ids, heapBytes, progress } = await page.evaluate(async (prompt) => {
     const { loadModel } = await import('/web/dist/model/index.js');
-    let pieces = 0;
-    const options = { device: 'cpu', onProgress: () => pieces++ };
+    let progress;
+    const options = { device: 'cpu', onProgress: (latest) => (progress = latest) };
     const model = await loadModel(document.querySelector('input').files, options);
     const sequence = await model.sequence({ kv: 'f32' });
     const { ids } = await sequence.generate(prompt, { maxTokens: 3, temperature: 0 }).result;
-    return { ids, pieces, ...(await model.memory()) };
+    return { ids, progress, ...(await model.memory()) };
   }, RECORD.prompt_ids);
   assert.deepEqual(ids, RECORD.ids.slice(0, 3));
   assert.ok(heapBytes > 3e9 && heapBytes < 3.6e9, `the heap has ${heapBytes} bytes`);
-  assert.ok(pieces > 300);
+  assert.ok(progress.bytes > 3e9 && progress.bytes === progress.totalBytes);
 });
 
 describe('under a Content-Security-Policy', IN_CHROMIUM, () => {

@@ -22,6 +22,7 @@ import {
 } from './support/checkpoints.js';
 import { refusal } from './support/expect.js';
 import { CPU, load, serve } from './support/models.js';
+import { spreadQwen3 } from './support/padded-models.js';
 
 describe('loading', () => {
   test('reports each phase in order, up to its total', async (t) => {
@@ -40,6 +41,35 @@ describe('loading', () => {
       assert.ok(counts.every((count, i) => count >= (counts[i - 1] ?? 0)));
       assert.equal(counts.at(-1), phase.at(-1).totalBytes);
     }
+  });
+
+  test('reports a few times a second, however small the pieces', async (t) => {
+    const hub = await serve(t, spreadQwen3());
+    const phases = [];
+    const onProgress = ({ phase }) => phases.push(phase);
+    const start = performance.now();
+    await load(t, `${hub.url}/someone/tiny/resolve/main`, { onProgress });
+    const seconds = (performance.now() - start) / 1000;
+    // Each phase's start and end come on top.
+    assert.ok(phases.length <= 4 + 6 * seconds, `${phases.length} reports in ${seconds} s`);
+    assert.deepEqual([...new Set(phases)], ['download', 'load']);
+  });
+
+  test('a look at a model tells of waits, of its name in the cache, and why it fails', async (t) => {
+    const hub = await serve(t, golden('qwen3'));
+    const faults = [{ status: 429 }];
+    hub.fault = () => faults.pop();
+    const [waits, warnings] = [[], []];
+    const options = {
+      endpoint: hub.url,
+      onWait: (reason) => waits.push(reason),
+      onWarning: (warning) => warnings.push(warning),
+    };
+    const { source, canChat } = await inspectModel('hf.co/someone/tiny', options);
+    assert.deepEqual([source, canChat], ['someone/tiny', true]);
+    assert.match(warnings.join(), /too many requests/);
+    assert.ok(waits.includes(warnings[0]) && waits.at(-1) === undefined);
+    await assert.rejects(inspectModel('someone/typo', options), { reason: 'not-found' });
   });
 
   test("takes picked files, and the model's sampling, and warns of what it ignores", async (t) => {
@@ -141,6 +171,7 @@ describe('errors', () => {
 
   test('a shard cannot lie outside its folder or URL', async (t) => {
     const folder = alteredQwen3();
+    rmSync(join(folder, 'model.safetensors'));
     const hub = await serve(t, folder);
     const url = `${hub.url}/someone/tiny/resolve/main/`;
     for (const shard of ['../model.safetensors', '/model.safetensors', '..\\a', `${hub.url}/a`]) {
@@ -148,7 +179,7 @@ describe('errors', () => {
       writeFileSync(join(folder, 'model.safetensors.index.json'), index);
       await assert.rejects(inspectModel(url), refusal(/not a plain file name/));
     }
-    assert.ok(hub.requests.every(({ name }) => name.endsWith('.json')));
+    assert.ok(hub.requests.every(({ name, viaCdn }) => /^\w[\w.]+$/.test(name) && !viaCdn));
   });
 
   test('a misspelt option is refused', async () => {
