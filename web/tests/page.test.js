@@ -1,53 +1,17 @@
-// Drives the built chat page, in build/web, as a visitor would.
+// The chat page: loading a model, and going on when that or the device fails.
 import assert from 'node:assert/strict';
-import { after, before, describe, it } from 'node:test';
+import { describe, it } from 'node:test';
 import { loadModel } from '../dist/model/index.js';
-import { IN_CHROMIUM, launchChromium, serveFolder } from './support/browser.js';
-import { alteredQwen3, golden, inRepository, readJson, wideQwen3 } from './support/checkpoints.js';
-import { startFakeHub } from './support/fake-hub.js';
-import { REPLY_TOKENS, Visitor, squeeze } from './support/visitor.js';
-
-/** A software GPU compiles shaders slowly, the more so on a busy machine. */
-const PATIENCE_MS = 90_000;
-
-const HTML_REPLY = `
-
-<script>document.title = 'ran'</script>
-
-<img src="/beacon" onerror="document.title = 'ran'"> <code><svg/onload="document.title = 'ran'">
-
-<form action="/beacon"><input name="password"></form><style>body { display: none }</style>
-
-<iframe src="/beacon"></iframe><meta http-equiv="refresh" content="0;url=/beacon">
-
-**Bold**, ![a picture](/beacon), [a trap](javascript:alert(1)) and [a link](https://example.com/).
-
-- [x] A task: 2*3*4 and x**2 + y**2
-
-`;
+import { IN_CHROMIUM } from './support/browser.js';
+import { wideQwen3, wordyQwen3 } from './support/checkpoints.js';
+import { useBrowser } from './support/page.js';
+import { REPLY_TOKENS, squeeze } from './support/visitor.js';
 
 const models = {
-  'test/words': writeModel((id) => ` word${id} `),
-  'test/html': writeModel((id) => `${HTML_REPLY}${id}`),
+  'test/words': wordyQwen3(),
+  'test/other': wordyQwen3((id) => ` other${id} `),
   'test/wide': wideQwen3(),
-  'test/short': alteredQwen3({ 'config.json': { max_position_embeddings: 64 } }),
 };
-
-/**
- * A golden checkpoint with room for a very long reply, and no end token. Its weights are random, so
- * it is made to say something by giving new text to the tokens that prompts do not need.
- */
-function writeModel(textOf) {
-  const { model } = readJson(golden('qwen3'), 'tokenizer.json');
-  const spell = (id) => textOf(id).replaceAll(' ', 'Ġ').replaceAll('\n', 'Ċ');
-  const respell = ([token, id]) => [/[a-zA-Z\dĠĊ]/.test(token) ? token : spell(id), id];
-  model.vocab = Object.fromEntries(Object.entries(model.vocab).map(respell));
-  return alteredQwen3({
-    'tokenizer.json': { model },
-    'config.json': { eos_token_id: null, max_position_embeddings: 2 ** 17 },
-    'generation_config.json': { eos_token_id: null },
-  });
-}
 
 /** What the package itself replies to each prompt in turn. */
 async function repliesTo(prompts) {
@@ -68,37 +32,29 @@ function refuseMemory() {
   };
 }
 
-/** Gives the function with which a test opens the page, from a sub-path, in a new profile. */
-function useBrowser({ webgpu }) {
-  let browser;
-  before(async () => (browser = await launchChromium({ webgpu })));
-  after(() => browser.close());
+/** Runs in a worker. Auto asks the adapter, and the kernels are tuned by what the device says. */
+function passForHardware({ toKernels }) {
+  const get = () => ({ vendor: 'nvidia', device: 'Stand-in', isFallbackAdapter: false });
+  Object.defineProperty(GPUAdapter.prototype, 'info', { get });
+  if (toKernels) Object.defineProperty(GPUDevice.prototype, 'adapterInfo', { get });
+}
 
-  return async (t, { isolated = false, viewport } = {}) => {
-    const hub = await startFakeHub(models);
-    const site = await serveFolder(inRepository('build'), { isolated });
-    const page = await browser.newPage({ viewport });
-    page.setDefaultTimeout(PATIENCE_MS);
-    // Otherwise the page would ask the real hub for the size of its default model.
-    await page.addInitScript(() => {
-      localStorage['flashmoon-model-v1'] ??= JSON.stringify({ source: '' });
-    });
-    const faults = [];
-    page.on('pageerror', (error) => faults.push(error.message));
-    page.on('console', (message) => {
-      if (message.text().includes('Content Security Policy')) faults.push(message.text());
-    });
-    t.after(async () => {
-      await Promise.all([page.close(), hub.close(), site.close()]);
-      assert.deepEqual(faults, []);
-    });
-    await page.goto(`${site.url}/web/`);
-    return new Visitor(page, hub, models);
-  };
+/** Holds back each request to load a model until its worker has run `prepare(argument)`. */
+async function beforeEachLoad(page, prepare, argument) {
+  await page.exposeFunction('prepareWorkers', async () => {
+    await Promise.allSettled(page.workers().map((worker) => worker.evaluate(prepare, argument)));
+  });
+  await page.evaluate(() => {
+    const { postMessage } = Worker.prototype;
+    Worker.prototype.postMessage = async function (message) {
+      if (message.method === 'load') await globalThis.prepareWorkers();
+      postMessage.call(this, message);
+    };
+  });
 }
 
 describe('the page on wasm', IN_CHROMIUM, () => {
-  const visit = useBrowser({ webgpu: false });
+  const visit = useBrowser({ models });
 
   it('loads, replies, and goes on after a reload with no download', async (t) => {
     const expected = await repliesTo(['Hello', 'More']);
@@ -117,50 +73,6 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     assert.equal(await visitor.ask('More'), expected[1]);
     assert.deepEqual(await visitor.prompts(), ['Hello', 'More']);
     assert.deepEqual(hub.requests, []);
-  });
-
-  it('streams, stops, and shows HTML as text', async (t) => {
-    const visitor = await visit(t, { isolated: true });
-    const { page, lastTurn } = visitor;
-    const requested = [];
-    page.on('request', (request) => requested.push(request.url()));
-    await visitor.choose('test/html', 'CPU');
-    await visitor.load();
-    await visitor.send('Hello', { maxTokens: '' });
-    await visitor.see('Bold', lastTurn);
-    await visitor.button('Stop').click();
-    await visitor.see(/^Stopped/, lastTurn);
-
-    const answer = lastTurn.locator('.answer');
-    assert.match(await answer.innerText(), /<script>document\.title = 'ran'<\/script>/);
-    assert.match(await answer.innerText(), /2\*3\*4 and x\*\*2 \+ y\*\*2/);
-    const made = await answer.evaluate((root) => ({
-      tags: [...new Set([...root.querySelectorAll('*')].map((each) => each.localName))].sort(),
-      links: [...new Set([...root.querySelectorAll('[href]')].map((link) => link.href))],
-    }));
-    assert.deepEqual(made, {
-      tags: ['a', 'li', 'p', 'strong', 'ul'],
-      links: ['https://example.com/'],
-    });
-    assert.equal(await page.title(), 'flashmoon');
-    assert.ok(!requested.some((url) => url.includes('beacon')));
-  });
-
-  it('samples as the controls say', async (t) => {
-    const visitor = await visit(t);
-    await visitor.choose('test/words', 'CPU');
-    await visitor.load();
-    const replyWith = async (settings) => {
-      await visitor.button('New chat').click();
-      for (const [name, value] of Object.entries(settings)) {
-        await visitor.settings.getByRole('spinbutton', { name }).fill(`${value}`);
-      }
-      return visitor.ask('Hello', { maxTokens: 50 });
-    };
-    const greedy = await replyWith({ Temperature: 0 });
-    assert.notEqual(await replyWith({ Temperature: 2 }), greedy);
-    assert.equal(await replyWith({ 'Top-k': 1 }), greedy);
-    assert.equal(await replyWith({ 'Top-k': 0, 'Top-p': 0.01, Temperature: 1 }), greedy);
   });
 
   it('offers the CPU when there is no WebGPU', async (t) => {
@@ -185,7 +97,7 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     await visitor.load();
     await visitor.ask('Hello');
 
-    await visitor.choose('test/html', 'CPU');
+    await visitor.choose('test/other', 'CPU');
     hub.fault = () => ({ stallAfter: 0 });
     await visitor.startLoading();
     await page.getByRole('progressbar').waitFor();
@@ -253,21 +165,6 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     await visitor.ask('Hello');
   });
 
-  it('hands back a message that is too long for the model, and counts those it drops', async (t) => {
-    const visitor = await visit(t);
-    await visitor.choose('test/short', 'CPU');
-    await visitor.load();
-    const message = 'Hello'.repeat(20);
-    await visitor.send(message);
-    await visitor.seeAlert('The model could not reply');
-    await visitor.button('Edit the message').click();
-    assert.equal(await visitor.message.inputValue(), message);
-    assert.deepEqual(await visitor.prompts(), []);
-
-    for (const letter of 'abc') await visitor.ask(letter.repeat(25), { maxTokens: 1 });
-    await visitor.see(/4\sold messages did not fit/, visitor.lastTurn);
-  });
-
   it("saves a model from a server that hides its ranges' headers, and deletes it", async (t) => {
     const visitor = await visit(t);
     visitor.hub.exposeHeaders = false;
@@ -278,69 +175,28 @@ describe('the page on wasm', IN_CHROMIUM, () => {
     await visitor.see('No models yet');
     await visitor.see(/kB to download/);
   });
-
-  it('opens a folder, folds thoughts away, and can undo New chat', async (t) => {
-    const visitor = await visit(t);
-    const { lastTurn } = visitor;
-    await visitor.pickFolder('test/words', 'Auto');
-    await visitor.load();
-    const thought = lastTurn.getByRole('group').getByRole('paragraph');
-    await visitor.send('Hello', { maxTokens: '', thinking: true });
-    await visitor.see('Thinking…', lastTurn);
-    await thought.waitFor();
-    await visitor.button('Stop').click();
-    await thought.waitFor({ state: 'hidden' });
-    await lastTurn.getByText('Thoughts').press('Enter');
-    await thought.waitFor();
-
-    await visitor.button('New chat').click();
-    assert.deepEqual(await visitor.prompts(), []);
-    await visitor.button('Undo').click();
-    assert.deepEqual(await visitor.prompts(), ['Hello']);
-  });
-
-  it('works from the keyboard at phone width', async (t) => {
-    const visitor = await visit(t, { viewport: { width: 320, height: 640 } });
-    const { page, lastTurn } = visitor;
-    await visitor.button('Settings').press('Enter');
-    await visitor.choose('test/words', 'CPU');
-    await visitor.source.press('Enter');
-    await visitor.see(/CPU: /, visitor.status);
-    await page.keyboard.type('Hello'.repeat(20));
-    await page.keyboard.press('Enter');
-    await visitor.see(/word\d/, lastTurn);
-    await page.keyboard.press('Escape');
-    await visitor.see(/^Stopped/, lastTurn);
-    for (const box of [page.locator('html'), page.getByRole('region', { name: 'Conversation' })]) {
-      assert.equal(await box.evaluate((each) => each.scrollWidth), 320);
-    }
-  });
-
-  it('checks the kernels on the CPU instead', async (t) => {
-    const visitor = await visit(t);
-    await visitor.page.getByRole('link', { name: 'Kernels' }).click();
-    const card = visitor.page.getByRole('region', { name: 'Kernel checks' });
-    await visitor.button('Run', card).click();
-    await visitor.seeAlert('WebGPU is not available');
-    await visitor.button('Use the CPU').click();
-    await visitor.see('Pass', card);
-    await visitor.button('Stop', card).click();
-    await visitor.see(/Stopped on CPU/, card);
-  });
 });
 
 describe('the page on WebGPU', IN_CHROMIUM, () => {
-  const visit = useBrowser({ webgpu: true });
+  const visit = useBrowser({ webgpu: true, models });
 
   // One story, since each load compiles every shader anew, which a software GPU does slowly.
-  it('replies, stops, and keeps the conversation when the device is lost in mid-reply', async (t) => {
+  it('takes a hardware GPU on Auto, replies, stops, and goes on when it is lost in mid-reply', async (t) => {
     const expected = await repliesTo(['Hello', 'More']);
     const visitor = await visit(t);
     const { page, hub, lastTurn } = visitor;
-    await visitor.choose('test/words', 'GPU');
+    await visitor.choose('test/words', 'Auto');
+    await visitor.load();
+    await visitor.seeAlert('the only GPU is emulated in software');
+
+    await page.reload();
+    const disguise = { toKernels: true };
+    await beforeEachLoad(page, passForHardware, disguise);
     await visitor.load();
     await visitor.see('Already saved');
-    assert.match(await visitor.status.innerText(), /GPU: .*MATCH agrees with the CPU/s);
+    const status = await visitor.status.innerText();
+    assert.match(status, /GPU: Stand-in, discrete\s+Checked against the CPU/);
+    assert.equal(await page.getByText('Running on the CPU').count(), 0);
     assert.equal(await visitor.ask('Hello'), expected[0]);
 
     await visitor.send('More', { maxTokens: '' });
@@ -361,9 +217,12 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     await visitor.seeAlert('The GPU was lost');
     assert.match(await lastTurn.innerText(), /word\d.*Interrupted/s);
 
+    // A software GPU compiles the kernels for hardware slowly, so once is enough.
+    disguise.toKernels = false;
     hub.requests.length = 0;
     await visitor.button('Load the model again').click();
     await visitor.waitForModel();
+    await visitor.see('Checked against the CPU', visitor.status);
     await visitor.ask('Last');
     assert.deepEqual(await visitor.prompts(), ['Hello', 'More', 'Last']);
     assert.deepEqual(hub.requests, []);
@@ -381,20 +240,9 @@ describe('the page on WebGPU', IN_CHROMIUM, () => {
     });
     await visitor.startLoading();
     await visitor.seeAlert('The GPU gave wrong answers');
+    assert.doesNotMatch(await visitor.page.locator('.dock').innerText(), /MATCH/);
     await visitor.button('Use the CPU').click();
     await visitor.see(/CPU: /, visitor.status);
     await mend();
-  });
-
-  it('plots naive against flash attention', async (t) => {
-    const visitor = await visit(t);
-    await visitor.page.getByRole('link', { name: 'Kernels' }).click();
-    const card = visitor.page.getByRole('region', { name: 'Naive against flash attention' });
-    await visitor.button('Run', card).click();
-    await card.getByRole('rowheader', { name: '128' }).waitFor();
-    await visitor.button('Stop', card).click();
-    await visitor.see(/Stopped on GPU/, card);
-    const plotted = await card.getByRole('img').textContent();
-    assert.match(plotted, /naive at 128: [\d.]+ .?s.*flash at 128: [\d.]+ .?s/);
   });
 });

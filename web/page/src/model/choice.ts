@@ -5,11 +5,21 @@ export interface Choice {
   device: 'auto' | 'gpu' | 'cpu';
   /** Absent for the weights as they are stored. */
   weights?: 'q8' | 'q4';
-  cache: boolean;
+  /** Whether to save what is downloaded. What has been saved is read either way. */
+  save: boolean;
+  token?: string;
 }
 
 /** For people. A URL loses its query, which may hold a signature. */
 export function nameOf(source: Choice['source']): string {
-  if (typeof source !== 'string') return source[0].webkitRelativePath.split('/')[0];
-  return source.replace(/^https?:\/\/|(\/resolve\/main)?\/?(\?.*)?$/g, '');
+  if (typeof source === 'string') {
+    return source.replace(/^https?:\/\/|(\/resolve\/main)?\/?(\?.*)?$/g, '');
+  }
+  const folders = source.map(folderOf);
+  return folders.reduce((outer, each) => (each.length < outer.length ? each : outer));
+}
+
+/** The path of a picked file's folder, which starts with the name of the one that was picked. */
+export function folderOf(file: File): string {
+  return file.webkitRelativePath.split('/').slice(0, -1).join('/');
 }

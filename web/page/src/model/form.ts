@@ -1,48 +1,49 @@
 // Choosing a model, its weights and a device. No download starts from here until its size has been shown.
-import { type ModelSize, inspectModel } from 'flashmoon/model';
+import { type CachedModel, FlashmoonError, type ModelSize } from 'flashmoon/model';
 import { find, radios } from '../dom.js';
 import { formatBytes } from '../format.js';
-import { explain } from '../problems.js';
 import { restoreInputs } from '../storage.js';
+import { formatSaved } from './amounts.js';
 import { type Choice, nameOf } from './choice.js';
+import { startFolderPicker } from './folder-picker.js';
+import { type Outcomes, SizeCheck } from './size-check.js';
 
 const TYPING_PAUSE_MS = 700;
-const CHECKING = 'Checking its size…';
 
 interface Handlers {
   onLoad: (choice: Choice) => void;
   /** A size that the visitor asked for could not be found. */
   onError: (error: unknown) => void;
+  /** The visitor has changed the choice, or is trying it again. */
+  onEdit: () => void;
 }
 
 export class ModelForm {
   private readonly form = find<HTMLFormElement>('#model-form');
   private readonly source = find<HTMLInputElement>('#source');
   private readonly keep = find<HTMLInputElement>('#keep');
+  private readonly access = find<HTMLDetailsElement>('#access');
+  /** It has no id, so it is not stored with the others. */
+  private readonly token = find<HTMLInputElement>('#access input');
   private readonly device = radios(this.form, 'device');
   private readonly weights = radios(this.form, 'weights');
   private readonly store = restoreInputs(this.form, 'flashmoon-model-v1');
+  private readonly check = new SizeCheck(() => this.render());
   private folder?: File[];
-  private size?: ModelSize;
-  private sizeText = '';
-  private inspection = new AbortController();
+  private saved: CachedModel[] = [];
   private typingTimer?: number;
   private inUse?: { choice: Choice; label: string };
 
   constructor(private readonly handlers: Handlers) {
-    const picker = find<HTMLInputElement>('#folder');
-    find('#pick-folder').onclick = () => picker.click();
-    picker.onchange = () => {
-      if (picker.files?.length) this.choose({ source: [...picker.files] });
-      picker.value = '';
-    };
+    startFolderPicker((files) => this.choose(files));
     find('#forget-folder').onclick = () => {
-      this.choose({ source: this.source.value });
+      this.choose(this.source.value);
       this.focus();
     };
-    this.source.oninput = () => this.inspectAfterTyping();
-    this.keep.onchange = find('#weights').onchange = () => this.inspect();
+    this.source.oninput = this.token.oninput = () => this.inspectAfterTyping();
+    find('#weights').onchange = () => this.inspect();
     this.form.oninput = () => {
+      handlers.onEdit();
       this.store();
       this.render();
     };
@@ -58,19 +59,21 @@ export class ModelForm {
       device: this.device.value as Choice['device'],
       weights:
         this.weights.value === 'stored' ? undefined : (this.weights.value as Choice['weights']),
-      cache: this.keep.checked,
+      save: this.keep.checked,
+      token: this.token.value,
     };
   }
 
-  choose(change: Partial<Choice>): void {
-    this.fill({ ...this.choice, ...change });
+  choose(source: Choice['source']): void {
+    this.handlers.onEdit();
+    this.fill({ ...this.choice, source });
     this.inspect();
   }
 
   /** Shows a choice that is being loaded, or has been. */
   markInUse(choice: Choice, label: string): void {
-    const { source, weights } = this.choice;
-    if (choice.source !== source || choice.weights !== weights) this.forgetSize('');
+    const isChecked = choice.source === this.listedSource && choice.weights === this.choice.weights;
+    if (!isChecked) this.forgetSize('');
     this.inUse = { choice, label };
     this.fill(choice);
   }
@@ -80,33 +83,51 @@ export class ModelForm {
     this.inspect();
   }
 
+  noteSaved(models: CachedModel[]): void {
+    this.saved = models;
+    this.render();
+  }
+
   submit(): void {
-    if (this.size) this.handlers.onLoad(this.choice);
-    else this.inspect(this.handlers.onError);
+    const { onLoad, onError, onEdit } = this.handlers;
+    onEdit();
+    const load = (): void => onLoad({ ...this.choice, source: this.listedSource });
+    if (this.check.size) return load();
+    // The size of a download that is resumed has been shown before.
+    this.inspect({ onError, onSize: this.unfinished ? load : undefined });
   }
 
   focus(): void {
     (this.folder ? find('#pick-folder') : this.source).focus();
   }
 
+  focusToken(): void {
+    this.access.open = true;
+    this.token.focus();
+  }
+
   /** Finds the size of the chosen model. */
-  inspect(onError?: (error: unknown) => void): void {
-    const { source, cache, weights } = this.choice;
-    if (source === '') return this.forgetSize('Name a model, or open a folder.');
-    this.forgetSize(CHECKING);
-    const { signal } = this.inspection;
-    inspectModel(source, { cache, weights, signal }).then(
-      (size) => {
-        if (signal.aborted) return;
-        this.size = size;
-        this.showSize(describeSize(size, source));
-      },
-      (error) => {
-        if (signal.aborted) return;
-        this.showSize(`Its size is not known: ${explain(error, '').detail}`);
+  inspect({ onSize, onError }: Outcomes = {}): void {
+    const { choice } = this;
+    if (choice.source === '') return this.forgetSize('Name a model, or open a folder.');
+    clearTimeout(this.typingTimer);
+    void this.check.run(choice, {
+      onSize,
+      onError: (error) => {
+        this.access.open ||= error instanceof FlashmoonError && error.reason === 'restricted';
         onError?.(error);
       },
-    );
+    });
+  }
+
+  /** The source as the list of saved models spells it, once that is known. */
+  private get listedSource(): Choice['source'] {
+    return this.check.size?.source ?? this.choice.source;
+  }
+
+  private get unfinished(): CachedModel | undefined {
+    const { listedSource } = this;
+    return this.saved.find(({ source, unfinished }) => unfinished && source === listedSource);
   }
 
   private inspectAfterTyping(): void {
@@ -116,39 +137,34 @@ export class ModelForm {
 
   private forgetSize(text: string): void {
     clearTimeout(this.typingTimer);
-    this.inspection.abort();
-    this.inspection = new AbortController();
-    this.size = undefined;
-    this.showSize(text);
+    this.check.forget(text);
   }
 
-  private showSize(text: string): void {
-    this.sizeText = text;
-    this.render();
-  }
-
-  private fill({ source, device, weights, cache }: Choice): void {
+  /** Only the visitor says whether models are saved, so that a load without saving is one load. */
+  private fill({ source, device, weights }: Choice): void {
     this.folder = typeof source === 'string' ? undefined : source;
     if (typeof source === 'string') this.source.value = source;
     this.device.value = device;
     this.weights.value = weights ?? 'stored';
-    this.keep.checked = cache;
     this.store();
     this.render();
   }
 
   private render(): void {
-    const { source, device, weights } = this.choice;
-    find('#remote-source').hidden = this.folder !== undefined;
-    find('#local-source').hidden = this.folder === undefined;
-    find('#folder-name').textContent = nameOf(source);
-    find('#offer-name').textContent = nameOf(source) || 'No model is chosen';
-    find('#size').textContent = find('#offer-size').textContent = this.sizeText;
-
+    const { device, weights } = this.choice;
+    const source = this.listedSource;
     const { choice, label } = this.inUse ?? {};
     const isInUse =
       choice?.source === source && choice.device === device && choice.weights === weights;
     const status = isInUse ? label : undefined;
+
+    find('#remote-source').hidden = this.folder !== undefined;
+    find('#local-source').hidden = this.folder === undefined;
+    find('#folder-name').textContent = nameOf(source);
+    find('#offer-name').textContent = nameOf(source) || 'No model is chosen';
+    const { size, text } = this.check;
+    const sizeText = size ? describeSize(size, isInUse ? undefined : this.unfinished) : text;
+    find('#size').textContent = find('#offer-size').textContent = sizeText;
     for (const button of [find('#load'), find('#offer-load')] as HTMLButtonElement[]) {
       button.textContent = status ?? this.submitLabel();
       button.disabled = status !== undefined || source === '';
@@ -156,13 +172,16 @@ export class ModelForm {
   }
 
   private submitLabel(): string {
-    if (this.size) return this.size.downloadBytes > 0 ? 'Download and load' : 'Load';
-    return this.sizeText === CHECKING ? 'Checking…' : 'Check the size';
+    const { size, isRunning } = this.check;
+    if (this.unfinished) return 'Resume';
+    if (size) return size.downloadBytes > 0 ? 'Download and load' : 'Load';
+    return isRunning ? 'Checking…' : 'Check the size';
   }
 }
 
-function describeSize({ downloadBytes, weightBytes }: ModelSize, source: Choice['source']): string {
-  const memory = `${formatBytes(weightBytes)} in memory`;
-  if (downloadBytes > 0) return `${formatBytes(downloadBytes)} to download · ${memory}`;
-  return `${typeof source === 'string' ? 'Already saved' : 'Nothing to download'} · ${memory}`;
+function describeSize(size: ModelSize, unfinished?: CachedModel): string {
+  const memory = `${formatBytes(size.weightBytes)} in memory`;
+  if (unfinished?.unfinished?.totalBytes) return `${formatSaved(unfinished)} saved · ${memory}`;
+  if (size.downloadBytes > 0) return `${formatBytes(size.downloadBytes)} to download · ${memory}`;
+  return `${size.source ? 'Already saved' : 'Nothing to download'} · ${memory}`;
 }

@@ -1,7 +1,8 @@
 // What surrounds the composer: the offer to load a model, the progress, or the model in use.
-import type { Model, Progress } from 'flashmoon/model';
+import type { Agreement, Model, Progress } from 'flashmoon/model';
 import { element, find } from '../dom.js';
-import { formatBytes, formatError } from '../format.js';
+import { formatError } from '../format.js';
+import { formatShare } from './amounts.js';
 
 const PHASES = {
   start: 'Preparing',
@@ -15,6 +16,17 @@ export function showNoModel(): void {
   showFacts(element('li', { className: 'lamp' }, 'No model is loaded'));
 }
 
+export function showLoading(name: string): void {
+  showProgress(name);
+  showWait(undefined);
+  showCard('#loading');
+  showFacts(element('li', { className: 'lamp' }, 'No model is loaded yet'));
+}
+
+export function showWait(reason: string | undefined): void {
+  find('#loading-wait').textContent = reason ? `Waiting: ${reason}.` : '';
+}
+
 export function showProgress(name: string, progress?: Progress): void {
   const { phase = 'start', bytes = 0, totalBytes = 0 } = progress ?? {};
   const heading = find('#loading-phase');
@@ -26,8 +38,7 @@ export function showProgress(name: string, progress?: Progress): void {
   if (totalBytes > 0) bar.value = bytes / totalBytes;
   else bar.removeAttribute('value');
   find('#loading-amount').textContent =
-    totalBytes > 0 ? `${formatBytes(bytes)} of ${formatBytes(totalBytes)}` : 'One moment…';
-  showCard('#loading');
+    totalBytes > 0 ? formatShare(bytes, totalBytes) : 'One moment…';
 }
 
 export function showModel(name: string, model: Model): void {
@@ -35,20 +46,14 @@ export function showModel(name: string, model: Model): void {
   showFacts(
     element('li', { className: 'lamp lit' }, name),
     element('li', {}, model.device.description),
-    matchFact(model),
+    ...(model.agreement ? [agreementFact(model.agreement)] : []),
   );
 }
 
-function matchFact({ agreement }: Model): HTMLElement {
-  if (!agreement) return element('li', {}, 'MATCH applies to GPUs only');
-  return element(
-    'li',
-    {
-      title: `The worst op is ${agreement.op}; the tolerance is ${formatError(agreement.tolerance)}`,
-    },
-    element('span', { className: 'badge good' }, 'MATCH'),
-    ` agrees with the CPU to ${formatError(agreement.error)}`,
-  );
+function agreementFact({ error, tolerance }: Agreement): HTMLElement {
+  const title = `They differ by ${formatError(error)}, where ${formatError(tolerance)} is allowed`;
+  const badge = element('span', { className: 'badge good' }, 'Checked against the CPU');
+  return element('li', { title }, badge);
 }
 
 function showCard(shown: string | undefined): void {
