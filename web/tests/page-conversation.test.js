@@ -44,7 +44,8 @@ describe("the page's conversation", IN_CHROMIUM, () => {
     const visitor = await visit(t, { stored: storedReplies(['Old'], { prompt }) });
     await loadWords(visitor);
     await visitor.button('Write the reply again').click();
-    await visitor.button('Stop').click();
+    const label = await visitor.button('Stop').evaluate((stop) => (stop.click(), stop.innerText));
+    assert.equal(label, 'Stopping…');
     await visitor.see('Old', visitor.lastTurn);
     assert.equal(await visitor.button('Earlier reply').count(), 0);
     assert.equal(await visitor.message.inputValue(), '');

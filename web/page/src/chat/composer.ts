@@ -4,7 +4,8 @@ import { readStored, writeStored } from '../storage.js';
 
 const DRAFT_KEY = 'flashmoon-draft-v1';
 
-export type ComposerState = 'no-model' | 'ready' | 'replying';
+/** `stopping` can last for seconds, since a CPU first finishes the chunk that it is reading. */
+export type ComposerState = 'no-model' | 'ready' | 'replying' | 'stopping';
 
 interface Handlers {
   onSend: (text: string) => void;
@@ -72,8 +73,9 @@ export class Composer {
     const { input, send, stop, state } = this;
     input.placeholder = state === 'no-model' ? 'Load a model to chat' : 'Write a message';
     send.disabled = state !== 'ready' || input.value.trim() === '';
-    send.hidden = state === 'replying';
-    stop.hidden = state !== 'replying';
+    send.hidden = state === 'replying' || state === 'stopping';
+    stop.hidden = !send.hidden;
+    find('span', stop).textContent = state === 'stopping' ? 'Stopping…' : 'Stop';
     input.style.height = '';
     // It has no height while the other view shows.
     if (input.value !== '' && input.scrollHeight > 0)

@@ -73,6 +73,7 @@ export class ChatView {
   ): Promise<void> {
     const { conversation, transcript } = this;
     const { signal } = (this.replying = new AbortController());
+    signal.onabort = () => this.renderControls();
     this.notices.clear();
     conversation.put((conversation.writing = turn));
     transcript.showEnd();
@@ -146,7 +147,8 @@ export class ChatView {
 
   private renderControls(): void {
     const idleState = this.loader.loaded ? 'ready' : 'no-model';
-    const state = this.replying ? 'replying' : idleState;
+    const busyState = this.replying?.signal.aborted ? 'stopping' : 'replying';
+    const state = this.replying ? busyState : idleState;
     this.composer.show(state);
     this.transcript.allowRewrite(state === 'ready');
   }
