@@ -5,7 +5,7 @@
 
 namespace flashmoon::cpu {
 
-/// The thread count that a caller's request stands for: 0 is one for each core.
+/// The thread count that a caller's request stands for: 0 is one for each usable core.
 int resolve_threads(int requested);
 
 /// A borrowed `void(int64_t)`; unlike std::function it never allocates.

@@ -4,9 +4,13 @@ if(EMSCRIPTEN)
 endif()
 
 find_package(Threads REQUIRED GLOBAL)
-set(platform $<IF:$<PLATFORM_ID:Windows>,windows,posix>)
+if(WIN32)
+  set(sources file_lock_windows.cpp windows.cpp)
+else()
+  set(sources file_lock_posix.cpp posix.cpp terminal_posix.cpp)
+endif()
 
 flashmoon_layer(os
-  SOURCES ${platform}.cpp file_lock_${platform}.cpp threads_native.cpp
+  SOURCES ${sources} cgroups.cpp threads_native.cpp
   PUBLIC flashmoon::core
   PRIVATE Threads::Threads)

@@ -13,7 +13,7 @@
 
 namespace flashmoon::os {
 
-/// The cores that this process may run on.
+/// The cores that this process may run on, or those that its container's quota keeps busy.
 int usable_cores();
 
 /// The machine's memory, or the limit that this process or its container has been given.
@@ -21,6 +21,10 @@ std::int64_t usable_memory_bytes();
 
 /// The most physical memory that this process has held so far.
 std::int64_t peak_memory_bytes();
+
+/// For a program's start. A standard stream that is closed goes on failing, but the next file to be
+/// opened cannot take its place.
+void reserve_standard_streams();
 
 /// Whether a stream is a terminal, which then understands ANSI escape sequences.
 bool is_terminal(std::FILE* stream);

@@ -8,11 +8,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 #include <thread>
 
 #include "core/message.h"
+#include "os/cgroups.h"
 #include "os/os.h"
 
 namespace flashmoon::os {
@@ -58,9 +58,7 @@ MappedFile map_whole(const Descriptor& file, const std::string& name, std::size_
   return {bytes, std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
 }
 
-}  // namespace
-
-int usable_cores() {
+int allowed_cores() {
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
@@ -68,14 +66,17 @@ int usable_cores() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
+}  // namespace
+
+int usable_cores() {
+  return static_cast<int>(std::min<std::int64_t>(allowed_cores(), cgroup_limits().cores));
+}
+
 std::int64_t usable_memory_bytes() {
   std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0)
     bytes = std::min<std::uint64_t>(bytes, limit.rlim_cur);
-  // A container without a limit has "max" there.
-  if (std::uint64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit)
-    bytes = std::min(bytes, limit);
-  return static_cast<std::int64_t>(bytes);
+  return std::min(static_cast<std::int64_t>(bytes), cgroup_limits().memory_bytes);
 }
 
 std::int64_t peak_memory_bytes() {
@@ -86,6 +87,13 @@ std::int64_t peak_memory_bytes() {
 #else
   return std::int64_t{usage.ru_maxrss} * 1024;
 #endif
+}
+
+void reserve_standard_streams() {
+  // `open` takes the lowest free number. Opened for the wrong direction, it fails when used.
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
 }
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }

@@ -63,6 +63,9 @@ std::int64_t peak_memory_bytes() {
   return static_cast<std::int64_t>(counters.PeakWorkingSetSize);
 }
 
+// A file that is opened later never becomes a standard handle here.
+void reserve_standard_streams() {}
+
 bool is_terminal(std::FILE* stream) {
   const auto console = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
   DWORD mode = 0;

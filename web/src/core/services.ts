@@ -1,6 +1,7 @@
 // What C++ asks of its host, through js::services().
 import { FlashmoonError, messageOf, type ErrorCode } from '../error.js';
-import { builtin, hasNodeApi, sharesMemory } from './host.js';
+import { countCores } from './cores.js';
+import { sharesMemory } from './host.js';
 import { threadServices } from './threads.js';
 
 /** Each thread is a worker with a heap of its own, so more than this must be asked for. */
@@ -17,11 +18,6 @@ function makeError(code: ErrorCode, message: string): FlashmoonError {
   const camelCase = (name: string): string => name.replace(/_./g, (pair) => pair[1].toUpperCase());
   const respelt = SNAKE_CASE_NAMES.reduce((text, names) => text.replace(names, camelCase), message);
   return new FlashmoonError(code, respelt);
-}
-
-async function countCores(): Promise<number> {
-  if (!hasNodeApi) return navigator.hardwareConcurrency;
-  return (await builtin('node:os')).availableParallelism();
 }
 
 function classOf(value: unknown): string {
