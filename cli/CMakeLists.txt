@@ -2,18 +2,19 @@ find_package(CLI11 2.4 CONFIG REQUIRED)
 
 flashmoon_program(flashmoon
   SOURCES attend.cpp bench_attention.cpp bench_ceilings.cpp bench_kernels.cpp bench_model.cpp
-          chat.cpp devices.cpp generate.cpp main.cpp model_arguments.cpp perplexity.cpp prompt.cpp
-          terminal.cpp text_arguments.cpp
+          chat.cpp command_line.cpp devices.cpp generate.cpp main.cpp model_arguments.cpp
+          numbers.cpp perplexity.cpp piped_lines.cpp prompt.cpp terminal.cpp text_arguments.cpp
   LIBRARIES flashmoon::bench flashmoon::hub flashmoon::io CLI11::CLI11)
 target_compile_definitions(flashmoon PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)
 flashmoon_embed_cxx_library(flashmoon)
 
-# Windows' console edits lines itself.
-if(NOT WIN32)
+if(WIN32)
+  target_sources(flashmoon PRIVATE edited_lines_windows.cpp)
+else()
+  target_sources(flashmoon PRIVATE edited_lines_libedit.cpp keyboard.cpp)
   find_path(EDIT_INCLUDE_DIR histedit.h REQUIRED)
   find_library(EDIT_LIBRARY edit REQUIRED)
   target_include_directories(flashmoon SYSTEM PRIVATE ${EDIT_INCLUDE_DIR})
   target_link_libraries(flashmoon PRIVATE ${EDIT_LIBRARY})
-  target_compile_definitions(flashmoon PRIVATE FLASHMOON_LIBEDIT)
 endif()

@@ -1,8 +1,13 @@
 // flashmoon attend
+#include <set>
+
 #include "attention/problem.h"
 #include "commands.h"
+#include "core/message.h"
 #include "flashmoon/gpu_attention.h"
+#include "io/diagnosis.h"
 #include "io/safetensors.h"
+#include "terminal.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -22,9 +27,20 @@ Tensor compute(std::string_view device, const TensorView& q, const TensorView& k
   return gpu ? attention(*gpu, q, k, v, options) : attention(q, k, v, options);
 }
 
+/// A mask under another name would otherwise be left out in silence.
+void warn_of_unused(const io::SafetensorsFile& file) {
+  const std::set<std::string_view> inputs{"q", "k", "v", "mask", "kv_lengths", "sinks"};
+  for (const std::string& name : file.header().names()) {
+    if (inputs.contains(name)) continue;
+    note(concat("Warning: the tensor '", io::excerpt(name),
+                "' is not used; attend reads q, k, v, mask, kv_lengths and sinks."));
+  }
+}
+
 /// Unmaps the input before returning, since the output may replace it.
 std::map<std::string, Tensor> results_of(const Arguments& arguments) {
   const io::SafetensorsFile file(arguments.input);
+  warn_of_unused(file);
   const TensorView q = file.at("q");
   const TensorView k = file.at("k");
   const TensorView v = file.at("v");

@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "core/message.h"
 #include "gpu_limits.h"
+#include "terminal.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -69,7 +70,7 @@ void print_row(const Scenario& scenario, const AttentionResult& result) {
                 result.naive->milliseconds / result.flash.milliseconds);
   }
   std::puts("");
-  std::fflush(stdout);
+  flush_output();
 }
 
 std::vector<Scenario> scenarios_of(const Arguments& arguments, const bench::Target& target) {
@@ -104,7 +105,7 @@ void bench_attention(const Arguments& arguments) {
 
 void demo_on(const bench::Target& target, const Scenario& scenario) {
   std::printf("\n%s\n", bench::describe(target).c_str());
-  std::fflush(stdout);
+  flush_output();
   const AttentionResult result = bench::measure_attention(scenario, {.target = target}).get();
   const auto print = [&](const char* name, const bench::Measurement& measured) {
     std::printf("  %s %10.3f ms %9.1f GFLOP/s   error against f64 %.1e\n", name,

@@ -5,6 +5,7 @@
 #include "bench/kernels.h"
 #include "commands.h"
 #include "core/message.h"
+#include "terminal.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -39,7 +40,7 @@ void bench_kernels(const Arguments& arguments) {
     if (arguments.json) continue;
     std::printf("%-42s %10.4f %9.1f %-7s %8.1e\n", kernel.name.c_str(), milliseconds, rate,
                 arithmetic ? "GFLOP/s" : "GB/s", error);
-    std::fflush(stdout);
+    flush_output();
   }
   require(!rows.empty(), "no kernel's name contains '", arguments.only, "'");
   if (arguments.json) std::puts(rows.dump(2).c_str());

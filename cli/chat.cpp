@@ -2,11 +2,10 @@
 #include "flashmoon/chat.h"
 
 #include <cmath>
-#include <cstdio>
 
-#include "bench/measure.h"
 #include "core/message.h"
 #include "model_arguments.h"
+#include "numbers.h"
 #include "prompt.h"
 #include "terminal.h"
 
@@ -20,116 +19,105 @@ constexpr std::string_view kHelp = R"(/max N          the longest reply, in toke
 /greedy         always take the likeliest token
 /think on|off   thinking, for models that have it
 /system [TEXT]  set the system message, or remove it
-/reset          forget the conversation
+/reset, /clear  forget the conversation
 /help           this list
-/quit           leave, as Ctrl-D does
+/quit, /exit    leave, as Ctrl-D does
 Ctrl-C stops a reply. End a line with \ to go on. Begin with // to send a leading /.)";
 
-/// On a GPU the model must pass the MATCH gate. With `auto`, a GPU that fails gives way to the CPU.
-Model load_checked(const ModelArguments& arguments) {
-  const ModelFiles files = open_model(arguments.model);
-  std::string warning;
-  try {
-    if (const ModelOptions options = arguments.options(); options.device) {
-      Model model(files, options);
-      const Agreement gate = model.check_against_cpu();
-      require(gate.matches(), "MISMATCH: ", options.device->info().name,
-              " differs from the CPU at ", gate.op, ", by ", gate.error, " (tolerance ",
-              gate.tolerance, ")");
-      note(concat(arguments.model, " on ", bench::describe(options.device)));
-      note(concat("MATCH: the GPU agrees with the CPU to ", gate.error));
-      return model;
-    }
-  } catch (const Error& error) {
-    if (arguments.device != "auto") throw;
-    warning = concat("Warning: ", error.what(), "\nGoing on with the CPU.");
-  }
-  // If the fault is the model's, this throws it again, and the GPU is not blamed.
-  Model model(files,
-              {.threads = arguments.threads, .weights = arguments.weights, .on_warning = note});
-  if (!warning.empty()) note(warning);
-  note(concat(arguments.model, " on ", bench::describe(std::nullopt, arguments.threads)));
-  return model;
+Model load(const ModelArguments& arguments) {
+  const CheckedModel loaded = arguments.load_checked();
+  loaded.announce(arguments.model);
+  return loaded.model;
 }
 
-template <class Number>
-Number parse(std::string_view command, const std::string& text) {
-  Number value{};
-  require(!text.empty() && CLI::detail::lexical_cast(text, value), command, " needs a ",
-          std::integral<Number> ? "whole number" : "number", ", not '", text, "'");
-  return value;
+void summarise(const Reply& reply) {
+  if (reply.dropped_messages > 0) {
+    note(concat("The context is full, so the oldest ", reply.dropped_messages,
+                " messages were dropped."));
+  }
+  const auto rate = [](int64_t tokens, double seconds) {
+    if (tokens <= 0 || seconds <= 0) return std::string();
+    return concat(" at ", std::round(10 * static_cast<double>(tokens) / seconds) / 10, " tokens/s");
+  };
+  constexpr std::array kEndings{"", "; cut short by the token limit (/max)",
+                                "; cut short because the context is full", "; stopped"};
+  const int64_t fresh = reply.prompt_tokens - reply.reused_tokens;
+  note(concat("[", reply.ids.size(), " tokens",
+              rate(std::ssize(reply.ids) - 1, reply.decode_seconds), "; ", fresh, " read",
+              rate(fresh, reply.prefill_seconds), kEndings[static_cast<int>(reply.finish_reason)],
+              "]"));
 }
 
 class Session {
  public:
   explicit Session(const ReplyArguments& arguments)
-      : settings_(arguments),
-        model_(load_checked(arguments.model)),
-        chat_(arguments.start_chat(model_)) {}
+      : settings_(arguments), model_(load(arguments.model)), chat_(arguments.start_chat(model_)) {}
 
   /// False if a message failed.
   bool run() {
-    Prompt prompt;
-    if (prompt.interactive())
+    if (prompt_.interactive())
       note(concat("Context: ", chat_.context(), " tokens. Type /help for commands."));
     bool flawless = true;
-    while (const std::optional<std::string> message = prompt.read()) {
-      const std::string trimmed = CLI::detail::trim_copy(*message);
-      if (trimmed == "/quit") break;
+    for (bool more = true; more;) {
       try {
-        // Pasted code may well begin with a slash, but a command is one line.
-        const bool slash = message->starts_with('/') && message->find('\n') == std::string::npos;
-        if (message->starts_with("/system") || (slash && !message->starts_with("//"))) {
-          obey(trimmed);
-        } else if (!trimmed.empty()) {
-          answer(message->substr(slash ? 1 : 0));
-        }
+        const std::optional<std::string> message = prompt_.read();
+        more = message && respond(*message);
       } catch (const Error& error) {
-        std::fprintf(stderr, "flashmoon: %s\n", printable(error.what()).c_str());
+        complain(error.what());
         flawless = false;
       }
     }
-    return flawless || prompt.interactive();
+    return flawless || prompt_.interactive();
   }
 
  private:
+  /// False if it asks to leave.
+  bool respond(const std::string& message) {
+    const std::string trimmed = CLI::detail::trim_copy(message);
+    if (trimmed == "/quit" || trimmed == "/exit") return false;
+    // Pasted code may well begin with a slash, but a command is one line.
+    const bool slash = message.starts_with('/') && message.find('\n') == std::string::npos;
+    if (message.starts_with("/system") || (slash && !message.starts_with("//"))) {
+      obey(trimmed);
+    } else if (!trimmed.empty()) {
+      answer(message.substr(slash ? 1 : 0));
+    }
+    return true;
+  }
+
   void answer(std::string_view message) {
     const InterruptGuard guard;
     const Reply reply = send(message);
     print_reply("\n", false);
-    if (reply.dropped_messages > 0) {
-      note(concat("The context is full, so the oldest ", reply.dropped_messages,
-                  " messages were dropped."));
-    }
-    const auto rate = [](int64_t tokens, double seconds) {
-      if (tokens <= 0 || seconds <= 0) return std::string();
-      return concat(" at ", std::round(10 * static_cast<double>(tokens) / seconds) / 10,
-                    " tokens/s");
+    if (reply.ids.empty()) return note("[no reply, so the message is forgotten; stopped]");
+    summarise(reply);
+  }
+
+  GenerateOptions options() {
+    GenerateOptions options = settings_.options(model_);
+    options.cancelled = [this] {
+      prompt_.collect_keys();
+      return InterruptGuard::interrupted();
     };
-    constexpr std::array kEndings{"", "; cut short by the token limit (/max)",
-                                  "; cut short because the context is full", "; stopped"};
-    const int64_t fresh = reply.prompt_tokens - reply.reused_tokens;
-    note(concat("[", reply.ids.size(), " tokens",
-                rate(std::ssize(reply.ids) - 1, reply.decode_seconds), "; ", fresh, " read",
-                rate(fresh, reply.prefill_seconds), kEndings[static_cast<int>(reply.finish_reason)],
-                "]"));
+    return options;
   }
 
   /// A lost GPU is opened again, once for each message.
   Reply send(std::string_view message) {
     try {
-      return chat_.send(message, settings_.options(model_));
+      return chat_.send(message, options());
     } catch (const DeviceLost& loss) {
       print_reply("\n", false);
       note(
           concat("Warning: ", loss.what(), "\nLoading the model again; the conversation is kept."));
     }
-    model_ = load_checked(settings_.model);
+    model_ = load(settings_.model);
     Chat reopened(model_, settings_.sequence);
     reopened.messages = std::move(chat_.messages);
     reopened.thinking = chat_.thinking;
+    reopened.keep_unanswered = chat_.keep_unanswered;
     chat_ = std::move(reopened);
-    return chat_.send(message, settings_.options(model_));
+    return chat_.send(message, options());
   }
 
   void obey(const std::string& line) {
@@ -138,7 +126,7 @@ class Session {
     if (command == "/help") {
       note(kHelp);
     } else if (command == "/max") {
-      const auto limit = parse<int64_t>(command, value);
+      const auto limit = parse_number<int64_t>(command, value);
       require(limit >= 0, "/max is ", limit, ", but must not be negative");
       settings_.max_tokens = limit > 0 ? std::optional(limit) : std::nullopt;
     } else if (command == "/think") {
@@ -147,7 +135,7 @@ class Session {
       chat_.thinking = value == "on";
     } else if (command == "/system") {
       set_system(value);
-    } else if (command == "/reset") {
+    } else if (command == "/reset" || command == "/clear") {
       std::erase_if(chat_.messages,
                     [](const ChatMessage& message) { return message.role != "system"; });
       note("The conversation is forgotten.");
@@ -161,12 +149,12 @@ class Session {
     if (command == "/greedy") {
       changed.temperature = 0;
     } else if (command == "/temp") {
-      changed.temperature = parse<double>(command, value);
+      changed.temperature = parse_number<double>(command, value);
     } else if (command == "/topk") {
-      changed.top_k = parse<int>(command, value);
+      changed.top_k = parse_number<int>(command, value);
     } else {
       require(command == "/topp", "there is no command ", command, "; try /help");
-      changed.top_p = parse<double>(command, value);
+      changed.top_p = parse_number<double>(command, value);
     }
     const Sampling now = changed.over(model_.default_sampling());
     settings_.sampling = changed;
@@ -181,6 +169,8 @@ class Session {
     if (!text.empty()) chat_.messages.insert(chat_.messages.begin(), {"system", text});
   }
 
+  /// First, so that it has the terminal for what is pasted while the model loads.
+  Prompt prompt_;
   ReplyArguments settings_;
   Model model_;
   Chat chat_;
@@ -193,6 +183,7 @@ void add_chat(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("chat", "Talk with a model");
   command.footer("Each line of piped input is a message or a command. /help lists the commands.");
   arguments->add_to(command);
+  command.add_option("MODEL", arguments->model.model, "The same as --model")->excludes("--model");
   command.callback([arguments] {
     arguments->sampling.over({});  // Refuses a bad value before the model loads.
     if (!Session(*arguments).run()) throw CLI::RuntimeError(1);

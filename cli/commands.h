@@ -42,7 +42,9 @@ inline CLI::Validator between(std::int64_t least, std::int64_t most) {
 }
 
 inline void add_threads_option(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "CPU threads (default: one for each core)")
+  command
+      .add_option("--threads", threads,
+                  "CPU threads (default: one for each core, within a container's quota)")
       ->check(between(1, 1024));
 }
 

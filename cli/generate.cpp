@@ -8,14 +8,13 @@
 #include "flashmoon/chat.h"
 #include "llm/prompt.h"
 #include "llm/source.h"
+#include "llm/tokenizer_files.h"
 #include "model_arguments.h"
 #include "terminal.h"
 #include "text_arguments.h"
 
 namespace flashmoon::cli {
 namespace {
-
-constexpr std::size_t kMaxPromptFileBytes = 64 << 20;
 
 struct GenerateArguments {
   ReplyArguments reply;
@@ -25,14 +24,14 @@ struct GenerateArguments {
 };
 
 void print_json(const Generation& result, const std::vector<Token>& prompt,
-                const Sampling& sampling, const ModelOptions& where, double load_seconds) {
+                const Sampling& sampling, const std::string& device, double load_seconds) {
   const nlohmann::ordered_json report{{"prompt_ids", prompt},
                                       {"ids", result.ids},
                                       {"logprobs", result.logprobs},
                                       {"text", result.text},
                                       {"finish_reason", to_string(result.finish_reason)},
                                       {"seed", sampling.seed},
-                                      {"device", bench::describe(where.device, where.threads)},
+                                      {"device", device},
                                       {"timings",
                                        {{"load_seconds", load_seconds},
                                         {"prefill_seconds", result.prefill_seconds},
@@ -40,35 +39,55 @@ void print_json(const Generation& result, const std::vector<Token>& prompt,
   std::puts(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).c_str());
 }
 
+/// With both a file and an argument: the file, a blank line, then the argument.
 std::string read_prompt(const GenerateArguments& arguments) {
   if (!arguments.prompt.file) return arguments.prompt.read();
-  std::string text = as_typed(arguments.prompt.read(kMaxPromptFileBytes));
+  const std::string request = arguments.prompt.text.value_or("");
+  check_encoding(request, "the argument");
+  std::string text = as_typed(arguments.prompt.read(kMaxPromptBytes));
+  refuse_wide_text(text, "the prompt file");
   // Some editors end the last line, and some do not. Only in text to be continued does it matter.
-  while (!arguments.raw && text.ends_with('\n')) text.pop_back();
+  while (!(arguments.raw && request.empty()) && text.ends_with('\n')) text.pop_back();
   require(!text.empty(), "the prompt file is empty");
-  return text;
+  return request.empty() ? text : concat(text, "\n\n", request);
+}
+
+struct Exchange {
+  std::vector<Token> prompt;
+  Generation result;
+};
+
+Exchange continue_text(const Model& model, const ReplyArguments& arguments, std::string_view text,
+                       const GenerateOptions& options) {
+  Sequence sequence(model, arguments.sequence);
+  llm::check_prompt_bytes(text, sequence.context());
+  const std::vector<Token> prompt = model.tokenizer().encode(text);
+  return {prompt, sequence.generate(prompt, options)};
+}
+
+Exchange answer_message(const Model& model, const ReplyArguments& arguments, std::string_view text,
+                        const GenerateOptions& options) {
+  Chat chat = arguments.start_chat(model);
+  return {chat.prompt_for(text), chat.send(text, options)};
 }
 
 void generate(const GenerateArguments& arguments) {
   const std::string text = read_prompt(arguments);
   arguments.reply.sampling.over({});  // Refuses a bad value before the model loads.
   const Stopwatch loading;
-  const ModelOptions where = arguments.reply.model.options();
-  const Model model(open_model(arguments.reply.model.model), where);
+  const CheckedModel loaded = arguments.reply.model.load_checked();
   const double load_seconds = loading.seconds();
+  if (loaded.gate) loaded.announce(arguments.reply.model.model);
 
-  Sequence sequence(model, arguments.reply.sequence);
-  llm::check_prompt_bytes(text, sequence.context());
-  const std::vector<Token> prompt = arguments.raw
-                                        ? model.tokenizer().encode(text)
-                                        : arguments.reply.start_chat(model).prompt_for(text);
-  GenerateOptions options = arguments.reply.options(model);
+  GenerateOptions options = arguments.reply.options(loaded.model);
   options.logprobs = arguments.json;
   if (arguments.json) options.on_text = {};
   const InterruptGuard guard;
-  const Generation result = sequence.generate(prompt, options);
+  const auto [prompt, result] = (arguments.raw ? continue_text : answer_message)(
+      loaded.model, arguments.reply, text, options);
   if (arguments.json) {
-    print_json(result, prompt, *options.sampling, where, load_seconds);
+    show_status("");
+    print_json(result, prompt, *options.sampling, loaded.device, load_seconds);
   } else {
     print_reply("\n", false);
   }
@@ -94,6 +113,7 @@ void verify(const ModelArguments& arguments) {
 void add_generate(CLI::App& app) {
   const auto arguments = std::make_shared<GenerateArguments>();
   CLI::App& command = *app.add_subcommand("generate", "Answer one prompt");
+  command.footer("With both --file and PROMPT, the model gets the file, a blank line, and PROMPT.");
   arguments->prompt.add_to(command, "PROMPT");
   arguments->reply.add_to(command);
   command.add_flag("--raw", arguments->raw, "Continue the text, without the chat template")
@@ -110,12 +130,12 @@ void add_tokenize(CLI::App& app) {
   };
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = *app.add_subcommand("tokenize", "Print a text's token ids as a JSON list");
-  arguments->text.add_to(command, "TEXT");
+  arguments->text.add_to(command, "TEXT")->excludes("TEXT");
   add_model_option(command, arguments->model);
   command.callback([arguments] {
     const std::string text = arguments->text.read();
-    const Tokenizer tokenizer(
-        llm::read_text(llm::sources_of(open_model(arguments->model)), "tokenizer.json").get());
+    const Tokenizer tokenizer =
+        llm::read_tokenizer(llm::sources_of(open_model(arguments->model))).get();
     std::puts(nlohmann::json(tokenizer.encode(text, false)).dump().c_str());
   });
 }

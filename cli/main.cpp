@@ -2,8 +2,9 @@
 #include <exception>
 #include <new>
 
+#include "command_line.h"
 #include "commands.h"
-#include "core/message.h"
+#include "os/os.h"
 #include "terminal.h"
 
 namespace flashmoon::cli {
@@ -27,25 +28,22 @@ int run(int argc, char** argv) {
   add_bench_kernels(bench);
   add_bench_model(bench);
   add_bench_ceilings(bench);
-  try {
-    app.parse(argc, app.ensure_utf8(argv));
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error);
-  }
-  require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write to standard output");
-  return 0;
+  const int status = run_command_line(app, argc, argv);
+  flush_output();
+  return status;
 }
 
 }  // namespace
 }  // namespace flashmoon::cli
 
 int main(int argc, char** argv) {
+  flashmoon::os::reserve_standard_streams();
   try {
     return flashmoon::cli::run(argc, argv);
   } catch (const std::bad_alloc&) {
     std::fputs("flashmoon: out of memory\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "flashmoon: %s\n", flashmoon::cli::printable(error.what()).c_str());
+    flashmoon::cli::complain(error.what());
   }
   return 1;
 }

@@ -2,10 +2,12 @@
 
 #include <random>
 
+#include "bench/measure.h"
 #include "core/message.h"
 #include "hub/hub.h"
 #include "ops/check.h"
 #include "terminal.h"
+#include "text_arguments.h"
 
 namespace flashmoon::cli {
 
@@ -21,7 +23,7 @@ ModelFiles open_model(const std::string& model) {
   if (std::filesystem::exists(folder, error)) return folder_files(folder);
   require(hub::is_model_id(model), "'", model,
           "' is neither a folder nor a Hugging Face id such as Qwen/Qwen3-0.6B");
-  return hub_files(model, download_bar());
+  return hub_files(model, download_bar(), note);
 }
 
 void ModelArguments::add_to(CLI::App& command) {
@@ -36,6 +38,32 @@ void ModelArguments::add_to(CLI::App& command) {
 
 ModelOptions ModelArguments::options() const {
   return {gpu::Device::select(device), threads, weights, note};
+}
+
+CheckedModel ModelArguments::load_checked() const {
+  const ModelFiles files = open_model(model);
+  std::string warning;
+  try {
+    if (const ModelOptions on_gpu = options(); on_gpu.device) {
+      const Model loaded(files, on_gpu);
+      const Agreement gate = loaded.check_against_cpu();
+      require(gate.matches(), "MISMATCH: ", on_gpu.device->info().name, " differs from the CPU at ",
+              gate.op, ", by ", gate.error, " (tolerance ", gate.tolerance, ")");
+      return {loaded, bench::describe(on_gpu.device), gate};
+    }
+  } catch (const Error& error) {
+    if (device != "auto") throw;
+    warning = concat("Warning: ", error.what(), "\nGoing on with the CPU.");
+  }
+  // If the fault is the model's, this throws it again, and the GPU is not blamed.
+  const Model loaded(files, {.threads = threads, .weights = weights, .on_warning = note});
+  if (!warning.empty()) note(warning);
+  return {loaded, bench::describe(std::nullopt, threads), std::nullopt};
+}
+
+void CheckedModel::announce(std::string_view name) const {
+  note(concat(name, " on ", device));
+  if (gate) note(concat("MATCH: the GPU agrees with the CPU to ", gate->error));
 }
 
 void add_kv_option(CLI::App& command, DType& kv) {
@@ -73,10 +101,15 @@ void ReplyArguments::add_to(CLI::App& command) {
       .add_option("--context", sequence.context,
                   "The most tokens in the prompt and reply (default: suits the memory at hand)")
       ->check(positive);
-  command.add_option("--max-tokens", max_tokens, "The longest reply (default: fills the context)")
+  command
+      .add_option("--max-tokens", max_tokens,
+                  "The longest reply (default: the model's, or else fills the context)")
       ->check(positive);
-  command.add_option("--stop", stop, "End the reply before this text; may be repeated")
-      ->allow_extra_args(false);
+  // Were it bound to the vector, CLI11 would take [END] for a list, and {} for an empty one.
+  command.add_option("--stop", "End the reply before this text; may be repeated")
+      ->type_name("TEXT")
+      ->take_all()
+      ->each([this](const std::string& text) { stop.push_back(text); });
   command.add_option("--system", system, "A system message");
   add_choice(
       command, "--think", {"on", "off"},
@@ -86,7 +119,9 @@ void ReplyArguments::add_to(CLI::App& command) {
 }
 
 Chat ReplyArguments::start_chat(const Model& loaded) const {
+  if (system) check_encoding(*system, "--system");
   Chat chat(loaded, sequence);
+  chat.keep_unanswered = false;
   if (system) chat.messages.push_back({"system", *system});
   chat.thinking = thinking;
   if (thinking && !chat.can_switch_thinking())
@@ -99,7 +134,8 @@ GenerateOptions ReplyArguments::options(const Model& loaded) const {
           .max_tokens = max_tokens,
           .stop = stop,
           .on_text = [](const Piece& piece) { print_reply(piece.text, piece.thinking); },
-          .cancelled = InterruptGuard::interrupted};
+          .cancelled = InterruptGuard::interrupted,
+          .on_prompt = show_reading};
 }
 
 }  // namespace flashmoon::cli

@@ -11,6 +11,17 @@ void add_model_option(CLI::App& command, std::string& model);
 /// A folder, or else a Hugging Face id, which is downloaded with a progress bar.
 ModelFiles open_model(const std::string& model);
 
+struct CheckedModel {
+  Model model;
+  /// Where it runs, for people.
+  std::string device;
+  /// On a GPU, the result of the MATCH gate.
+  std::optional<Agreement> gate;
+
+  /// Says where it runs, and how it did at the gate.
+  void announce(std::string_view name) const;
+};
+
 struct ModelArguments {
   std::string model;
   std::string device;
@@ -19,6 +30,8 @@ struct ModelArguments {
 
   void add_to(CLI::App& command);
   ModelOptions options() const;
+  /// On a GPU it must pass the MATCH gate. With `auto`, a GPU that fails gives way to the CPU.
+  CheckedModel load_checked() const;
 };
 
 void add_kv_option(CLI::App& command, DType& kv);

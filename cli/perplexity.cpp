@@ -7,7 +7,7 @@
 #include "bench/measure.h"
 #include "llm/model_state.h"
 #include "model_arguments.h"
-#include "os/os.h"
+#include "terminal.h"
 #include "text_arguments.h"
 
 namespace flashmoon::cli {
@@ -22,15 +22,12 @@ struct Arguments {
 
 void perplexity(const Arguments& arguments) {
   const std::string text = as_typed(arguments.text.read());
+  refuse_wide_text(text, "the text");
   const ModelOptions where = arguments.model.options();
   const Model model(open_model(arguments.model.model), where);
   const std::vector<Token> tokens = model.tokenizer().encode(text);
   const auto show_progress = [&](int64_t done) {
-    if (!os::is_terminal(stderr)) return;
-    std::fputs(done < std::ssize(tokens)
-                   ? concat("\r", done, " of ", tokens.size(), " tokens").c_str()
-                   : "\r\x1b[K",
-               stderr);
+    show_status(done < std::ssize(tokens) ? concat(done, " of ", tokens.size(), " tokens") : "");
   };
   const llm::Network& network = llm::Access::state(model).network;
   const llm::Perplexity result =
@@ -55,7 +52,7 @@ void add_perplexity(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = *app.add_subcommand(
       "perplexity", "Measure how well a model predicts a text; lower is better");
-  arguments->text.add_to(command, "TEXT");
+  arguments->text.add_to(command, "TEXT")->excludes("TEXT");
   arguments->model.add_to(command);
   add_kv_option(command, arguments->kv);
   command.add_flag("--json", arguments->json, "Print a JSON object");

@@ -1,10 +1,14 @@
 #include "terminal.h"
 
+#include <array>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <system_error>
 #include <utility>
 
+#include "core/message.h"
 #include "io/utf8.h"
 #include "os/os.h"
 
@@ -12,16 +16,19 @@ namespace flashmoon::cli {
 namespace {
 
 volatile std::sig_atomic_t interrupt_flag = 0;
+void (*unguarded_handler)(int) = nullptr;
+bool status_shown = false;
 
 void on_interrupt(int /*signal*/) {
   interrupt_flag = 1;
-  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGINT, unguarded_handler);
 }
 
 void write(std::FILE* stream, std::string_view text, bool dim) {
+  show_status("");
   const std::string styled = dim ? "\x1b[2m" + std::string(text) + "\x1b[0m" : std::string(text);
   std::fwrite(styled.data(), 1, styled.size(), stream);
-  std::fflush(stream);
+  if (stream == stdout) flush_output();
 }
 
 }  // namespace
@@ -51,6 +58,27 @@ void note(std::string_view text) {
   std::fputc('\n', stderr);
 }
 
+void complain(std::string_view message) {
+  write(stderr, concat("flashmoon: ", printable(message), '\n'), false);
+}
+
+void show_status(std::string_view text) {
+  if ((text.empty() && !status_shown) || !os::is_terminal(stderr)) return;
+  std::fputs(concat("\r\x1b[2m", text, "\x1b[0m\x1b[K").c_str(), stderr);
+  status_shown = !text.empty();
+}
+
+void show_reading(std::int64_t read, std::int64_t total) {
+  constexpr std::int64_t kShortPrompt = 256;
+  const bool shown = read < total && (status_shown || total - read > kShortPrompt);
+  show_status(shown ? concat("Reading: ", read, " of ", total, " tokens") : "");
+}
+
+void flush_output() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
+  throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+}
+
 void print_reply(std::string_view text, bool dim) {
   if (!os::is_terminal(stdout)) return write(stdout, text, false);
   std::string shown(text);
@@ -60,10 +88,10 @@ void print_reply(std::string_view text, bool dim) {
 
 InterruptGuard::InterruptGuard() {
   interrupt_flag = 0;
-  std::signal(SIGINT, on_interrupt);
+  unguarded_handler = std::signal(SIGINT, on_interrupt);
 }
 
-InterruptGuard::~InterruptGuard() { std::signal(SIGINT, SIG_DFL); }
+InterruptGuard::~InterruptGuard() { std::signal(SIGINT, unguarded_handler); }
 
 bool InterruptGuard::interrupted() { return interrupt_flag != 0; }
 
@@ -83,8 +111,10 @@ DownloadProgress download_bar() {
       constexpr int kWidth = 24;
       const double share = static_cast<double>(done) / static_cast<double>(total);
       const std::string bar(static_cast<std::size_t>(share * kWidth), '#');
-      std::fprintf(stderr, "\r%-28.28s [%-*s] %7.1f / %.1f MB%s", name.c_str(), kWidth, bar.c_str(),
-                   share * megabytes, megabytes, finished ? "\n" : "");
+      std::array<char, 128> line{};
+      std::snprintf(line.data(), line.size(), "%-28.28s [%-*s] %7.1f / %.1f MB", name.c_str(),
+                    kWidth, bar.c_str(), share * megabytes, megabytes);
+      (finished ? note : show_status)(line.data());
     }
   };
 }

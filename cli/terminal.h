@@ -15,6 +15,18 @@ std::string printable(std::string_view bytes);
 /// A line on stderr: dim on a terminal, and never mixed into the results on stdout.
 void note(std::string_view text);
 
+/// An error's line on stderr.
+void complain(std::string_view message);
+
+/// If stderr is a terminal, a line there that the next status, note or reply replaces.
+void show_status(std::string_view text);
+
+/// The status of a long prompt, for `GenerateOptions::on_prompt`.
+void show_reading(std::int64_t read, std::int64_t total);
+
+/// Throws if stdout has failed. That is no Error, after which a chat would go on.
+void flush_output();
+
 /// Writes a reply's text to stdout at once. A terminal gets it printable, and dim if asked.
 void print_reply(std::string_view text, bool dim);
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import struct
 import subprocess
 import tempfile
@@ -59,6 +60,17 @@ class CommandTest(unittest.TestCase):
         result = self.call(*arguments, **options)
         self.assertGreater(result.returncode, 0)
         self.assertIn(cause, result.stderr)
+
+    def endless_model(self):
+        """The flags for the tiny model with no end token and a vast context."""
+        folder = shutil.copytree(GOLDEN / "qwen3", self.folder / "endless")
+        for name, changes in {
+            "config.json": {"eos_token_id": None, "max_position_embeddings": 2**20},
+            "generation_config.json": {"eos_token_id": None},
+        }.items():
+            settings = json.loads((folder / name).read_text(encoding="utf-8"))
+            (folder / name).write_text(json.dumps({**settings, **changes}))
+        return ["--model", folder, "--device=cpu"]
 
     def devices(self):
         """The CPU, and the GPU if there is one. CI always has one."""

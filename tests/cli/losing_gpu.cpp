@@ -1,5 +1,6 @@
 // Preloaded into the command, this destroys its device behind its back, as a driver's reset does.
 // LOSE_GPU_AT is the number of the command encoder at which that happens.
+// Every adapter claims to be hardware, so that `auto` takes it.
 #include <dlfcn.h>
 #include <webgpu.h>
 
@@ -12,4 +13,12 @@ extern "C" WGPUCommandEncoder wgpuDeviceCreateCommandEncoder(
   const auto real = reinterpret_cast<WGPUProcDeviceCreateCommandEncoder>(
       dlsym(RTLD_NEXT, "wgpuDeviceCreateCommandEncoder"));
   return real(device, descriptor);
+}
+
+extern "C" WGPUStatus wgpuAdapterGetInfo(WGPUAdapter adapter, WGPUAdapterInfo* info) {
+  const auto real =
+      reinterpret_cast<WGPUProcAdapterGetInfo>(dlsym(RTLD_NEXT, "wgpuAdapterGetInfo"));
+  const WGPUStatus status = real(adapter, info);
+  info->adapterType = WGPUAdapterType_IntegratedGPU;
+  return status;
 }

@@ -45,6 +45,16 @@ class Attend(CommandTest):
         lse = self.attend("--scale", "-3", "--softcap=2", "--lse", q=ones)["lse"][2][0]
         self.assertAlmostEqual(lse, 2 * math.tanh(-1.5) + math.log(5), 5)
 
+    def test_a_tensor_that_is_not_used_gets_a_warning(self):
+        command = ["attend", self.source, "-o", self.target, "--device=cpu"]
+        mask = ("BOOL", [5], [1, 1, 0, 0, 0])
+        save(self.source, **INPUTS, attn_mask=mask)
+        result = self.call(*command)
+        self.assertEqual(result.returncode, 0)
+        self.assertRegex(result.stderr, r"^Warning: .*'attn_mask' is not used.* mask, [^\n]*\n$")
+        save(self.source, **INPUTS, mask=mask)
+        self.assertEqual(self.call(*command).stderr, "")
+
     def test_a_failed_run_leaves_the_output_as_it_was(self):
         self.target.write_text("precious")
         command = ["attend", self.source, "-o", self.target]

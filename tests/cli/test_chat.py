@@ -1,11 +1,11 @@
 import os
-import select
-import signal
 import subprocess
-import time
 import unittest
 
 from harness import FLASHMOON, SMOLLM2, TINY, CommandTest, needs_smollm2
+
+if os.name == "posix":
+    from terminal import Terminal
 
 needs_terminal = unittest.skipUnless(os.name == "posix", "needs a pseudo-terminal")
 
@@ -73,34 +73,18 @@ class Chat(CommandTest):
     @needs_smollm2
     @needs_terminal
     def test_pasting_and_ctrl_c_on_a_terminal(self):
-        keyboard, terminal = os.openpty()
-        command = [FLASHMOON, "chat", "--model", SMOLLM2, "--device=cpu"]
-        chat = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        self.addCleanup(chat.kill)
-
-        def wait_for(text):
-            screen, deadline = b"", time.monotonic() + 120
-            while text not in screen:
-                self.assertLess(time.monotonic(), deadline, screen)
-                if select.select([keyboard], [], [], 1)[0]:
-                    screen += os.read(keyboard, 1)
-            return screen
-
-        wait_for(b"> ")
-        os.write(keyboard, "My name is Zoë.\nWrite a very long story about a dragon.\n".encode())
-        wait_for(b"dragon.")
-        wait_for(b" the ")
-        chat.send_signal(signal.SIGINT)
-        wait_for(b"stopped]")
-        wait_for(b"> ")
-        os.write(keyboard, b"/max 1\n")
-        wait_for(b"> ")
-        os.write(keyboard, b"Go on.\n")
+        terminal = Terminal(self, "chat", SMOLLM2, "--device=cpu")
+        terminal.read_until("> ")
+        terminal.type(
+            "\x1b[200~My name is Zoë.\nWrite a very long story about a dragon.\n\x1b[201~\r"
+        )
+        terminal.read_until("dragon.")
+        terminal.read_until(" the ")
+        terminal.type("\x03")
+        terminal.read_until("stopped]")
+        terminal.type("/max 1\rGo on.\r")
         # Only the new turn is read, so the conversation and its cache were kept.
-        fresh = int(wait_for(b" read").split(b"; ")[-1].split()[0])
+        fresh = int(terminal.read_until(" read").split("; ")[-1].split()[0])
         self.assertLess(fresh, 20)
-        wait_for(b"> ")
-        os.write(keyboard, b"/quit\n")
-        self.assertEqual(chat.wait(60), 0)
+        terminal.type("/quit\r")
+        self.assertEqual(terminal.process.wait(60), 0)

@@ -44,7 +44,9 @@ class Docs(CommandTest):
         self.assertEqual(documented, self.options_of())
 
     def test_the_manual_has_exactly_the_slash_commands(self):
-        listed = re.findall(r"^/[a-z]+", self.call("chat", *TINY, input="/help").stderr, re.M)
+        listed = re.findall(
+            r"(?:^|(?<=, ))/[a-z]+", self.call("chat", *TINY, input="/help").stderr, re.M
+        )
         self.assertEqual(set(re.findall(r"`(/[a-z]+)", read("docs/cli.md"))), set(listed))
 
     def test_every_example_has_a_test_that_runs_it(self):

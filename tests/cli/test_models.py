@@ -33,6 +33,21 @@ class Generate(CommandTest):
         plain = subprocess.check_output([FLASHMOON, "generate", *map(str, options)])
         self.assertEqual(plain.decode(), result["text"] + "\n")
 
+    @unittest.skipUnless("LOSING_GPU" in os.environ, "the library that loses the GPU is not built")
+    def test_a_gpu_passes_the_gate_or_gives_way_to_the_cpu(self):
+        if "gpu" not in self.devices():
+            return
+        command = ["generate", *TINY[:2], "--json", "--kv=f32", "--temperature=0", "--max-tokens=4"]
+        expected = json.loads(self.output(*command, "--device=cpu", "Hi"))
+        env = {**os.environ, "LD_PRELOAD": os.environ["LOSING_GPU"]}
+        for lost_at, note, device in (("0", "MATCH", "GPU"), ("20", "on with the CPU", "CPU")):
+            env["LOSE_GPU_AT"] = lost_at
+            result = self.call(*command, "Hi", env=env)
+            self.assertIn(note, result.stderr)
+            report = json.loads(result.stdout)
+            self.assertEqual((report["ids"], report["device"][:3]), (expected["ids"], device))
+        self.assert_fails("was lost", *command, "--device=gpu", "Hi", env=env)
+
     def test_a_prompt_file_is_the_same_however_it_was_saved(self):
         path = self.folder / "my prompt.txt"
         options = [*TINY, "--max-tokens=1"]
