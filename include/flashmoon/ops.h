@@ -155,6 +155,9 @@ struct Sample {
   std::optional<Operand> length{};  ///< 0 if not given.
   /// f32 [1]: the chosen token's log-probability, before any of the transforms.
   std::optional<Operand> logprob{};
+  /// boolean [V]: only these tokens can be chosen. If none has a finite logit, that is an error
+  /// too.
+  std::optional<Operand> allowed{};
 };
 
 using Op = std::variant<Embed, Linear, RmsNorm, Rope, SiluMultiply, Add, Argmax, Sample>;

@@ -11,12 +11,17 @@
 
 namespace flashmoon {
 
+namespace detail {
+struct TokenizerAccess;
+}
+
 using Token = std::int32_t;
 
 /// Immutable, cheap to copy, and safe to use from several threads.
 class Tokenizer {
  public:
   /// Takes the contents of a tokenizer.json. An option that is not implemented is an Error.
+  /// `Model::tokenizer()` also has the tokens that only a model's other files declare.
   explicit Tokenizer(std::string_view tokenizer_json);
 
   /// `add_special_tokens` applies the file's post-processor, which adds Llama 3's BOS, for one.
@@ -32,7 +37,9 @@ class Tokenizer {
 
  private:
   friend class StreamDecoder;
+  friend struct detail::TokenizerAccess;
   struct State;
+  explicit Tokenizer(std::shared_ptr<const State> state);
   std::shared_ptr<const State> state_;
 };
 

@@ -20,6 +20,25 @@ std::size_t end_of_string(std::string_view text, std::size_t at) {
   return at;
 }
 
+/// Python writes the floats that JSON lacks as bare words. As strings they pass where nothing reads
+/// them, and are refused by name where a number is needed.
+std::string quote_python_floats(std::string_view text) {
+  std::string quoted;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::string_view rest = text.substr(at);
+    std::size_t word = 0;
+    for (const std::string_view name : {"NaN", "Infinity", "-Infinity"}) {
+      if (rest.starts_with(name)) word = name.size();
+    }
+    const std::size_t length =
+        rest[0] == '"' ? end_of_string(rest, 1) + 1 : std::max<std::size_t>(word, 1);
+    const std::string_view quote = word > 0 ? "\"" : "";
+    quoted.append(quote).append(rest.substr(0, length)).append(quote);
+    at += length;
+  }
+  return quoted;
+}
+
 }  // namespace
 
 void check_json_limits(std::string_view text, std::string_view source, std::int64_t max_bytes,
@@ -61,7 +80,7 @@ void refuse_json(const Json::exception& error, std::string_view source) {
 Json parse_json(std::string_view text, std::string_view source) {
   check_json_limits(text, source, kMaxJsonBytes, kMaxJsonValues);
   try {
-    return Json::parse(text);
+    return Json::parse(quote_python_floats(text));
   } catch (const Json::exception& error) {
     refuse_json(error, source);
   }

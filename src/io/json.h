@@ -14,6 +14,7 @@ inline constexpr std::int64_t kMaxJsonBytes = 16 << 20;
 inline constexpr std::int64_t kMaxJsonValues = 1 << 19;
 
 /// Throws an Error that starts with `source` if the text is not JSON, or is past a limit.
+/// Python's NaN, Infinity and -Infinity are read as strings.
 Json parse_json(std::string_view text, std::string_view source);
 
 /// Null if `object` has no such member, or is no object.

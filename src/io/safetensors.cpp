@@ -127,6 +127,13 @@ void SafetensorsHeader::check_coverage(Range data) const {
   require(next == data.end, file_name_, " has ", data.end - next, " bytes after its last tensor");
 }
 
+std::vector<std::string> SafetensorsHeader::names() const {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) names.push_back(name);
+  return names;
+}
+
 SafetensorsHeader::Located SafetensorsHeader::locate(std::string_view name) const {
   const auto found = entries_.find(name);
   require(found != entries_.end(), file_name_, " has no tensor '", name, "'");

@@ -28,6 +28,7 @@ class SafetensorsHeader {
   /// `start` holds at least `size_from` bytes.
   SafetensorsHeader(std::span<const std::byte> start, int64_t file_size, std::string file_name);
 
+  std::vector<std::string> names() const;
   bool contains(std::string_view name) const { return entries_.contains(name); }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
 

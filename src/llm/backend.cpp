@@ -14,6 +14,9 @@ constexpr int64_t kMaxQueuedBytes = 32 << 20;
 /// Host memory is written in place, so that the threads also share the cost of first touching it.
 void write_quantized(const Backend& backend, const Operand& place, const TensorView& piece,
                      std::string_view name, int threads) {
+  if (piece.dtype == DType::f64) {
+    return write_quantized(backend, place, convert(piece, DType::f32), name, threads);
+  }
   std::optional<Tensor> staged;
   if (backend.device()) staged.emplace(place.dtype, place.shape);
   require(ops::quantize_on_cpu(staged ? staged->view() : ops::host(place), piece,

@@ -1,5 +1,8 @@
 #include "llm/cache.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/message.h"
 #include "gpu/launch.h"
 #include "os/os.h"
@@ -31,6 +34,16 @@ Operand moved(const Backend& backend, const Operand& old, DType dtype, const Sha
                  old.slice(0, head, head + 1).slice(1, 0, kept));
   }
   return larger;
+}
+
+Async<bool> holds_infinity(const Backend& backend, const Operand& heads, int64_t length) {
+  for (int64_t head = 0; head < heads.shape[0]; ++head) {
+    const PendingRead read = backend.start_read(heads.slice(0, head, head + 1).slice(1, 0, length));
+    const Tensor wide = convert(co_await read(), DType::f32);
+    if (std::ranges::any_of(wide.values<float>(), [](float x) { return std::isinf(x); }))
+      co_return true;
+  }
+  co_return false;
 }
 
 }  // namespace
@@ -79,6 +92,18 @@ Async<> grow(Cache& cache, const Network& network, DType kv, int64_t positions) 
   cache.rotations = backend.upload(
       ops::rotation_table(config.frequencies.values, positions, config.frequencies.factor));
   co_await backend.sync();
+}
+
+Async<> refuse_overflow(const Cache& cache, const Backend& backend) {
+  if (cache.layers.front().keys.dtype != DType::f16) co_return;
+  const PendingRead read = backend.start_read(cache.length);
+  const int64_t length = (co_await read()).values<std::int32_t>()[0];
+  for (int index = 0; const Cache::Layer& layer : cache.layers) {
+    const bool in_keys = co_await holds_infinity(backend, layer.keys, length);
+    const bool in_values = co_await holds_infinity(backend, layer.values, length);
+    require(!in_keys && !in_values, "the ", in_keys ? "keys" : "values", " of layer ", index++,
+            " exceed 65504, the most that an f16 cache holds; set `kv` to f32 (--kv f32)");
+  }
 }
 
 }  // namespace flashmoon::llm

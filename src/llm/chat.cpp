@@ -95,9 +95,9 @@ Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const Generate
   const Prompter prompter(chat, chat.sequence_.model());
   Messages conversation = prompter.with_new(text);
   const int64_t quarter = chat.context() / 4;
-  const int64_t most =
-      chat.context() -
-      std::max<int64_t>(std::min(options.max_tokens.value_or(quarter), quarter), 1);
+  const ModelState& model = state(chat.sequence_.model());
+  const int64_t asked = options.max_tokens.value_or(model.defaults.max_tokens.value_or(quarter));
+  const int64_t most = chat.context() - std::max<int64_t>(std::min(asked, quarter), 1);
   std::optional<std::vector<Token>> prompt = prompter.tokens_within(most, conversation);
   if (!prompt) {
     // What is kept moves to new positions, and must be computed again. The spare quarter spreads
@@ -113,7 +113,7 @@ Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const Generate
     if (options.on_text) options.on_text(piece);
   };
   const int64_t dropped = std::ssize(chat.messages) + 1 - std::ssize(conversation);
-  Generation generation = co_await generate(chat.sequence_, *prompt, watched);
+  Generation generation = co_await generate(chat.sequence_, *prompt, watched, model.end_of_turn);
   if (generation.ids.empty() && !chat.keep_unanswered) co_return Reply{std::move(generation)};
   Reply reply{std::move(generation), dropped};
   // Templates would take a thought that was cut short for the answer.

@@ -1,98 +1,117 @@
 #include "llm/checkpoint.h"
 
 #include <algorithm>
-#include <map>
+#include <cstring>
+#include <set>
 
-#include "core/layout.h"
 #include "io/diagnosis.h"
-#include "io/safetensors.h"
-#include "llm/fields.h"
+#include "llm/network.h"
+#include "llm/tensor_files.h"
 
 namespace flashmoon::llm {
 namespace {
 
-constexpr const char* kIndex = "model.safetensors.index.json";
-constexpr const char* kSingleFile = "model.safetensors";
+constexpr const char* kEmbedding = "model.embed_tokens.weight";
+constexpr const char* kHead = "lm_head.weight";
 
-constexpr std::size_t kMaxShards = 1024;
-constexpr std::size_t kMaxNameBytes = 255;
+constexpr int64_t kComparedAtOnce = 1 << 19;
+// Training a head changes every row of it, and added tokens lie at one end of a vocabulary.
+constexpr int64_t kRowsSampledAtEachEnd = 512;
 
-struct Shard {
-  std::shared_ptr<const Source> file;
-  io::SafetensorsHeader header;
-};
-
-/// Each file by name, and null until it is open.
-using Shards = std::map<std::string, std::shared_ptr<const Shard>>;
-
-/// Whether a name means a file in the model's own folder, on every system and in a URL.
-bool is_plain_name(std::string_view name) {
-  return !name.empty() && name.size() <= kMaxNameBytes && name[0] != '.' &&
-         name.find_first_of("/\\:%?#") == std::string_view::npos &&
-         io::excerpt(name, kMaxNameBytes) == name;
-}
-
-/// The headers share one limit, since all of them are kept.
-Async<> open_shards(const Sources& files, Shards& shards) {
-  int64_t header_bytes = 0;
-  for (auto& entry : shards) {
-    const std::string& name = entry.first;
-    const std::shared_ptr<const Source> file = co_await open_required(files, name);
-    std::vector<std::byte> start(std::min<int64_t>(file->size(), 64));
-    co_await file->read(0, start);
-    start.resize(io::SafetensorsHeader::size_from(start, file->size(), name));
-    header_bytes += std::ssize(start);
-    require(header_bytes <= io::kMaxJsonBytes, "the safetensors headers up to that of ", name,
-            " take ", header_bytes, " bytes, and the limit is ", io::kMaxJsonBytes);
-    co_await file->read(0, start);
-    entry.second = std::make_shared<Shard>(Shard{file, {start, file->size(), name}});
+/// A model that was saved without its head, or inside a wrapper, has one "model." less or more.
+std::string stored_name(const TensorFiles& tensors, const std::string& name) {
+  constexpr std::string_view kPrefix = "model.";
+  for (const std::string& candidate :
+       {name, name.substr(name.starts_with(kPrefix) ? kPrefix.size() : 0), concat(kPrefix, name)}) {
+    if (tensors.contains(candidate)) return candidate;
   }
+  return name;
 }
 
-/// No file is opened until every name has passed.
-Shards shards_named_in(const io::Json& weight_map) {
-  require(weight_map.is_object(), kIndex, " has no weight_map");
-  Shards shards;
-  for (const auto& [tensor, value] : weight_map.items()) {
-    const std::string name = value.is_string() ? value.get<std::string>() : "";
-    if (shards.emplace(name, nullptr).second && !is_plain_name(name)) {
-      fail(kIndex, " puts '", io::excerpt(tensor), "' in ", io::excerpt_of(value),
-           ", which is not a plain file name");
+void refuse_mlx(const TensorFiles& tensors) {
+  require(!tensors.contains("model.layers.0.self_attn.q_proj.scales"),
+          "the weights were quantized by MLX, whose format is not supported. ", kUseTheOriginal);
+}
+
+/// Nothing if the rows are neither stored nor within reach.
+Async<std::optional<Tensor>> read_rows(const StoredTensor& table, Range rows) {
+  const StoredTensor part = table.rows(rows);
+  Tensor values(part.dtype, part.shape);
+  if (!co_await part.file->read_if_reachable(part.offset, values.bytes())) co_return std::nullopt;
+  co_return std::move(values);
+}
+
+bool hold_the_same(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype()) return hold_the_same(convert(a, DType::f64), convert(b, DType::f64));
+  return std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) == 0;
+}
+
+/// Of a download only the ends are compared, which saves fetching a copy: 311 MB for Qwen3-0.6B.
+Async<bool> is_a_copy(const StoredTensor& head, const StoredTensor& embedding, const Warn& warn) {
+  const int64_t rows = head.shape[0];
+  std::vector<Range> compared{{0, rows}};
+  if (head.file->is_remote() && rows > 2 * kRowsSampledAtEachEnd) {
+    compared = {{0, kRowsSampledAtEachEnd}, {rows - kRowsSampledAtEachEnd, rows}};
+  }
+  const int64_t step = ceil_div(kComparedAtOnce, head.shape[1]);
+  for (const Range range : compared) {
+    for (int64_t first = range.begin; first < range.end; first += step) {
+      const Range piece{first, std::min(first + step, range.end)};
+      const std::optional<Tensor> of_head = co_await read_rows(head, piece);
+      const std::optional<Tensor> of_embedding = co_await read_rows(embedding, piece);
+      if (!of_head || !of_embedding) {
+        warn(concat("'", head.name, "' is not in the cache and cannot be downloaded, so it is ",
+                    "taken to equal the embedding, as config.json says"));
+        co_return true;
+      }
+      if (!hold_the_same(*of_head, *of_embedding)) co_return false;
     }
-    require(shards.size() <= kMaxShards, kIndex, " names more than ", kMaxShards, " files");
   }
-  return shards;
+  co_return true;
 }
 
-StoredTensor find_in(const Shard& shard, const std::string& name, const Shape& shape) {
-  const auto [layout, offset] = shard.header.locate(name);
-  require(layout.shape == shape, "tensor '", name, "' has shape ", layout.shape,
-          ", but config.json calls for ", shape);
-  require(is_storage_float(layout.dtype), "tensor '", name, "' is ", layout.dtype,
-          ", but must be f32, f16 or bf16");
-  return {shard.file, offset, layout.dtype, shape, name};
+void warn_of_unused(std::set<std::string> unused, const Config& config,
+                    const Checkpoint& checkpoint, const Warn& warn) {
+  for (const Transfer& transfer : plan_network(config, checkpoint, {}).transfers) {
+    unused.erase(transfer.from.name);
+  }
+  // Older versions of transformers saved RoPE's frequencies.
+  std::erase_if(unused, [](const std::string& name) { return name.ends_with(".inv_freq"); });
+  if (unused.empty()) return;
+  warn(concat("config.json has no use for the tensor '", io::excerpt(*unused.begin()), "'",
+              unused.size() > 1 ? concat(" and ", unused.size() - 1, " more") : ""));
 }
 
 }  // namespace
 
-Async<Checkpoint> open_checkpoint(const Sources& files) {
-  const std::optional<std::string> index = co_await read_optional_text(files, kIndex);
-  if (!index) {
-    Shards single{{kSingleFile, nullptr}};
-    co_await open_shards(files, single);
-    co_return [shard = single.at(kSingleFile)](const std::string& name, const Shape& shape) {
-      return find_in(*shard, name, shape);
-    };
+Async<Checkpoint> open_checkpoint(const Sources& files, Config& config, const Warn& warn) {
+  const auto tensors =
+      std::make_shared<const TensorFiles>(co_await TensorFiles::open(files, config.weights_file));
+  refuse_mlx(*tensors);
+  if (co_await files(kAdapterConfig, false)) {
+    warn(concat(kAdapterConfig, ": the adapter beside the weights is not applied. ", kMergeIt));
   }
 
-  const auto fields = std::make_shared<const Fields>(Fields::parse(*index, kIndex));
-  Shards shards = shards_named_in(fields->raw("weight_map"));
-  co_await open_shards(files, shards);
-  co_return [fields, shards = std::move(shards)](const std::string& name, const Shape& shape) {
-    const io::Json& file = io::member(fields->raw("weight_map"), name);
-    require(!file.is_null(), kIndex, " lists no tensor '", name, "'");
-    return find_in(*shards.at(file.get<std::string>()), name, shape);
+  const std::vector<std::string> names = tensors->names();
+  std::set<std::string> unused(names.begin(), names.end());
+  std::string embedding = stored_name(*tensors, kEmbedding);
+  const std::string head = stored_name(*tensors, kHead);
+  if (config.tied_embeddings && tensors->contains(head)) {
+    unused.erase(head);
+    if (tensors->contains(embedding)) {
+      const Shape shape{config.vocabulary, config.hidden};
+      const StoredTensor of_head = tensors->find(head, shape);
+      const StoredTensor of_embedding = tensors->find(embedding, shape);
+      config.tied_embeddings = co_await is_a_copy(of_head, of_embedding, warn);
+    } else {
+      embedding = head;
+    }
+  }
+  Checkpoint checkpoint = [tensors, embedding](const std::string& name, const Shape& shape) {
+    return tensors->find(name == kEmbedding ? embedding : stored_name(*tensors, name), shape);
   };
+  warn_of_unused(std::move(unused), config, checkpoint, warn);
+  co_return checkpoint;
 }
 
 }  // namespace flashmoon::llm

@@ -1,4 +1,4 @@
-// Finds a model's tensors in its safetensors files, without reading them.
+// Finds the tensors that a model's config calls for, as transformers would.
 #pragma once
 
 #include <functional>
@@ -6,7 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "flashmoon/tensor.h"
-#include "llm/source.h"
+#include "llm/config.h"
 
 namespace flashmoon::llm {
 
@@ -32,7 +32,9 @@ struct StoredTensor {
 /// Gives a float tensor by name. Throws if it is absent or has another shape.
 using Checkpoint = std::function<StoredTensor(const std::string& name, const Shape& shape)>;
 
-/// From model.safetensors.index.json and the shards that it names, or else model.safetensors.
-Async<Checkpoint> open_checkpoint(const Sources& files);
+/// A stored head that differs from the embedding wins over the config, whose `tied_embeddings` is
+/// then cleared. Finding that out is all that tensors are read for.
+Async<Checkpoint> open_checkpoint(const Sources& files, Config& config,
+                                  const Warn& warn = ignore_warning);
 
 }  // namespace flashmoon::llm

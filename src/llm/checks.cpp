@@ -1,5 +1,6 @@
 #include "llm/checks.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "llm/cache.h"
@@ -78,6 +79,11 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
   return difference / largest;
 }
 
+bool is_finite(const Tensor& tensor) {
+  const Tensor wide = convert(tensor, DType::f64);
+  return std::ranges::all_of(wide.values<double>(), [](double x) { return std::isfinite(x); });
+}
+
 Async<Agreement> compare(const Network& tested, const Network& trusted, DType kv,
                          double tolerance) {
   Run ours(tested);
@@ -95,7 +101,12 @@ Async<Agreement> compare(const Network& tested, const Network& trusted, DType kv
       const auto expected = theirs.perform(their_steps[i]);
       for (std::size_t output = 0; output < actual.size(); ++output) {
         const Tensor got = co_await actual[output]();
-        const double error = relative_error(got, co_await expected[output]());
+        const Tensor wanted = co_await expected[output]();
+        // A model whose keys overflow an f16 cache says nothing about the device in that type.
+        if (wanted.dtype() == DType::f16 && !is_finite(wanted)) {
+          co_return co_await compare(tested, trusted, DType::f32, tolerance);
+        }
+        const double error = relative_error(got, wanted);
         if (error < agreement.error) continue;
         agreement = {error, tolerance,
                      our_steps[i].name + (prefill ? ", in prefill" : ", in decode")};

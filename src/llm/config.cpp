@@ -4,7 +4,6 @@
 
 #include "io/diagnosis.h"
 #include "llm/fields.h"
-#include "ops/check.h"
 
 namespace flashmoon::llm {
 namespace {
@@ -12,18 +11,19 @@ namespace {
 /// What differs between the families, with the defaults of transformers' classes.
 struct Family {
   std::string_view model_type;
-  std::string_view architecture;
   bool qk_norm;
   /// Qwen2 has biases on Q, K and V alone, and no key for them.
   bool always_qkv_bias;
+  int64_t default_vocabulary;
+  int64_t default_intermediate;
   int64_t default_positions;
   std::optional<int64_t> default_head_size;
 };
 
 constexpr std::array kFamilies{
-    Family{"qwen3", "Qwen3ForCausalLM", true, false, 32768, 128},
-    Family{"qwen2", "Qwen2ForCausalLM", false, true, 32768, std::nullopt},
-    Family{"llama", "LlamaForCausalLM", false, false, 2048, std::nullopt},
+    Family{"qwen3", true, false, 151936, 22016, 32768, 128},
+    Family{"qwen2", false, true, 151936, 22016, 32768, std::nullopt},
+    Family{"llama", false, false, 32000, 11008, 2048, std::nullopt},
 };
 
 constexpr Range kWidths{1, (1 << 18) + 1};
@@ -37,42 +37,75 @@ const Family& family_of(const Fields& fields) {
   return *family;
 }
 
-void refuse_other_maths(const Fields& fields, const Family& family, int64_t layers) {
-  const auto any_but = [&](const char* key, std::string_view allowed) {
-    return std::ranges::any_of(fields.list(key),
-                               [&](const io::Json& item) { return item != allowed; });
-  };
-  fields.refuse_if(any_but("architectures", family.architecture), "architectures");
-  fields.refuse_if(any_but("layer_types", "full_attention"), "layer_types");
-  fields.refuse_if(any_but("hidden_act", "silu"), "hidden_act");
-  fields.refuse_if(fields.has("quantization_config"), "quantization_config");
-  fields.refuse_if(fields.flag("mlp_bias", false), "mlp_bias");
-  fields.refuse_if(fields.flag("rope_interleaved", false), "rope_interleaved");
-  fields.refuse_if(!fields.flag("is_causal", true), "is_causal");
+void refuse_quantized(const Fields& fields) {
+  const io::Json& settings = fields.raw("quantization_config");
+  if (settings.empty()) return;
+  const io::Json& method = io::member(settings, "quant_method");
+  // MLX names no method, and repeats its settings under a key of its own.
+  const std::string maker = method.is_string()           ? io::excerpt(method.get<std::string>())
+                            : fields.has("quantization") ? "MLX"
+                                                         : io::excerpt_of(settings);
+  fail("config.json: quantization_config says that the weights were quantized by ", maker,
+       ", whose format is not supported. ", kUseTheOriginal);
+}
+
+bool lists_only(const Fields& fields, const char* key,
+                std::initializer_list<std::string_view> allowed) {
+  return std::ranges::all_of(fields.list(key), [&](const io::Json& item) {
+    return item.is_string() && std::ranges::count(allowed, item.get<std::string>()) > 0;
+  });
+}
+
+void refuse_sliding_windows(const Fields& fields, const Config& config) {
+  const bool is_on = fields.flag("use_sliding_window", false) && !fields.is_null("sliding_window");
+  // A window as long as the longest context hides nothing.
+  const bool hides_nothing =
+      is_on && fields.integer("sliding_window", {0, INT32_MAX}, 4096) >= config.max_context;
+  const std::string_view harmless = hides_nothing ? "sliding_attention" : "full_attention";
+  fields.refuse_if(!lists_only(fields, "layer_types", {"full_attention", "attention", harmless}),
+                   "layer_types");
   // Only the layers from max_window_layers on would slide.
-  fields.refuse_if(fields.flag("use_sliding_window", false) && !fields.has("layer_types") &&
-                       fields.integer("max_window_layers", {0, INT32_MAX}, 28) < layers,
+  fields.refuse_if(is_on && !hides_nothing && !fields.has("layer_types") &&
+                       fields.integer("max_window_layers", {0, INT32_MAX}, 28) < config.layers,
                    "use_sliding_window");
 }
 
-void add_end_tokens(const Fields& fields, std::vector<Token>& tokens) {
-  for (const io::Json& id : fields.list("eos_token_id")) {
-    fields.expect(Fields::is_whole_in(id, {0, INT32_MAX}), "eos_token_id", "token ids");
-    tokens.push_back(id.get<Token>());
-  }
+void refuse_other_maths(const Fields& fields, const Config& config) {
+  refuse_quantized(fields);
+  refuse_sliding_windows(fields, config);
+  fields.refuse_if(!lists_only(fields, "hidden_act", {"silu", "swish"}), "hidden_act");
+  fields.refuse_if(fields.flag("mlp_bias", false), "mlp_bias");
+  fields.refuse_if(fields.flag("rope_interleaved", false), "rope_interleaved");
+  fields.refuse_if(!fields.flag("is_causal", true), "is_causal");
+  fields.refuse_if(!fields.raw("per_layer_config").empty(), "per_layer_config");
 }
 
 }  // namespace
+
+Async<std::string> read_config_json(const Sources& files) {
+  std::exception_ptr missing;
+  try {
+    co_return co_await read_text(files, "config.json");
+  } catch (const MissingFile&) {
+    missing = std::current_exception();
+  }
+  const std::optional<std::string> adapter = co_await read_optional_text(files, kAdapterConfig);
+  if (!adapter) std::rethrow_exception(missing);
+  const Fields fields = Fields::parse(*adapter, kAdapterConfig);
+  fail("there is ", kAdapterConfig,
+       " but no config.json: this is not a model, but a LoRA or other adapter for ",
+       io::excerpt(fields.text("base_model_name_or_path", "one")), ". ", kMergeIt);
+}
 
 Config parse_config(std::string_view config_json) {
   const Fields fields = Fields::parse(config_json, "config.json");
   const Family& family = family_of(fields);
   Config config;
-  config.vocabulary = fields.integer("vocab_size", {1, (1 << 20) + 1});
-  config.hidden = fields.integer("hidden_size", kWidths);
-  config.intermediate = fields.integer("intermediate_size", kWidths);
-  config.layers = fields.integer("num_hidden_layers", kCounts);
-  config.heads = fields.integer("num_attention_heads", kCounts);
+  config.vocabulary = fields.integer("vocab_size", {1, (1 << 20) + 1}, family.default_vocabulary);
+  config.hidden = fields.integer("hidden_size", kWidths, 4096);
+  config.intermediate = fields.integer("intermediate_size", kWidths, family.default_intermediate);
+  config.layers = fields.integer("num_hidden_layers", kCounts, 32);
+  config.heads = fields.integer("num_attention_heads", kCounts, 32);
   config.kv_heads = fields.integer("num_key_value_heads", kCounts, config.heads);
   fields.expect(config.heads % config.kv_heads == 0, "num_key_value_heads",
                 concat("a divisor of the ", config.heads, " attention heads"));
@@ -85,12 +118,13 @@ Config parse_config(std::string_view config_json) {
   config.output_bias = !family.always_qkv_bias && fields.flag("attention_bias", false);
   config.qkv_bias = family.always_qkv_bias || config.output_bias;
   config.qk_norm = family.qk_norm;
-  refuse_other_maths(fields, family, config.layers);
+  config.weights_file = fields.text("transformers_weights", "");
 
   const int64_t positions =
       fields.integer("max_position_embeddings", {2, (1 << 24) + 1}, family.default_positions);
   config.frequencies = parse_frequencies(fields, config.head_size, positions);
   config.max_context = std::max(positions, config.frequencies.stretched_context);
+  refuse_other_maths(fields, config);
   return config;
 }
 
@@ -99,38 +133,6 @@ void check_tokens(const Config& config, std::span<const Token> tokens) {
     require(token >= 0 && token < config.vocabulary, "token ", token,
             " is outside the model's vocabulary of ", config.vocabulary);
   }
-}
-
-GenerationDefaults parse_generation_defaults(std::string_view config_json,
-                                             const std::optional<std::string>& generation_json,
-                                             const std::function<void(std::string_view)>& log) {
-  GenerationDefaults defaults;
-  add_end_tokens(Fields::parse(config_json, "config.json"), defaults.end_tokens);
-  const Fields fields = Fields::parse(generation_json.value_or("{}"), "generation_config.json");
-  add_end_tokens(fields, defaults.end_tokens);
-
-  const bool samples = fields.flag("do_sample", false);
-  defaults.sampling = {
-      .temperature = samples ? fields.number("temperature", 1) : 0,
-      .top_k = static_cast<int>(fields.integer("top_k", {0, INT32_MAX}, samples ? 50 : 0)),
-      .top_p = fields.number("top_p", 1),
-      .repetition_penalty = fields.number("repetition_penalty", 1)};
-  try {
-    ops::check_sampling(defaults.sampling);
-  } catch (const Error& error) {
-    fail("generation_config.json: ", error.what());
-  }
-
-  for (const auto& [key, neutral] : {std::pair{"min_p", 0},
-                                     {"typical_p", 1},
-                                     {"num_beams", 1},
-                                     {"no_repeat_ngram_size", 0},
-                                     {"presence_penalty", 0}}) {
-    if (log && fields.has(key) && fields.raw(key) != neutral) {
-      log(concat("generation_config.json: ", key, " is not supported, and is ignored"));
-    }
-  }
-  return defaults;
 }
 
 }  // namespace flashmoon::llm

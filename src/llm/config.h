@@ -1,4 +1,4 @@
-// What config.json and generation_config.json say about a model.
+// What config.json says about a model.
 #pragma once
 
 #include <string_view>
@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "flashmoon/model.h"
+#include "llm/source.h"
 
 namespace flashmoon::llm {
 
@@ -32,13 +33,25 @@ struct Config {
   bool output_bias = false;
   bool qk_norm = false;
   Frequencies frequencies;
+  /// The safetensors file or index, if the config names one.
+  std::string weights_file;
 
   int64_t cache_bytes_per_token(DType kv) const {
     return 2 * layers * kv_heads * head_size * size_of(kv);
   }
 };
 
-/// Refuses, by name, any architecture or option whose maths the decoder does not do.
+/// What to do about weights that are quantized already, and about an adapter.
+inline constexpr const char* kUseTheOriginal =
+    "Use the model that they were made from, and set `weights` to q8 or q4 to quantize it";
+inline constexpr const char* kMergeIt =
+    "Merge it into its base model with PEFT's merge_and_unload, then call save_pretrained";
+inline constexpr const char* kAdapterConfig = "adapter_config.json";
+
+/// If there is an adapter in its place, the error says so.
+Async<std::string> read_config_json(const Sources& files);
+
+/// Refuses, by name, any family or option whose maths the decoder does not do.
 Config parse_config(std::string_view config_json);
 
 /// Throws for a token outside the vocabulary.
@@ -46,15 +59,5 @@ void check_tokens(const Config& config, std::span<const Token> tokens);
 
 class Fields;
 Frequencies parse_frequencies(const Fields& config, int64_t head_size, int64_t max_positions);
-
-struct GenerationDefaults {
-  Sampling sampling;
-  std::vector<Token> end_tokens;
-};
-
-/// Options that flashmoon's sampler lacks are reported to `log`.
-GenerationDefaults parse_generation_defaults(std::string_view config_json,
-                                             const std::optional<std::string>& generation_json,
-                                             const std::function<void(std::string_view)>& log);
 
 }  // namespace flashmoon::llm

@@ -14,15 +14,26 @@ namespace {
 constexpr int64_t kCapacityStep = 256;
 constexpr double kMaxQueueDepth = 64;
 
+std::optional<Operand> all_but(std::span<const Token> suppressed, const Network& network) {
+  if (suppressed.empty()) return std::nullopt;
+  Tensor allowed(DType::boolean, {network.config.vocabulary});
+  const std::span<bool> flags = allowed.values<bool>();
+  std::ranges::fill(flags, true);
+  for (const Token token : suppressed) flags[token] = false;
+  return network.backend->upload(allowed);
+}
+
 }  // namespace
 
-Context::Context(const Network& network, const SequenceOptions& options)
+Context::Context(const Network& network, const SequenceOptions& options,
+                 std::span<const Token> suppressed)
     : network_(network),
       backend_(*network.backend),
       kv_(options.kv),
       limit_(resolve_context(network, options)),
       logits_(alloc_rows(network, 1, network.config.vocabulary)),
-      logprob_(backend_.alloc(DType::f32, {1})) {}
+      logprob_(backend_.alloc(DType::f32, {1})),
+      allowed_(all_but(suppressed, network)) {}
 
 int64_t Context::reusable(std::span<const Token> prompt) const {
   // The last token always runs, since its logits are needed.
@@ -31,6 +42,12 @@ int64_t Context::reusable(std::span<const Token> prompt) const {
 }
 
 Async<bool> Context::start(std::span<const Token> prompt, Request request) {
+  return naming_overflow(read_prompt(prompt, std::move(request)), cache_, backend_);
+}
+
+Async<Context::Choice> Context::next() { return naming_overflow(choose_token(), cache_, backend_); }
+
+Async<bool> Context::read_prompt(std::span<const Token> prompt, Request request) {
   const int64_t length = std::ssize(prompt);
   require(length > 0, "the prompt has no tokens");
   require(length < limit_, "the prompt has ", length, " tokens, but a context of ", limit_,
@@ -64,7 +81,7 @@ Async<bool> Context::start(std::span<const Token> prompt, Request request) {
   co_return true;
 }
 
-Async<Context::Choice> Context::next() {
+Async<Context::Choice> Context::choose_token() {
   const Stopwatch step_time;
   // The first token is not kept waiting while the decode step is prepared.
   while (latest_ && pending_.size() < queue_depth() && queued_length_ < final_length_) {
@@ -77,7 +94,7 @@ Async<Context::Choice> Context::next() {
   Choice choice;
   choice.token = (co_await step.token()).values<Token>()[0];
   if (step.logprob) choice.logprob = (co_await step.logprob()).values<float>()[0];
-  require(choice.token >= 0, "the model's logits hold NaN or +inf, or no finite value");
+  if (choice.token < 0) throw ops::NonFiniteLogits();
   if (latest_) {
     cached_.push_back(*latest_);
     ++decoded_;
@@ -129,6 +146,7 @@ const Program& Context::sampler_of(Stage& stage) {
     ops::Sample sample{cache_.tokens, Operand(logits_.data, logits_.dtype, {logits_.shape[1]}),
                        request_.sampling, cache_.length};
     if (request_.logprobs) sample.logprob = logprob_;
+    sample.allowed = allowed_;
     stage.sampler = backend_.compile({{"sampling", sample}});
   }
   return *stage.sampler;

@@ -28,8 +28,9 @@ class Context {
     float logprob = 0;
   };
 
-  /// The network must outlive it.
-  Context(const Network& network, const SequenceOptions& options);
+  /// The network must outlive it. The `suppressed` tokens are never chosen.
+  Context(const Network& network, const SequenceOptions& options,
+          std::span<const Token> suppressed = {});
 
   int64_t limit() const { return limit_; }
   int64_t cache_bytes() const { return capacity_ * network_.config.cache_bytes_per_token(kv_); }
@@ -58,6 +59,10 @@ class Context {
     PendingRead logprob;
   };
 
+  /// `start` and `next`, less the search for why logits are not finite.
+  Async<bool> read_prompt(std::span<const Token> prompt, Request request);
+  Async<Choice> choose_token();
+
   std::size_t queue_depth() const;
   Async<> reserve(int64_t positions);
   Stage& stage_for(int64_t tokens);
@@ -73,6 +78,7 @@ class Context {
   Cache cache_;
   Operand logits_;  ///< [1,V]
   Operand logprob_;
+  std::optional<Operand> allowed_;  ///< boolean [V]
   std::optional<Stage> decode_;
   std::optional<Stage> prefill_;
 

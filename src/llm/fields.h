@@ -32,6 +32,9 @@ class Fields {
            number < static_cast<double>(allowed.end);
   }
 
+  const std::string& source() const { return source_; }
+  /// Written as null, rather than left out.
+  bool is_null(const char* key) const { return object_.contains(key) && !has(key); }
   const io::Json& raw(const char* key) const { return io::member(object_, key); }
   bool has(const char* key) const { return !raw(key).is_null(); }
 

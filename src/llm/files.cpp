@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/message.h"
+#include "llm/source.h"
 #include "os/os.h"
 
 namespace flashmoon {
@@ -51,7 +52,8 @@ ModelFiles folder_files(const std::filesystem::path& folder) {
     std::error_code ignored;
     // A broken link is a file that cannot be opened, not one that is absent.
     const bool present = std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
-    return present || required ? llm::open_file(path) : nullptr;
+    if (!present && required) throw llm::MissingFile(concat(os::display(folder), " has no ", name));
+    return present ? llm::open_file(path) : nullptr;
   };
 }
 

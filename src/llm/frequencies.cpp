@@ -1,4 +1,4 @@
-// RoPE's frequencies: plain, or stretched for longer contexts as Llama 3 and YaRN do.
+// RoPE's frequencies: plain, or stretched for longer contexts evenly, or as Llama 3 and YaRN do.
 #include <algorithm>
 #include <numbers>
 
@@ -62,7 +62,7 @@ void stretch_as_yarn(const Fields& rope, double theta, double original, double p
 
 Frequencies parse_frequencies(const Fields& config, int64_t head_size, int64_t max_positions) {
   // transformers 5 moved rope_theta and rope_scaling into rope_parameters.
-  const char* key = config.has("rope_scaling") ? "rope_scaling" : "rope_parameters";
+  const char* key = config.raw("rope_scaling").empty() ? "rope_parameters" : "rope_scaling";
   const Fields rope(config.has(key) ? config.raw(key) : io::Json::object(),
                     concat("config.json: ", key));
   for (const Fields* fields : {&config, &rope}) {
@@ -87,8 +87,11 @@ Frequencies parse_frequencies(const Fields& config, int64_t head_size, int64_t m
     stretch_as_llama3(rope, original, frequencies);
   } else if (type == "yarn") {
     stretch_as_yarn(rope, theta, original, positions, frequencies);
+  } else if (type == "linear") {
+    for (double& frequency : frequencies.values) frequency /= rope.positive("factor");
   } else {
-    rope.refuse_if(type != "default", type_key);
+    // Dynamic scaling begins only beyond max_position_embeddings, where no context reaches.
+    rope.refuse_if(type != "default" && type != "dynamic", type_key);
   }
   return frequencies;
 }

@@ -1,35 +1,26 @@
 #include "llm/checks.h"
 #include "llm/loading.h"
 #include "llm/model_state.h"
+#include "llm/tokenizer_files.h"
 
 namespace flashmoon {
 namespace llm {
-namespace {
-
-Async<std::variant<text::ChatTemplate, Error>> read_template(const Sources& files) {
-  const auto config = co_await read_optional_text(files, "tokenizer_config.json");
-  const auto jinja = co_await read_optional_text(files, "chat_template.jinja");
-  try {
-    co_return text::ChatTemplate(config, jinja);
-  } catch (const Error& error) {
-    co_return error;
-  }
-}
-
-}  // namespace
 
 Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
-                                const Backend& backend, std::function<void(std::string_view)> log) {
-  const std::string config_json = co_await read_text(files, "config.json");
+                                const Backend& backend,
+                                const std::function<void(std::string_view)>& on_warning) {
+  const Warn warn = on_warning ? on_warning : Warn(ignore_warning);
+  const std::string config_json = co_await read_config_json(files);
   Config config = parse_config(config_json);
   co_await check_that_it_may_fit(config, quantization, backend);
   const auto generation_json = co_await read_optional_text(files, "generation_config.json");
-  GenerationDefaults defaults = parse_generation_defaults(config_json, generation_json, log);
-  Tokenizer tokenizer(co_await read_text(files, "tokenizer.json"));
-  auto chat_template = co_await read_template(files);
-  Checkpoint checkpoint = co_await open_checkpoint(files);
-  co_return Blueprint{std::move(config), std::move(defaults), std::move(tokenizer),
-                      std::move(chat_template), std::move(checkpoint)};
+  GenerationDefaults defaults =
+      parse_generation_defaults(config, config_json, generation_json, warn);
+  const TokenizerFiles texts = co_await TokenizerFiles::open(files, warn);
+  const Tokenizer tokenizer = co_await texts.read_tokenizer();
+  Checkpoint checkpoint = co_await open_checkpoint(files, config, warn);
+  co_return Blueprint{std::move(config),     std::move(defaults),        tokenizer,
+                      texts.chat_template(), texts.end_token(tokenizer), std::move(checkpoint)};
 }
 
 Model Access::make_model(ModelState state) {

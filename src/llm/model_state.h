@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flashmoon/chat.h"
+#include "llm/generation_defaults.h"
 #include "llm/network.h"
 #include "text/template/chat_template.h"
 
@@ -14,17 +15,15 @@ struct Blueprint {
   Tokenizer tokenizer;
   /// Raw generation needs no template, so a missing or bad one is an error only for a Chat.
   std::variant<text::ChatTemplate, Error> chat_template;
+  /// The tokenizer's `eos_token`. It ends a chat's reply but, as in transformers, no raw text.
+  std::optional<Token> end_of_turn;
   Checkpoint checkpoint;
 };
 
-/// The files that `read_blueprint` reads whole, if the model has them.
-inline constexpr std::array kBlueprintFiles{"config.json", "generation_config.json",
-                                            "tokenizer.json", "tokenizer_config.json",
-                                            "chat_template.jinja"};
-
-/// It reads only small files and headers, so a model is refused before its weights download.
+/// It reads the small files first, so most faults are found before the weights download.
 Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
-                                const Backend& backend, std::function<void(std::string_view)> log);
+                                const Backend& backend,
+                                const std::function<void(std::string_view)>& on_warning);
 
 struct ModelState : Blueprint {
   Network network;
@@ -36,7 +35,8 @@ struct Access {
   static const ModelState& state(const Model& model) { return *model.state_; }
 
   static Async<Generation> generate(Sequence& sequence, std::span<const Token> prompt,
-                                    const GenerateOptions& options);
+                                    const GenerateOptions& options,
+                                    std::optional<Token> end_of_turn = {});
   static Async<Reply> send(Chat& chat, std::string_view text, const GenerateOptions& options);
 };
 

@@ -6,6 +6,11 @@
 namespace flashmoon::llm {
 namespace {
 
+/// No kernel reads f64.
+DType held_as(const StoredTensor& stored) {
+  return stored.dtype == DType::f64 ? DType::f32 : stored.dtype;
+}
+
 /// Without a backend it only lists the tensors, as transfers to nowhere.
 class Placer {
  public:
@@ -72,7 +77,7 @@ class Placer {
 
   ops::Norm norm(const std::string& name, int64_t width) {
     const StoredTensor stored = checkpoint_(name + ".weight", {width});
-    transfers_.push_back({stored, vector(stored.dtype, width)});
+    transfers_.push_back({stored, vector(held_as(stored), width)});
     return {transfers_.back().to, config_.epsilon};
   }
 
@@ -80,7 +85,7 @@ class Placer {
   /// and the projection of the values. docs/models.md has the figures.
   Matrix matrix(const std::string& name, const Shape& shape) const {
     const StoredTensor stored = checkpoint_(name + ".weight", shape);
-    if (!quantization_ || shape[1] % kBlockWidth != 0) return {stored, stored.dtype};
+    if (!quantization_ || shape[1] % kBlockWidth != 0) return {stored, held_as(stored)};
     const bool is_head = name == (config_.tied_embeddings ? "model.embed_tokens" : "lm_head");
     return {stored, is_head || name.ends_with(".v_proj") ? DType::q8 : *quantization_};
   }

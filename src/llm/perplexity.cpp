@@ -77,7 +77,8 @@ Async<Perplexity> perplexity(const Network& network, std::span<const Token> toke
   double sum = 0;
   for (int64_t first = 0; first < count; first += kPerplexityWindow) {
     const int64_t end = std::min(first + kPerplexityWindow, count);
-    sum += co_await score_window(network, cache, tokens.subspan(first, end - first));
+    sum += co_await naming_overflow(
+        score_window(network, cache, tokens.subspan(first, end - first)), cache, *network.backend);
     if (on_window) on_window(end);
   }
   const int64_t scored = count - ceil_div(count, kPerplexityWindow);

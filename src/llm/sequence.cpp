@@ -14,9 +14,10 @@ std::string to_string(FinishReason reason) {
   return kNames[static_cast<int>(reason)];
 }
 
-Sequence::Sequence(Model model, const SequenceOptions& options)
-    : model_(std::move(model)),
-      context_(std::make_unique<llm::Context>(llm::Access::state(model_).network, options)) {}
+Sequence::Sequence(Model model, const SequenceOptions& options) : model_(std::move(model)) {
+  const llm::ModelState& state = llm::Access::state(model_);
+  context_ = std::make_unique<llm::Context>(state.network, options, state.defaults.suppressed);
+}
 
 Sequence::Sequence(Sequence&&) noexcept = default;
 Sequence& Sequence::operator=(Sequence&&) noexcept = default;
@@ -29,10 +30,11 @@ Generation Sequence::generate(std::span<const Token> prompt, const GenerateOptio
 }
 
 Async<Generation> llm::Access::generate(Sequence& sequence, std::span<const Token> prompt,
-                                        const GenerateOptions& options) {
+                                        const GenerateOptions& options,
+                                        std::optional<Token> end_of_turn) {
   const ModelState& model = state(sequence.model_);
   Context& context = *sequence.context_;
-  const int64_t asked = options.max_tokens.value_or(INT64_MAX);
+  const int64_t asked = options.max_tokens.value_or(model.defaults.max_tokens.value_or(INT64_MAX));
   require(asked > 0, "max_tokens is ", asked, ", but must be at least 1");
   const int64_t allowed = std::min<int64_t>(asked, context.limit() - std::ssize(prompt));
   const Context::Request request{options.sampling.value_or(model.defaults.sampling),
@@ -56,7 +58,9 @@ Async<Generation> llm::Access::generate(Sequence& sequence, std::span<const Toke
     result.ids.push_back(token);
     if (options.logprobs) result.logprobs.push_back(logprob);
 
-    if (std::ranges::count(model.defaults.end_tokens, token) > 0 || text.push(token)) {
+    const bool is_end =
+        token == end_of_turn || std::ranges::count(model.defaults.end_tokens, token) > 0;
+    if (is_end || text.push(token)) {
       finish = FinishReason::stop;
     } else if (std::ssize(result.ids) == allowed) {
       finish = allowed == asked ? FinishReason::length : FinishReason::context;

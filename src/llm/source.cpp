@@ -42,11 +42,22 @@ Sources sources_of(ModelFiles files) {
   };
 }
 
+Async<std::shared_ptr<const Source>> open_if_present(const Sources& files, std::string_view name,
+                                                     bool required) {
+  try {
+    co_return co_await files(name, required);
+  } catch (const MissingFile&) {
+    co_return nullptr;
+  }
+}
+
 Async<std::shared_ptr<const Source>> open_required(const Sources& files, std::string_view name) {
   std::shared_ptr<const Source> file = co_await files(name, true);
-  require(file != nullptr, "the model has no ", name);
+  if (!file) throw MissingFile(concat("the model has no ", name));
   co_return file;
 }
+
+Async<std::string> NamedFile::text() const { return text_of(*file, name); }
 
 Async<std::string> read_text(const Sources& files, std::string_view name) {
   const std::shared_ptr<const Source> file = co_await open_required(files, name);

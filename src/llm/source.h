@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/async.h"
+#include "flashmoon/error.h"
 #include "flashmoon/model_files.h"
 
 namespace flashmoon::llm {
@@ -17,7 +18,26 @@ class Source {
   virtual std::int64_t size() const = 0;
   virtual Async<> read(std::int64_t offset, std::span<std::byte> bytes) const = 0;
   virtual const std::byte* data() const { return nullptr; }
+
+  /// Whether what is read must first be downloaded.
+  virtual bool is_remote() const { return false; }
+
+  /// For bytes that loading can do without: false if a cache lacks them and there is no network.
+  virtual Async<bool> read_if_reachable(std::int64_t offset, std::span<std::byte> bytes) const {
+    co_await read(offset, bytes);
+    co_return true;
+  }
 };
+
+/// A required file does not exist, rather than being out of reach.
+class MissingFile : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Receives a warning about a model's files. It is never empty.
+using Warn = std::function<void(std::string_view)>;
+inline void ignore_warning(std::string_view /*warning*/) {}
 
 /// As ModelFiles.
 using Sources =
@@ -25,8 +45,18 @@ using Sources =
 
 Sources sources_of(ModelFiles files);
 
-/// Throws if the model has no such file.
+/// Null if the model has no such file, even if it is `required`.
+Async<std::shared_ptr<const Source>> open_if_present(const Sources& files, std::string_view name,
+                                                     bool required);
+/// Throws MissingFile if the model has no such file.
 Async<std::shared_ptr<const Source>> open_required(const Sources& files, std::string_view name);
+
+struct NamedFile {
+  std::string name;
+  std::shared_ptr<const Source> file;
+
+  Async<std::string> text() const;
+};
 
 Async<std::string> read_text(const Sources& files, std::string_view name);
 Async<std::optional<std::string>> read_optional_text(const Sources& files, std::string_view name);

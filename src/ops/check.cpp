@@ -15,7 +15,7 @@ constexpr int64_t kMaxVocabulary = 1 << 24;
 // The GPU gives each of a workgroup's threads four pairs of a head.
 constexpr int64_t kMaxRopeDepth = 2048;
 
-enum class Type : std::uint8_t { activation, stored, matrix, integer };
+enum class Type : std::uint8_t { activation, stored, matrix, integer, boolean };
 enum class Use : std::uint8_t { read, write };
 
 /// Checks each operand's shape and dtype as it lists them.
@@ -44,9 +44,11 @@ class Operands {
     const bool is_float = dtype == DType::f32 || (allow_f64_ && dtype == DType::f64) ||
                           (type != Type::activation && is_storage_float(dtype)) ||
                           (type == Type::matrix && is_quantized(dtype));
-    constexpr std::array kAllowed{"f32", "f32, f16 or bf16", "f32, f16, bf16, q8 or q4", "i32"};
-    require(type == Type::integer ? dtype == DType::i32 : is_float, op_name_, ": ", name, " is ",
-            dtype, ", but must be ", kAllowed[static_cast<int>(type)]);
+    constexpr std::array kAllowed{"f32", "f32, f16 or bf16", "f32, f16, bf16, q8 or q4", "i32",
+                                  "boolean"};
+    const DType exact = type == Type::integer ? DType::i32 : DType::boolean;
+    require(type == Type::integer || type == Type::boolean ? dtype == exact : is_float, op_name_,
+            ": ", name, " is ", dtype, ", but must be ", kAllowed[static_cast<int>(type)]);
     const int last = shape.rank() - 1;
     require((shape[last] == 1 || operand.strides[last] == 1) &&
                 (use == Use::read || has_distinct_elements(operand)),
@@ -166,6 +168,7 @@ class Operands {
     add("tokens", op.tokens, leading("tokens", op.tokens, 1), Type::integer, Use::write);
     add_length(op.length);
     if (op.logprob) add("logprob", *op.logprob, {1}, Type::activation, Use::write);
+    if (op.allowed) add("allowed", *op.allowed, op.logits.shape, Type::boolean);
     check_sampling(op.sampling);
   }
 

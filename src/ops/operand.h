@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/layout.h"
+#include "flashmoon/error.h"
 #include "flashmoon/ops.h"
 
 namespace flashmoon::ops {
@@ -35,6 +36,12 @@ inline std::int32_t& integer(const Operand& operand, int64_t index = 0) {
   return *static_cast<std::int32_t*>(address_of(host(operand), index));
 }
 
+/// The elements of a boolean operand [N] on the host.
+inline std::span<const std::uint8_t> flags(const Operand& operand) {
+  return {static_cast<const std::uint8_t*>(operand.data.host.get()),
+          static_cast<std::size_t>(operand.shape[0])};
+}
+
 /// The position of the first of `rows` tokens.
 inline int64_t first_position(const std::optional<Operand>& length, int64_t rows) {
   return length ? integer(*length) - rows : 0;
@@ -44,6 +51,12 @@ int64_t rows_of(const Weight& weight);
 
 /// The part of a weight on the host that holds a row, and the row's index there.
 std::pair<TensorView, int64_t> find_row(const Weight& weight, int64_t row);
+
+/// What sampling throws on the host, so that a model's runner can look for the cause.
+class NonFiniteLogits : public Error {
+ public:
+  NonFiniteLogits() : Error("sample: the logits hold NaN or +inf, or no finite value") {}
+};
 
 /// Argmax is sampling with the defaults.
 inline Sample as_sample(const Argmax& op) { return {op.out, op.x}; }

@@ -158,7 +158,7 @@ void define(const Sample& op) {
   const double top = std::ranges::max(logits);
   double sum = 0;
   for (const double logit : logits) sum += std::exp(logit - top);
-  require(std::isfinite(sum), "sample: the logits hold NaN or +inf, or no finite value");
+  if (!std::isfinite(sum)) throw NonFiniteLogits();
 
   Row scores = logits;
   const double penalty = sampling.repetition_penalty;
@@ -166,6 +166,10 @@ void define(const Sample& op) {
     const std::int32_t seen = integer(op.tokens, position);
     scores[seen] = logits[seen] < 0 ? logits[seen] * penalty : logits[seen] / penalty;
   }
+  for (std::size_t token = 0; op.allowed && token < scores.size(); ++token) {
+    if (flags(*op.allowed)[token] == 0) scores[token] = -HUGE_VAL;
+  }
+  require(std::ranges::max(scores) > -HUGE_VAL, "sample: no allowed token has a finite logit");
   if (sampling.temperature > 0) {
     const double least = cutoff(scores, sampling);
     const double best = std::ranges::max(scores);

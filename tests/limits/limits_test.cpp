@@ -37,7 +37,7 @@ class Limits : public testing::Test {
   }
 
   void expect_refusal(const char* file, const std::string& contents, const std::string& cause) {
-    const ModelCopy copy("qwen3");
+    const ModelCopy copy(std::string_view(file) == kIndex ? "qwen2-sharded" : "qwen3");
     copy.write(file, contents);
     expect_refusal(copy, cause);
   }
@@ -119,7 +119,7 @@ TEST_F(Limits, OnShards) {
   };
   expect_refusal(kIndex, index_of(1025), "more than 1024 files");
 
-  const ModelCopy copy("qwen3");
+  const ModelCopy copy("qwen2-sharded");
   copy.write(kIndex, index_of(17));
   const std::string padded = safetensors_of("{}" + repeat(" ", kMiB - 2));
   for (int shard = 0; shard < 17; ++shard) copy.write(concat(shard), padded);

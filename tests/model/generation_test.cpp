@@ -118,8 +118,7 @@ TEST_P(Generating, NanLogitsAreAnError) {
   EXPECT_ERROR((context.start({{1, 2}}, {}).get(), context.next().get()), "NaN");
 }
 
-TEST_P(Generating, PassesItsOwnChecks) {
-  EXPECT_TRUE(model().check_against_cpu().matches());
+TEST_P(Generating, AgreesWithTheReference) {
   const Agreement agreement = model().check_against_reference();
   EXPECT_GT(agreement.error, 0);
   EXPECT_LT(agreement.error, 1e-5);
@@ -128,7 +127,8 @@ TEST_P(Generating, PassesItsOwnChecks) {
 TEST_P(Generating, TheChecksNameTheFirstWrongOp) {
   const ModelFiles files = folder_files(golden("qwen3"));
   llm::Network network = network_of(files, GetParam());
-  const llm::Checkpoint checkpoint = llm::open_checkpoint(llm::sources_of(files)).get();
+  const llm::Checkpoint checkpoint =
+      llm::open_checkpoint(llm::sources_of(files), network.config).get();
   std::swap(network.layers[1].gate, network.layers[1].up);
   EXPECT_EQ(llm::check_against_reference(network, checkpoint).get().op,
             "layer 1 gate and up projections, in prefill");
@@ -140,6 +140,16 @@ TEST_P(Generating, TheChecksNameTheFirstWrongOp) {
 
 INSTANTIATE_TEST_SUITE_P(On, Generating, testing::Values("cpu", "gpu"),
                          [](const auto& info) { return info.param; });
+
+TEST(GeneratingOnGpu, PassesTheGate) {
+  REQUIRE_GPU();
+  const Agreement gate =
+      Model(folder_files(golden("qwen3")), {device_named("gpu")}).check_against_cpu();
+  EXPECT_TRUE(gate.matches()) << gate.op;
+  // The devices sum in different orders, so none at all would mean that one was compared with
+  // itself.
+  EXPECT_GT(gate.error, 0);
+}
 
 TEST(GeneratingOnGpu, ADecodeStepCreatesNothing) {
   REQUIRE_GPU();

@@ -1,8 +1,6 @@
 // Checkpoints and configs as they come from the hub, and as they go wrong.
 #include "golden.h"
-#include "io/safetensors.h"
 #include "llm/config.h"
-#include "llm/model_state.h"
 
 namespace flashmoon::test {
 namespace {
@@ -22,30 +20,8 @@ std::string refusal_of(const std::string& config_changes) {
   return error_of([&] { ModelCopy("qwen3").patch("config.json", config_changes).load(); });
 }
 
-TEST(Loading, ATiedHeadIsHeldOnce) {
-  const ModelCopy copy("qwen3");
-  const Model plain = copy.load();
-  const llm::Network& network = llm::Access::state(plain).network;
-  EXPECT_EQ(network.head[0].data.host, network.embedding[0].data.host);
-
-  // The same again, with a head of its own beside it that must not be read.
-  const Tensor stray = filled({267, 48}, kNan);
-  io::write_safetensors(copy.path() / "head.safetensors", {{"lm_head.weight", stray}});
-  std::ifstream weights(copy.path() / "model.safetensors", std::ios::binary);
-  io::Json header;
-  weights.ignore(8) >> header;
-  io::Json index{{"weight_map", {{"lm_head.weight", "head.safetensors"}}}};
-  for (const auto& [name, entry] : header.items()) index["weight_map"][name] = "model.safetensors";
-  copy.write("model.safetensors.index.json", index.dump());
-  expect_unchanged(copy, "qwen3");
-
-  EXPECT_THAT(refusal_of(R"({"tie_word_embeddings": false})"),
-              testing::HasSubstr("'lm_head.weight'"));
-}
-
 TEST(Loading, TheIndexDecidesWhichShardsCount) {
   const ModelCopy copy("qwen2-sharded");
-  copy.write("model.safetensors", "stale");
   copy.write("model-00009-of-00009.safetensors", "stray");
   expect_unchanged(copy, "qwen2-sharded");
 
@@ -61,7 +37,8 @@ TEST(Loading, AShardsNameCannotLeadOutOfTheFolder) {
   const ModelCopy copy("qwen2-sharded");
   const ModelFiles inside = folder_files(copy.path());
   const ModelFiles no_shards = [&](std::string_view name, bool required) {
-    EXPECT_TRUE(name.ends_with(".json") || name.ends_with(".jinja")) << name;
+    EXPECT_TRUE(name.ends_with(".json") || name.ends_with(".jinja") || name == "model.safetensors")
+        << name;
     return inside(name, required);
   };
   for (const std::string name :
@@ -76,8 +53,9 @@ TEST(Loading, AFileThatIsNotWhatItsNameSaysGetsTheCause) {
   using namespace std::string_literals;
   for (const std::string file :
        {"config.json", "generation_config.json", "tokenizer_config.json",
-        "model.safetensors.index.json", "tokenizer.json", "chat_template.jinja"}) {
-    const ModelCopy copy("qwen3");
+        "model.safetensors.index.json", "tokenizer.json", "chat_template.jinja",
+        "special_tokens_map.json", "added_tokens.json"}) {
+    const ModelCopy copy("qwen2-sharded");
     for (const auto& [contents, cause] : {std::pair{"\xFF\xFE{\0}\0"s, "is text in UTF-16"},
                                           {"{\0}\0"s, "in UTF-8: byte 1 is NUL"},
                                           {"{\"caf\xE9\": 1}", "UTF-8"},
@@ -145,11 +123,13 @@ TEST(Config, Llama3Frequencies) {
 TEST(Config, OtherMathsIsRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"model_type": "gemma3"})", "'gemma3' is not supported"},
-      {R"({"architectures": ["Qwen3ForSequenceClassification"]})", "SequenceClassification"},
+      {R"({"tie_word_embeddings": false})", "has no tensor 'lm_head.weight'"},
+      {R"({"transformers_weights": "../model.safetensors"})", "not a plain file name"},
       {R"({"hidden_act": "gelu"})", "hidden_act = \"gelu\""},
       {R"({"quantization_config": {"quant_method": "fp8"}})", "quantization_config"},
       {R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
-      {R"({"layer_types": null, "use_sliding_window": true, "max_window_layers": 1})",
+      {R"({"layer_types": null, "use_sliding_window": true, "max_window_layers": 1,
+           "sliding_window": 1023})",
        "use_sliding_window"},
       {R"({"rope_parameters": {"rope_type": "longrope"}})", "\"longrope\" is not supported"},
       {R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
@@ -159,7 +139,7 @@ TEST(Config, OtherMathsIsRefusedByName) {
       {R"({"rope_parameters": {"rope_type": "yarn", "factor": 1e-320}})", "within f32's range"},
       {R"({"model_type": "llama", "head_dim": null, "hidden_size": 1})", "has no head_dim"},
       {R"({"model_type": "\u001b[2J"})", R"('\x1b[2J' is not supported)"},
-      {R"({"vocab_size": null})", "has no vocab_size"},
+      {R"({"vocab_size": null})", "calls for [151936, 48]"},
       {R"({"num_key_value_heads": 4})", "a divisor of the 6"},
       {R"({"head_dim": 8})", "has shape [96, 48], but config.json calls for [48, 48]"}};
   for (const auto& [changes, cause] : cases)

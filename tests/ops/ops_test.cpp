@@ -112,6 +112,38 @@ TEST_P(Ops, SamplingDrawsTheOraclesToken) {
   }
 }
 
+TEST_P(Ops, OnlyAllowedTokensAreChosenAndTheLogprobIsOfAll) {
+  std::vector<double> logits(35, 0);
+  logits[2] = 9;
+  logits[33] = 5;
+  logits[34] = 4;
+  std::array<bool, 35> allowed{};
+  const Operand tokens = on().alloc(DType::i32, {1});
+  const Operand logprob = on().alloc(DType::f32, {1});
+  const auto chosen = [&](const ops::Sampling& sampling) {
+    run(ops::Sample{
+        tokens, given({35}, logits), sampling, {}, logprob, on().upload({allowed.data(), {35}})});
+    return read(tokens)[0];
+  };
+  if (on_gpu()) {
+    EXPECT_EQ(chosen({}), -1);
+  } else {
+    EXPECT_ERROR(chosen({}), "no allowed token");
+  }
+  allowed[0] = allowed[34] = true;
+  // Top-k and top-p see only what is allowed.
+  for (const ops::Sampling& sampling : {ops::Sampling{}, {1, 1}, {1, 0, 0.9}, {0.1, 20}}) {
+    EXPECT_EQ(chosen(sampling), 34);
+    EXPECT_NEAR(read(logprob)[0], 4 - std::log(32 + std::exp(9) + std::exp(5) + std::exp(4)), 1e-5);
+  }
+
+  Token token = 0;
+  ops::run_reference(ops::Sample{.tokens = {&token, {1}},
+                                 .logits = {logits.data(), {35}},
+                                 .allowed = Operand(allowed.data(), {35})});
+  EXPECT_EQ(token, 34);
+}
+
 TEST_P(Ops, TemperatureComesBeforeTopP) {
   EXPECT_THAT(draws({2, 1, 0}, {.temperature = 0.6, .top_p = 0.8}, 100), testing::Each(0));
   EXPECT_THAT(draws({2, 1, 0}, {.temperature = 1, .top_p = 0.8}, 100), testing::Contains(1));

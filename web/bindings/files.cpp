@@ -26,6 +26,16 @@ class FetchedFile final : public llm::Source {
     }
   }
 
+  bool is_remote() const override { return !file_["readIfReachable"].is_undefined(); }
+
+  Async<bool> read_if_reachable(int64_t offset, std::span<std::byte> bytes) const override {
+    if (!is_remote()) co_return co_await Source::read_if_reachable(offset, bytes);
+    const Value fetched = co_await file_.call("readIfReachable", offset, bytes.size());
+    if (fetched.is_undefined()) co_return false;
+    fetched.read_bytes(0, bytes);
+    co_return true;
+  }
+
  private:
   std::string name_;
   Value file_;
@@ -35,8 +45,8 @@ class FetchedFile final : public llm::Source {
 
 llm::Sources sources_of(const Value& files) {
   return [files](std::string_view name,
-                 bool /*required*/) -> Async<std::shared_ptr<const llm::Source>> {
-    Value file = co_await files.call("open", name);
+                 bool required) -> Async<std::shared_ptr<const llm::Source>> {
+    Value file = co_await files.call("open", name, required);
     co_return file.is_undefined() ? nullptr : std::make_shared<FetchedFile>(name, std::move(file));
   };
 }

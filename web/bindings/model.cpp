@@ -5,6 +5,7 @@
 #include "llm/checks.h"
 #include "llm/loading.h"
 #include "llm/model_state.h"
+#include "llm/tokenizer_files.h"
 #include "threads.h"
 #include "weights.h"
 
@@ -31,20 +32,28 @@ FLASHMOON_EXPORT(describe_device) {
   co_return bench::describe(device_of(request["device"]), threads_of(request["threads"]));
 }
 
-/// The byte ranges that loading would read, and the weights' size, found without the tokenizer.
+/// The byte ranges that loading would read, the weights' size, and whether there is a usable chat
+/// template. The tokenizer must exist, but is not read.
 FLASHMOON_EXPORT(list_ranges) {
   const llm::Quantization weights = quantization_of(request["weights"]);
   const llm::Sources files = sources_of(request["files"].value);
-  const llm::Config config = llm::parse_config(co_await llm::read_text(files, "config.json"));
-  const llm::Checkpoint checkpoint = co_await llm::open_checkpoint(files);
   const Value texts = Value::array();
-  for (const char* name : llm::kBlueprintFiles) {
-    const std::shared_ptr<const llm::Source> file = co_await files(name, false);
+  const llm::Sources text_files = [&](std::string_view name,
+                                      bool required) -> Async<std::shared_ptr<const llm::Source>> {
+    std::shared_ptr<const llm::Source> file = co_await files(name, required);
     if (file) texts.call("push", range_of(*file, 0, file->size()));
-  }
+    co_return file;
+  };
+  llm::Config config = llm::parse_config(co_await llm::read_config_json(text_files));
+  co_await text_files("generation_config.json", false);
+  const llm::TokenizerFiles tokenizer = co_await llm::TokenizerFiles::open(text_files);
+  const bool can_chat = std::holds_alternative<text::ChatTemplate>(tokenizer.chat_template());
+  const llm::Checkpoint checkpoint = co_await llm::open_checkpoint(files, config);
   const auto [network, transfers] = llm::plan_network(config, checkpoint, weights);
-  co_return Value::object(
-      {{"weights", ranges_of(transfers)}, {"texts", texts}, {"weightBytes", network.weight_bytes}});
+  co_return Value::object({{"weights", ranges_of(transfers)},
+                           {"texts", texts},
+                           {"weightBytes", network.weight_bytes},
+                           {"canChat", can_chat}});
 }
 
 FLASHMOON_EXPORT(load_model) {

@@ -52,10 +52,10 @@ class OpReader {
       return ops::Argmax{out(op["out"]), in(op["x"])};
     }
     if (name == "sample") {
-      op.allow_only({"op", "tokens", "logits", "length", "logprob", "temperature", "topK", "topP",
-                     "repetitionPenalty", "seed"});
-      return ops::Sample{out(op["tokens"]), in(op["logits"]), read_sampling(op),
-                         maybe_in(op["length"]), maybe_out(op["logprob"])};
+      op.allow_only({"op", "tokens", "logits", "length", "logprob", "allowed", "temperature",
+                     "topK", "topP", "repetitionPenalty", "seed"});
+      return ops::Sample{out(op["tokens"]),      in(op["logits"]),         read_sampling(op),
+                         maybe_in(op["length"]), maybe_out(op["logprob"]), maybe_in(op["allowed"])};
     }
     op["op"].refuse(
         "'embed', 'linear', 'rmsNorm', 'rope', 'siluMultiply', 'add', 'argmax' or 'sample'");

@@ -100,6 +100,8 @@ export interface Sample<T> {
   length?: T;
   /** f32 [1]. Receives the chosen token's log-probability, before any of the transforms. */
   logprob?: T;
+  /** Booleans [V]. Only these tokens can be chosen. */
+  allowed?: T;
   /** The default, 0, is greedy. */
   temperature?: number;
   topK?: number;

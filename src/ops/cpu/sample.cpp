@@ -111,12 +111,19 @@ void sample(const Sample& op) {
 
   const float top = max_of(scores);
   const double sum = mass_of(scores, top, 1);
-  require(std::isfinite(sum), "sample: the logits hold NaN or +inf, or no finite value");
+  if (!std::isfinite(sum)) throw NonFiniteLogits();
 
   const auto penalty = static_cast<float>(op.sampling.repetition_penalty);
   for (int64_t position = 0; op.sampling.repetition_penalty != 1 && position < length; ++position) {
     const std::int32_t seen = integer(op.tokens, position);
     scores[seen] = logits[seen] < 0 ? logits[seen] * penalty : logits[seen] / penalty;
+  }
+  if (op.allowed) {
+    const std::span<const std::uint8_t> allowed = flags(*op.allowed);
+    for (std::size_t token = 0; token < allowed.size(); ++token) {
+      if (allowed[token] == 0) scores[token] = -kInfinity;
+    }
+    require(max_of(scores) > -kInfinity, "sample: no allowed token has a finite logit");
   }
   const std::size_t chosen = choose(scores, vocabulary, op.sampling, length);
   integer(op.tokens, length) = static_cast<std::int32_t>(chosen);

@@ -163,7 +163,7 @@ fn run(workgroup: u32, subgroup_width: u32) {
   var normaliser = 0.0;
   if logprob_PRESENT { normaliser = log_sum_exp(tops.y, subgroup_width); }
   if thread == 0u && position < params.tokens.width {
-    let broken = tops.w > 0.0 || tops.y == LOWEST;
+    let broken = tops.w > 0.0 || tops.y == LOWEST || top == LOWEST;
     tokens_set_bits(tokens_row(0u, 0u, 0u), position, select(token, 0xffffffffu, broken));
     let logit = bitcast<f32>(logits_bits(logits_row(0u, 0u, 0u), token));
     logprob_set_bits(logprob_row(0u, 0u, 0u), 0u, bitcast<u32>(logit - normaliser));

@@ -20,6 +20,7 @@ void append_kernels(gpu::Plan& plan, const Sample& op) {
       .reads("logits", resident(op.logits))
       .reads("tokens", resident(op.tokens), Grain::elements)
       .reads("length", resident(op.length), Grain::elements)
+      .reads("allowed", resident(op.allowed), Grain::elements)
       .writes("scores", scores)
       .writes("summaries", summaries)
       .include(wgsl::position)

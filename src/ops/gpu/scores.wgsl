@@ -1,5 +1,6 @@
-// The first half of sampling, spread over the GPU: applies the repetition penalty, and sums up each
-// chunk of the vocabulary so that choose.wgsl can skip nearly all of them. A thread takes a chunk.
+// The first half of sampling, spread over the GPU: applies the repetition penalty and the mask, and
+// sums up each chunk of the vocabulary so that choose.wgsl can skip nearly all of them. A thread
+// takes a chunk.
 //
 // scores [chunks, CHUNK] are padded with LOWEST. A summary is the chunk's best score, its largest
 // logit, its sum of e^(logit - largest), and whether it holds a NaN or +inf.
@@ -30,6 +31,16 @@ fn penalised(logits: vec4f, own_token: u32) -> vec4f {
   return select(logits, max(lowered, vec4f(LOWEST)), (bits != vec4u()) & (logits > vec4f(LOWEST)));
 }
 
+fn is_allowed(token: u32) -> bool {
+  return allowed_bits(allowed_row(0u, 0u, 0u), min(token, params.logits.width - 1u)) != 0u;
+}
+
+fn masked(scores: vec4f, token: u32) -> vec4f {
+  let kept = vec4(is_allowed(token), is_allowed(token + 1u), is_allowed(token + 2u),
+                  is_allowed(token + 3u));
+  return select(vec4f(LOWEST), scores, kept);
+}
+
 fn largest(values: vec4f) -> f32 { return max(max(values.x, values.y), max(values.z, values.w)); }
 
 fn run(workgroup: u32, subgroup_width: u32) {
@@ -55,6 +66,7 @@ fn run(workgroup: u32, subgroup_width: u32) {
   for (var i = 0u; i < CHUNK_QUADS; i++) {
     var scores = logits[i];
     if PENALTY { scores = penalised(scores, thread * CHUNK + 4u * i); }
+    if allowed_PRESENT { scores = masked(scores, chunk * CHUNK + 4u * i); }
     scores_set_quad(scores_row(0u, 0u, chunk), i, scores);
     best = max(best, scores);
     sum += exp(max(logits[i] - largest(top), vec4f(-100.0)));

@@ -47,6 +47,9 @@ std::string template_in(const Json& config) {
     });
     require(named != source->end(), "tokenizer_config.json has no chat template named 'default'");
     source = &member(*named, "template");
+  } else if (source->is_object()) {
+    source = &member(*source, "default");
+    require(!source->is_null(), "tokenizer_config.json has no chat template named 'default'");
   }
   require(source->is_string(), "the chat template in tokenizer_config.json is not a string");
   return source->get<std::string>();

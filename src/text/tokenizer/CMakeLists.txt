@@ -1,6 +1,6 @@
 flashmoon_layer(tokenizer
   SOURCES added_tokens.cpp bpe.cpp pattern.cpp pre_tokenizer.cpp setting.cpp tokenizer.cpp
-          tokenizer_file.cpp vocabulary.cpp
+          tokenizer_config.cpp tokenizer_file.cpp vocabulary.cpp vocabulary_files.cpp
   PUBLIC flashmoon::core
   PRIVATE flashmoon::io)
 

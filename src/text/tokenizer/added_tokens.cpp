@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <set>
+#include <map>
 #include <span>
 
 #include "io/utf8.h"
@@ -39,34 +39,78 @@ std::string_view trim_end(std::string_view text) {
   return text;
 }
 
+/// It has no id yet.
+AddedToken read_token(const Setting& item, bool special) {
+  const Setting content = content_of(item);
+  const std::string text(content.text());
+  if (text.size() > kMaxContentBytes) {
+    content.refuse(concat("which has ", text.size(), " bytes; the limit is ", kMaxContentBytes));
+  }
+  if (item.is_text()) return {text, 0, special, !special, false, false, false};
+  special |= item["special"].flag();
+  return {.content = text,
+          .id = 0,
+          .special = special,
+          .normalized = item["normalized"].flag(!special),
+          .single_word = item["single_word"].flag(),
+          .lstrip = item["lstrip"].flag(),
+          .rstrip = item["rstrip"].flag()};
+}
+
+/// Gives each text one id, and keeps the flags that it was last added with.
+class AddedTokenList {
+ public:
+  explicit AddedTokenList(const Vocabulary& vocabulary)
+      : vocabulary_(vocabulary), next_id_(vocabulary.size()) {}
+
+  bool contains(const Setting& item) const { return tokens_.contains(content_of(item).text()); }
+
+  void add(const Setting& item, bool special) {
+    AddedToken token = read_token(item, special);
+    if (token.content.empty()) return;
+    token.id = id_for(content_of(item));
+    tokens_.insert_or_assign(content_of(item).text(), std::move(token));
+  }
+
+  std::vector<AddedToken> tokens() const {
+    std::vector<AddedToken> tokens;
+    tokens.reserve(tokens_.size());
+    for (const auto& [content, token] : tokens_) tokens.push_back(token);
+    return tokens;
+  }
+
+ private:
+  Token id_for(const Setting& content) {
+    if (contains(content)) return tokens_.at(content.text()).id;
+    if (const auto known = vocabulary_.find(std::string(content.text()))) return *known;
+    if (!vocabulary_.token(next_id_).empty()) {
+      content.refuse(concat("which would take the id ", next_id_, " from a token of model.vocab"));
+    }
+    return next_id_++;
+  }
+
+  const Vocabulary& vocabulary_;
+  Token next_id_;
+  std::map<std::string_view, AddedToken> tokens_;
+};
+
 }  // namespace
 
-std::vector<AddedToken> read_added_tokens(const Setting& list, const Vocabulary& vocabulary) {
-  if (list.is_null()) return {};
-  std::vector<AddedToken> tokens;
-  std::set<std::string_view> seen;
-  Token next_id = vocabulary.size();
-  for (const Setting& item : list.items()) {
-    const Setting content = item["content"];
-    const std::string text(content.text());
-    if (text.empty()) continue;
-    if (text.size() > kMaxContentBytes) {
-      content.refuse(concat("which has ", text.size(), " bytes; the limit is ", kMaxContentBytes));
-    }
-    if (!seen.insert(content.text()).second) content.refuse("which is listed twice");
-    const std::optional<Token> known = vocabulary.find(text);
-    if (!known && !vocabulary.token(next_id).empty()) {
-      content.refuse(concat("which would take the id ", next_id, " from a token of model.vocab"));
-    }
-    tokens.push_back({.content = text,
-                      .id = known ? *known : next_id++,
-                      .special = item["special"].flag(),
-                      .normalized = item["normalized"].flag(),
-                      .single_word = item["single_word"].flag(),
-                      .lstrip = item["lstrip"].flag(),
-                      .rstrip = item["rstrip"].flag()});
+std::vector<AddedToken> read_added_tokens(const Setting& list, const DeclaredTokens& declared,
+                                          const Vocabulary& vocabulary) {
+  AddedTokenList added(vocabulary);
+  for (const Setting& item : list.is_null() ? std::vector<Setting>() : list.items()) {
+    if (added.contains(item["content"])) item["content"].refuse("which is listed twice");
+    added.add(item, false);
   }
-  return tokens;
+  const auto is_special = [&](const Setting& item) {
+    return declared.special.contains(content_of(item).text());
+  };
+  for (const Setting& item : declared.described) added.add(item, is_special(item));
+  for (const Setting& item : declared.mentioned) {
+    if (!added.contains(item)) added.add(item, is_special(item));
+  }
+  return added.tokens();
 }
 
 AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {

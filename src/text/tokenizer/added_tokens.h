@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/tokenizer/setting.h"
+#include "text/tokenizer/tokenizer_config.h"
 #include "text/tokenizer/unicode.h"
 #include "text/tokenizer/vocabulary.h"
 
@@ -22,9 +22,11 @@ struct AddedToken {
   bool rstrip;       ///< Swallows the white space after it.
 };
 
-/// Like the reference, this ignores the ids in the list: a token has its id in the vocabulary, or
-/// else the next one after the vocabulary's.
-std::vector<AddedToken> read_added_tokens(const Setting& list, const Vocabulary& vocabulary);
+/// Those that tokenizer.json lists, then those that the other files declare. Like the reference,
+/// this ignores the ids in the files: a token has its id in the vocabulary, or else the next free
+/// one after the vocabulary's.
+std::vector<AddedToken> read_added_tokens(const Setting& list, const DeclaredTokens& declared,
+                                          const Vocabulary& vocabulary);
 
 class AddedTokenFinder {
  public:

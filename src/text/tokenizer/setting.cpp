@@ -4,20 +4,20 @@
 
 namespace flashmoon::text {
 
-Setting::Setting(const io::Json& value, std::string path)
-    : value_(&value), path_(std::move(path)) {}
+Setting::Setting(const io::Json& value, std::string path, const char* file)
+    : value_(&value), path_(std::move(path)), file_(file) {}
 
 Setting Setting::operator[](std::string_view key) const {
   if (!value_->is_object()) refuse("where an object is needed");
   return Setting(io::member(*value_, key),
-                 concat(path_, path_.empty() ? "" : ".", io::excerpt(key)));
+                 concat(path_, path_.empty() ? "" : ".", io::excerpt(key)), file_);
 }
 
 std::vector<Setting> Setting::items() const {
   if (!value_->is_array()) refuse("where a list is needed");
   std::vector<Setting> items;
   for (const io::Json& item : *value_) {
-    items.emplace_back(item, concat(path_, '[', items.size(), ']'));
+    items.emplace_back(item, concat(path_, '[', items.size(), ']'), file_);
   }
   return items;
 }
@@ -46,7 +46,7 @@ Token Setting::token() const {
 }
 
 void Setting::refuse(std::string_view reason) const {
-  fail("tokenizer.json: ", path_.empty() ? "the content" : path_, " is ",
+  fail(file_, ": ", path_.empty() ? "the content" : path_, " is ",
        is_null() ? "missing" : io::excerpt_of(*value_), ", ", reason);
 }
 

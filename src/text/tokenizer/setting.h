@@ -1,4 +1,4 @@
-// A value in tokenizer.json that knows where it is, so that errors can name it.
+// A value in a tokenizer's file that knows where it is, so that errors can name it.
 #pragma once
 
 #include <string>
@@ -17,7 +17,8 @@ inline constexpr Token kMaxTokens = 1 << 20;
 /// Owns nothing. Reading it as a type that it does not have is an Error.
 class Setting {
  public:
-  explicit Setting(const io::Json& value, std::string path = "");
+  explicit Setting(const io::Json& value, std::string path = "",
+                   const char* file = "tokenizer.json");
 
   /// Null if the key is absent.
   Setting operator[](std::string_view key) const;
@@ -27,6 +28,7 @@ class Setting {
   std::vector<Setting> steps(std::string_view key) const;
 
   bool is_null() const { return value_->is_null(); }
+  bool is_text() const { return value_->is_string(); }
   bool is(const io::Json& value) const { return *value_ == value; }
   bool flag(bool if_null = false) const;
   std::string_view text() const;
@@ -38,6 +40,7 @@ class Setting {
  private:
   const io::Json* value_;
   std::string path_;
+  const char* file_;
 };
 
 }  // namespace flashmoon::text

@@ -1,4 +1,5 @@
 // The pipeline: added tokens, NFC, more added tokens, words, BPE, and the post-processor's frame.
+// Truncation and padding are left out: transformers applies them only to a call that asks.
 #include "flashmoon/tokenizer.h"
 
 #include <map>
@@ -7,10 +8,10 @@
 
 #include "core/message.h"
 #include "io/utf8.h"
+#include "text/tokenizer/access.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/pre_tokenizer.h"
-#include "text/tokenizer/tokenizer_file.h"
 
 namespace flashmoon {
 namespace {
@@ -66,31 +67,24 @@ Frame read_frame(const Setting& post_processor) {
   return frame.value_or(Frame());
 }
 
-void check_other_stages(const Setting& root) {
-  if (!root["decoder"]["type"].is("ByteLevel")) root["decoder"]["type"].refuse();
-  if (!root["truncation"].is_null()) root["truncation"].refuse();
-  // Padding to the longest text of a batch leaves a single text as it is.
-  if (const Setting padding = root["padding"]; !padding.is_null()) {
-    if (!padding["strategy"].is("BatchLongest")) padding["strategy"].refuse();
-    if (!padding["pad_to_multiple_of"].is_null()) padding["pad_to_multiple_of"].refuse();
-  }
-}
-
 }  // namespace
 
 struct Tokenizer::State {
-  State(const Setting& root, text::TokenizerFile& file)
+  State(const Setting& root, text::TokenizerFile& file, const text::TokenizerConfig& config)
       : nfc(reads_as_nfc(root["normalizer"])),
         pre_tokenizer(root["pre_tokenizer"]),
         bpe(root["model"], std::move(file.vocabulary), file.merges),
         frame(read_frame(root["post_processor"])) {
-    check_other_stages(root);
+    if (!root["decoder"]["type"].is("ByteLevel")) root["decoder"]["type"].refuse();
+    const bool special_is_text = config.root()["split_special_tokens"].flag();
     std::vector<text::AddedToken> raw;
     std::vector<text::AddedToken> normal;
-    for (text::AddedToken& token : read_added_tokens(root["added_tokens"], bpe.vocabulary())) {
+    for (text::AddedToken& token :
+         read_added_tokens(root["added_tokens"], config.tokens(), bpe.vocabulary())) {
       added_ids.emplace(token.content, token.id);
       if (nfc && token.normalized) token.content = text::to_nfc(token.content);
       added.emplace(token.id, token);
+      if (special_is_text && token.special) continue;
       (token.normalized ? normal : raw).push_back(token);
     }
     in_raw_text = text::AddedTokenFinder(std::move(raw));
@@ -114,10 +108,16 @@ struct Tokenizer::State {
   text::AddedTokenFinder in_normal_text;
 };
 
-Tokenizer::Tokenizer(std::string_view tokenizer_json) {
-  text::TokenizerFile file(tokenizer_json);
-  state_ = std::make_shared<const State>(Setting(file.settings), file);
+Tokenizer detail::TokenizerAccess::make(text::TokenizerFile file,
+                                        const text::TokenizerConfig& config) {
+  return Tokenizer(std::make_shared<const Tokenizer::State>(Setting(file.settings), file, config));
 }
+
+Tokenizer::Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Tokenizer::Tokenizer(std::string_view tokenizer_json)
+    : Tokenizer(detail::TokenizerAccess::make(text::TokenizerFile(tokenizer_json),
+                                              text::TokenizerConfig("{}"))) {}
 
 std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
   require(text.size() <= kMaxTextBytes, "the text has ", text.size(), " bytes, and the limit is ",

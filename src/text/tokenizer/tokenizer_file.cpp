@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/message.h"
-#include "text/tokenizer/setting.h"
 
 namespace flashmoon::text {
 namespace {
@@ -12,7 +11,6 @@ using io::Json;
 
 constexpr const char* kFileName = "tokenizer.json";
 constexpr std::int64_t kMaxFileBytes = 64 << 20;
-constexpr std::size_t kMaxMerges = 1 << 21;
 // The tokens, the merges as lists of two, and the settings.
 constexpr std::int64_t kMaxValues = kMaxTokens + 3 * kMaxMerges + io::kMaxJsonValues;
 
@@ -128,8 +126,7 @@ class Reader final : public Json::json_sax_t {
 
   void add_merge_token(std::string_view token) {
     require_pair(file_.merges.bounds.size() < 2 * merges_ + 3);
-    file_.merges.text += token;
-    file_.merges.bounds.push_back(static_cast<std::uint32_t>(file_.merges.text.size()));
+    file_.merges.add_token(token);
   }
 
   void end_merge() {

@@ -8,15 +8,23 @@
 #include <vector>
 
 #include "io/json.h"
+#include "text/tokenizer/setting.h"
 #include "text/tokenizer/vocabulary.h"
 
 namespace flashmoon::text {
+
+inline constexpr std::size_t kMaxMerges = 1 << 21;
 
 /// Pairs of tokens, best first. They stay text because the file may list them before the
 /// vocabulary.
 struct MergeList {
   std::string text;
   std::vector<std::uint32_t> bounds{0};  ///< Of the tokens in `text`, two for each merge.
+
+  void add_token(std::string_view token) {
+    text += token;
+    bounds.push_back(static_cast<std::uint32_t>(text.size()));
+  }
 
   std::size_t size() const { return bounds.size() / 2; }
   std::string_view token(std::size_t merge, int side) const {
@@ -27,6 +35,8 @@ struct MergeList {
 
 struct TokenizerFile {
   explicit TokenizerFile(std::string_view json);
+  /// The tokenizer.json that these files amount to. `config` is tokenizer_config.json.
+  TokenizerFile(std::string_view vocab_json, std::string_view merges_txt, const Setting& config);
 
   io::Json settings;  ///< The whole file, with model.vocab and model.merges left empty.
   Vocabulary vocabulary;
