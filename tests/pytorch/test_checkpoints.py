@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from harness import FLASHMOON, GOLDEN
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from harness import FLASHMOON, GOLDEN
 
 PROMPT = "Hello there"
 COUNT = 6
