@@ -3,6 +3,7 @@ import { attentionCore } from './core/attention-core.js';
 import { FlashmoonError } from './error.js';
 import { Recorder, type PreparedWork } from './gpu/recording.js';
 import { turnsOn } from './gpu/shared.js';
+import type { GPUDevice } from './gpu/types.js';
 import type { GpuTensor, Tensor } from './tensor.js';
 
 /**

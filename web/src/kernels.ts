@@ -1,6 +1,7 @@
 // flashmoon/kernels: one op runs on the CPU, on a GPU, or through its f64 oracle.
 import { modelCore } from './core/model-core.js';
 import { Recorder, type PreparedWork } from './gpu/recording.js';
+import type { GPUDevice } from './gpu/types.js';
 import type { Op } from './ops.js';
 import { allowOnly } from './options.js';
 import type { GpuTensor, Tensor } from './tensor.js';

@@ -1,3 +1,5 @@
+import type { GPUBuffer } from './gpu/types.js';
+
 export type DType = 'f32' | 'f16' | 'bf16' | 'f64' | 'i32' | 'i64' | 'bool';
 
 /** How a tensor lies in its data. With neither `strides` nor `byteOffset` it is row-major. */

@@ -1,7 +1,7 @@
 // The documents' JavaScript and commands, run on the installed tarball. A tiny model on a hub on
 // loopback stands in for the real one.
 import assert from 'node:assert/strict';
-import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { readFileSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, test } from 'node:test';
 import { golden, inRepository, temporaryFolder } from './support/checkpoints.js';
@@ -13,6 +13,7 @@ import { CPU, load } from './support/models.js';
 const hub = await startFakeHub({ 'Qwen/Qwen3-0.6B': golden('qwen3') });
 after(() => hub.close());
 const { folder, run } = await install();
+symlinkSync(inRepository('web/node_modules/webgpu'), join(folder, 'node_modules/webgpu'));
 Object.assign(process.env, {
   HF_ENDPOINT: hub.url,
   PATH: `${process.env.PATH}:${dirname(deno.command[0])}`,
@@ -22,8 +23,8 @@ Object.assign(process.env, {
 
 const read = (path) => readFileSync(inRepository(path), 'utf8');
 
-async function assertHasReply(t, printed) {
-  const chat = await (await load(t, golden('qwen3'), CPU)).chat();
+async function assertHasReply(t, printed, messages = []) {
+  const chat = Object.assign(await (await load(t, golden('qwen3'), CPU)).chat(), { messages });
   const { text } = await chat.send('Hello!', { maxTokens: 30 }).result;
   const [got, wanted] = [printed, text].map((each) => each.replace(/[\n\uFFFD]/g, ''));
   assert.ok(wanted.length > 0 && got.includes(wanted), printed);
@@ -54,10 +55,25 @@ const ON_BUFFERS = {
   check: prints('3 5\n'),
 };
 
+const DEVICE_IN_NODE = {
+  after: `${TENSORS}
+    const { attention } = await import('flashmoon');
+    console.log(...(await attention(q, k, v, { causal: true, device })).data, GPUBufferUsage.STORAGE);
+    device.destroy();`,
+  check: prints('3 5 128\n'),
+};
+
+const WITH_SYSTEM_PROMPT = {
+  async check(t, printed) {
+    await assertHasReply(t, printed, [{ role: 'system', content: 'Answer briefly.' }]);
+    assert.match(printed, /\n(stop|context) after \d+ tokens\n$/);
+  },
+};
+
 /** For each block of each document, in order: the code around it, and the check of its output. */
 const EXAMPLES = {
   'README.md': [{ before: TENSORS, after: 'console.log(...out.data);', check: prints('3 5\n') }],
-  'docs/web.md': [{ check: prints('3 5\n') }, ON_BUFFERS, { check: assertHasReply }],
+  'docs/web.md': [{ check: prints('3 5\n') }, ON_BUFFERS, DEVICE_IN_NODE, WITH_SYSTEM_PROMPT],
   'web/README.md': [{ check: prints('3 5\n') }, { check: assertHasReply }],
 };
 

@@ -23,12 +23,13 @@ const ON_GPU = `
   await attention(x, x, x, { device: 'gpu' }).then(report, report);`;
 
 const TYPED_CONSUMER = `
-  import { FlashmoonError, attention, mergeAttention, type Tensor } from 'flashmoon';
+  import { FlashmoonError, GpuAttention, attention, mergeAttention, type Tensor } from 'flashmoon';
   import { runOp } from 'flashmoon/kernels';
   import { loadModel } from 'flashmoon/model';
   export * from 'flashmoon/tokenizer';
 
-  declare const x: Tensor<Float32Array>, half: Tensor<Uint16Array>, device: GPUDevice;
+  declare const x: Tensor<Float32Array>, half: Tensor<Uint16Array>;
+  declare const device: Parameters<typeof GpuAttention.create>[0];
   const likeQ: Float32Array = (await attention(x, half, half, { device })).data;
   const likeOut: Uint16Array = (await attention(x, x, x, { out: half })).data;
   await mergeAttention([await attention(x, x, x, { returnLse: true, kvLengths: [1] })]);
@@ -39,6 +40,16 @@ const TYPED_CONSUMER = `
   await attention(x, x, x, { device: 'cuda' });
   // @ts-expect-error
   await runOp({ op: 'add', out: x });`;
+
+/** For a program that has WebGPU's types. */
+const GPU_CONSUMER = `
+  import { GpuAttention, type GpuTensor } from 'flashmoon';
+
+  declare const device: GPUDevice, x: GpuTensor;
+  const buffer: GPUBuffer = x.data;
+  (await GpuAttention.create(device)).prepare(x, x, x, { out: x }).record(device.createCommandEncoder());
+  // @ts-expect-error
+  await GpuAttention.create(buffer);`;
 
 /** What the examples should print, from the modules that the other tests have checked. */
 async function replyOfModel(thinking) {
@@ -115,11 +126,25 @@ test('the public names are these, and no others', () => {
   assert.equal(lines.join(''), fs.readFileSync(inRepository('web/tests/public-names.txt'), 'utf8'));
 });
 
-test("the types serve a strict consumer that lacks Node's types, and fit the examples", async () => {
-  fs.writeFileSync(join(folder, 'consumer.ts'), TYPED_CONSUMER);
-  const flags = '--noEmit --strict --checkJs --module nodenext --target esnext'.split(' ');
-  const tsc = inRepository('web/node_modules/typescript/bin/tsc');
-  await run(process.execPath, tsc, ...flags, 'consumer.ts', 'node.mjs', 'deno.js', 'vite/main.js');
+describe("the types serve a strict consumer that lacks Node's, and fit the manual's examples", () => {
+  function check(compiler, ...files) {
+    const manual = fs.readFileSync(inRepository('docs/web.md'), 'utf8');
+    const [, chat] = /^```js\n(import { loadModel }.*?)^```/ms.exec(manual);
+    const programs = { 'consumer.ts': TYPED_CONSUMER, 'gpu.ts': GPU_CONSUMER, 'manual.ts': chat };
+    for (const [name, text] of Object.entries(programs)) fs.writeFileSync(join(folder, name), text);
+    const flags = '--noEmit --strict --checkJs --module nodenext --target esnext'.split(' ');
+    const tsc = inRepository(`web/node_modules/${compiler}/bin/tsc`);
+    return run(process.execPath, tsc, ...flags, 'consumer.ts', 'manual.ts', 'node.mjs', ...files);
+  }
+
+  test('in TypeScript 6', () => check('typescript', 'gpu.ts', 'deno.js', 'vite/main.js'));
+  test('in TypeScript 5.9, which has no WebGPU', () => check('typescript-5.9'));
+});
+
+test('the manual is where the README says', () => {
+  const readme = fs.readFileSync(join(folder, 'node_modules/flashmoon/README.md'), 'utf8');
+  const [, path] = /`(node_modules\/.*?)`/.exec(readme);
+  assert.match(fs.readFileSync(join(folder, path), 'utf8'), /^# JavaScript/);
 });
 
 describe('in a Vite app with no config', IN_CHROMIUM, () => {

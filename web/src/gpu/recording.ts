@@ -2,6 +2,7 @@
 import type { Core } from '../core/core.js';
 import { FlashmoonError } from '../error.js';
 import { Resources } from './resources.js';
+import type { GPUCommandEncoder, GPUComputePassEncoder, GPUDevice } from './types.js';
 
 /** Dispatches with their pipelines, bind groups and scratch memory, fixed once and for all. */
 export interface PreparedWork {
