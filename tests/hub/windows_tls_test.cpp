@@ -20,9 +20,8 @@ extern "C" CURLcode __wrap_curl_easy_setopt(CURL* easy, int option, ...) {
   }
   std::va_list rest;
   va_start(rest, option);
-  const CURLcode code = option < CURLOPTTYPE_OBJECTPOINT
-                            ? __real_curl_easy_setopt(easy, option, va_arg(rest, long))
-                            : __real_curl_easy_setopt(easy, option, va_arg(rest, void*));
+  // Every option that flashmoon sets is a long or a pointer, which Linux passes alike.
+  const CURLcode code = __real_curl_easy_setopt(easy, option, va_arg(rest, void*));
   va_end(rest);
   return code;
 }

@@ -46,7 +46,7 @@ bool is_case_ignorable(Point point) {
 }
 
 template <class Iterator>
-bool starts_with_letter(Iterator begin, Iterator end) {
+bool starts_with_letter(const Iterator& begin, const Iterator& end) {
   const Iterator first = std::find_if_not(begin, end, is_case_ignorable);
   return first != end && has_case(*first);
 }

@@ -55,8 +55,9 @@ std::string pad_number(std::string_view text, int64_t width, char fill, Budget& 
   const int64_t missing = std::max<int64_t>(width - count_characters(text), 0);
   budget.read(" ", missing);
   const bool has_sign = text.starts_with('-') || text.starts_with('+');
-  return std::string(text).insert(fill == '0' && has_sign ? 1 : 0,
-                                  static_cast<std::size_t>(missing), fill);
+  std::string padded(text);
+  padded.insert(fill == '0' && has_sign ? 1 : 0, static_cast<std::size_t>(missing), fill);
+  return padded;
 }
 
 std::string_view strip(std::string_view text, Ends ends,

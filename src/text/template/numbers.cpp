@@ -53,7 +53,7 @@ Value to_integer(const Value& subject, Arguments& arguments, Budget& budget) {
 }
 
 Value to_real(const Value& subject, Arguments& arguments, Budget& budget) {
-  const Value otherwise = arguments.take("default").value_or(Value::real(0));
+  Value otherwise = arguments.take("default").value_or(Value::real(0));
   if (const std::optional number = number_in(subject, budget)) return Value::real(*number);
   const std::string word =
       lower(strip(strip(subject.text(), Ends::both), Ends::left, "+-"), budget);
