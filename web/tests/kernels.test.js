@@ -114,6 +114,15 @@ const WORKED_BY_HAND = {
     },
     { tokens: [0], logprob: [-0.407606] },
   ],
+  'sample, among the allowed tokens': [
+    {
+      op: 'sample',
+      tokens: integers(-1),
+      logits: vector(2, 0, 1),
+      allowed: tensor([3], [0, 1, 1], 'bool'),
+    },
+    { tokens: [2] },
+  ],
   'sample, with a penalty on earlier tokens': [
     {
       op: 'sample',
