@@ -171,6 +171,8 @@ describe('refusals', () => {
   test('a bad option is named as it is spelt in JavaScript', async () => {
     for (const [options, message] of [
       [{ isCausal: true }, /no property 'isCausal'; it takes causal/],
+      [{ window_left: 0 }, /no property 'window_left'; it takes .*windowLeft/],
+      [{ scale: 'kv_lengths' }, /not "kv_lengths"/],
       [{ causal: 1 }, /causal must be true or false, not 1/],
       [{ scale: '1' }, /scale must be a number, not "1"/],
       [{ scale: NaN }, /scale is nan/],

@@ -83,6 +83,73 @@ describe('a chat', () => {
     assert.deepEqual([reply.finishReason, reply.text], ['cancelled', '']);
   });
 
+  test('tells how much of a long prompt it has read', async () => {
+    const chat = await model.chat();
+    const seen = [];
+    const options = { maxTokens: 1, onPrompt: (progress) => seen.push(progress) };
+    const { promptTokens: totalTokens } = await chat.send('1'.repeat(600), options).result;
+    const expected = [0, 256, 512, totalTokens].map((tokens) => ({ tokens, totalTokens }));
+    assert.deepEqual(seen.splice(0), expected);
+    const { reusedTokens } = await chat.send('More', options).result;
+    assert.equal(seen[0].tokens, reusedTokens);
+    await assert.rejects(chat.send('Hi', { onPrompt: true }).result, refusal(/must be a function/));
+  });
+
+  test('stops writing when a callback throws', async () => {
+    const chat = await model.chat();
+    const onPrompt = () => assert.fail('from the callback');
+    await assert.rejects(chat.send('Hi', { onPrompt }).result, /from the callback/);
+    await chat.send('Hi', { maxTokens: 1 }).result;
+    assert.equal(chat.messages.length, 2);
+  });
+
+  test('keeps a turn that got no reply, unless it is told not to', async () => {
+    for (const keepUnanswered of [true, false]) {
+      const chat = await model.chat();
+      if (!keepUnanswered) chat.keepUnanswered = false;
+      const stop = new AbortController();
+      const options = { signal: stop.signal, onPrompt: () => stop.abort() };
+      const { ids, finishReason } = await chat.send('1'.repeat(100_000), options).result;
+      assert.deepEqual([ids, finishReason], [[], 'cancelled']);
+      assert.equal(chat.messages.length, keepUnanswered ? 2 : 0);
+    }
+  });
+
+  test('ends an aborted reply while the one before it still goes on', async () => {
+    const [chat, other, dropping] = [await model.chat(), await model.chat(), await model.chat()];
+    dropping.keepUnanswered = false;
+    const sequence = await model.sequence();
+    const [stopFirst, stopRest] = [new AbortController(), new AbortController()];
+    const endless = chat.send('First', { signal: stopFirst.signal });
+    const { signal } = stopRest;
+    const waiting = [chat, other, dropping].map((each) => each.send('Second', { signal }));
+    waiting.push(sequence.generate('Second', { signal }));
+    const third = chat.send('Third', { maxTokens: 1 });
+    stopRest.abort();
+    waiting.push(other.send('Late', { signal }));
+    for (const stream of waiting) {
+      assert.deepEqual(await piecesOf(stream), []);
+      assert.equal((await stream.result).finishReason, 'cancelled');
+    }
+    const asked = ({ messages }) => messages.filter((_, i) => i % 2 === 0).map((m) => m.content);
+    assert.deepEqual([asked(other), asked(dropping)], [['Second', 'Late'], []]);
+
+    stopFirst.abort();
+    await Promise.all([endless.result, third.result]);
+    assert.deepEqual(asked(chat), ['First', 'Second', 'Third']);
+  });
+
+  test('names an unknown option as it was typed', async () => {
+    const chat = await model.chat();
+    for (const key of ['window_left', 'max_tokens']) {
+      const named = refusal(new RegExp(`has no property '${key}'`));
+      await assert.rejects(chat.send('Hi', { [key]: 1 }).result, named);
+      await assert.rejects(model.chat({ [key]: 1 }), named);
+      await assert.rejects(model.tokenizer.encode('Hi', { [key]: 1 }), named);
+      await assert.rejects(loadModel('someone/tiny', { [key]: 1 }), named);
+    }
+  });
+
   test('is cancelled by leaving the loop', async () => {
     const chat = await model.chat();
     const stream = chat.send('Hi');

@@ -1,6 +1,7 @@
 // The package's bin, run as users run it.
 import assert from 'node:assert/strict';
-import { copyFileSync, renameSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { copyFileSync, existsSync, openSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import {
@@ -20,6 +21,10 @@ const MODEL = ['--model', endlessQwen3()];
 const CHAT = ['chat', ...MODEL, '--device=cpu'];
 const CONTROL = /[^\P{Cc}\t\n\r]/u;
 const [CTRL_C, CTRL_D] = ['\x03', '\x04'];
+
+const [MARKS_ON, MARKS_OFF] = ['\x1b[?2004h', '\x1b[?2004l'];
+const noFullDevice = !existsSync('/dev/full') && 'there is no /dev/full';
+const marked = (text) => `\x1b[200~${text}\x1b[201~`;
 
 const call = (args, options, host = node) => host.run([BIN, ...args], options);
 
@@ -64,9 +69,12 @@ for (const host of hosts) {
       await enter('/max 1\r');
       await enter(`never sent${CTRL_C}`);
       await terminal.readUntil('^C');
-      await enter('Zoë\rand more\r');
+      await enter('Zoë\r\nand\r\n');
+      await terminal.readUntil('and');
+      await terminal.readUntil('  ');
+      terminal.type(`${marked('\tmore\r')}\r`);
       const pasted = await terminal.readUntil('(/max)]');
-      const piped = await succeed([...CHAT, '--max-tokens=1'], { input: 'Zoë\\\nand more' });
+      const piped = await succeed([...CHAT, '--max-tokens=1'], { input: 'Zoë\\\nand\\\n\tmore' });
       assert.deepEqual(tokensRead(pasted), tokensRead(piped.stderr));
 
       await enter('/max 0\r');
@@ -77,6 +85,28 @@ for (const host of hosts) {
       const [read] = tokensRead(await terminal.readUntil('; stopped]'));
       assert.ok(read < tokensRead(pasted)[0] + 5, `${read} tokens were read`);
       await enter(CTRL_D);
+      assert.equal(await terminal.status, 0);
+    });
+
+    test('a paste during a reply is whole, and one stopped while it is read is forgotten', async (t) => {
+      const terminal = host.openTerminal(t, [BIN, ...CHAT, '--threads=1']);
+      await terminal.readUntil(MARKS_ON);
+      terminal.type('Hi\r');
+      await terminal.readUntil('\uFFFD');
+      const text = `é${'0123456789'.repeat(10_000)}`;
+      terminal.type(`/reset\r/max 1\r${marked(text)}\r${CTRL_C}`);
+      await terminal.readUntil('; stopped]');
+      await terminal.readUntil('Reading: ');
+      const { stderr } = await call([...CHAT, '--context=2'], { input: text });
+      const [, total] = /has (\d+ tokens)/.exec(stderr);
+      assert.match(await terminal.readUntil(' tokens'), new RegExp(`^\\d+ of ${total}`));
+
+      terminal.type(CTRL_C);
+      await terminal.readUntil('the message is forgotten; stopped]');
+      terminal.type('hi\r');
+      assert.ok(tokensRead(await terminal.readUntil('(/max)]'))[0] < 40);
+      terminal.type('/exit\r');
+      await terminal.readUntil(MARKS_OFF);
       assert.equal(await terminal.status, 0);
     });
 
@@ -159,6 +189,46 @@ test('/reset keeps the system message, and a bare /system removes it', async () 
   assert.equal(replies, kind + kind + plain);
 });
 
+test('numbers are read as the native command reads them', async () => {
+  const { whole, real } = readJson(inRepository('tests/cli/numbers.json'));
+  const cases = [
+    ...Object.entries(whole).map(([text, right]) => [`/topk ${text}`, right, `top-k ${right},`]),
+    ...Object.entries(real).map(([text, right]) => [`/temp ${text}`, right, `ture ${right},`]),
+  ];
+  const input = cases.map(([line]) => line).join('\n');
+  const notes = (await call(CHAT, { input })).stderr.trim().split('\n').slice(-cases.length);
+  for (const [index, [line, right, note]] of cases.entries()) {
+    assert.match(notes[index], new RegExp(typeof right === 'string' ? right : note), line);
+  }
+});
+
+test('a bare model, /clear and /exit are accepted, in lines that end in CR', async () => {
+  const args = ['chat', MODEL[1], '--device=cpu', '--max-tokens=010'];
+  const { stdout, stderr } = await succeed(args, { input: 'Hi\r/clear\rHi\r/exit\rHi\r' });
+  assert.equal(stderr.match(/^\[10 tokens/gm).length, 2);
+  assert.equal(stdout, stdout.slice(0, stdout.length / 2).repeat(2));
+});
+
+test('a Latin-1 line is skipped, and UTF-16 or an endless line ends the chat', async () => {
+  const answer = async (input) => {
+    const { status, stderr } = await call([...CHAT, '--max-tokens=1'], { input });
+    assert.equal(status, 1);
+    return stderr;
+  };
+  const latin1 = await answer(Buffer.from('/greedy\ncaf\xe9\nHi\n', 'latin1'));
+  assert.match(latin1, /line 2 of standard input is not valid UTF-8 at byte 3.*\n\[1 tokens.*\n$/);
+  assert.match(await answer(Buffer.from('\uFEFFHi\nHi\n', 'utf16le')), /is UTF-16.*\n$/);
+  assert.match(await answer(Buffer.alloc(2 ** 26 + 1, 'x')), /line 1 .* more than the limit.*\n$/);
+});
+
+test('output that cannot be written ends an endless reply', { skip: noFullDevice }, () => {
+  const stdio = ['pipe', openSync('/dev/full', 'w'), 'pipe'];
+  const options = { input: 'Hi', stdio, encoding: 'utf8', timeout: 120_000 };
+  const { status, stderr } = spawnSync(process.execPath, [BIN, ...CHAT], options);
+  assert.equal(status, 1);
+  assert.match(stderr, /cannot write to standard output: ENOSPC/);
+});
+
 test('a full context is reported', async () => {
   const input = 'Hello there\n'.repeat(4);
   const { stderr } = await succeed([...CHAT, '--context=80', '--max-tokens=9'], { input });
@@ -196,6 +266,8 @@ test('help and the version need no model', async () => {
 test('mistakes are explained', async () => {
   await fail([], /a command is needed; try chat or bench/);
   await fail(['bench', 'nothing'], /no command 'nothing'/);
+  await fail([...CHAT, '--top-p=0,9'], /--top-p needs a number.*comma/);
+  await fail([...CHAT, 'other'], /give one model/);
   await fail([...CHAT, '--colour'], /--colour/);
   await fail([...CHAT, '--temperature=-1'], /--temperature is -1/);
   await fail([...CHAT, '--context=9999999'], /2 to 1048576/);

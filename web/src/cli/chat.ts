@@ -19,7 +19,11 @@ const flags = {
   ),
   system: option('TEXT', anyText, 'A system message'),
   think: option('on|off', onOrOff, "Thinking, for models that have it (default: the template's)"),
-  maxTokens: option('N', integer(1), 'The longest reply (default: fills the context)'),
+  maxTokens: option(
+    'N',
+    integer(1),
+    "The longest reply (default: the model's, or else fills the context)",
+  ),
   stop: repeated('TEXT', 'End the reply before this text'),
   temperature: option('F', samplingValues.temperature, '0 is greedy'),
   topK: option('K', samplingValues.topK, 'Keep this many tokens; 0 keeps all'),
@@ -53,27 +57,38 @@ async function respond(conversation: Conversation, message: string): Promise<voi
   }
 }
 
-async function chat(values: ValuesOf<typeof flags>): Promise<void> {
-  const conversation = await start(values);
-  const prompt = new Prompt();
+async function converse(conversation: Conversation, prompt: Prompt): Promise<void> {
   if (prompt.interactive) {
     note(`Context: ${conversation.chat.context} tokens. Type /help for commands.`);
   }
-  for await (const message of prompt) {
-    if (message.trim() === '/quit') break;
+  while (true) {
     try {
+      const message = await prompt.read();
+      if (message === undefined || ['/quit', '/exit'].includes(message.trim())) return;
       await respond(conversation, message);
     } catch (error) {
       complain(error);
       if (!prompt.interactive) process.exitCode = 1;
     }
   }
-  await conversation.model.dispose();
+}
+
+async function chat(values: ValuesOf<typeof flags>): Promise<void> {
+  // First, so that it has the terminal for what is pasted while the model loads.
+  const prompt = new Prompt();
+  try {
+    const conversation = await start(values);
+    await converse(conversation, prompt);
+    await conversation.model.dispose();
+  } finally {
+    prompt.close();
+  }
 }
 
 export const chatCommand = command({
   summary: 'Talk with a model',
   flags,
+  operand: 'model',
   footer:
     "Sampling defaults to the model's generation_config.json.\n" +
     'Each line of piped input is a message or a command. /help lists the commands.',

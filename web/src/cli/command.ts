@@ -20,14 +20,21 @@ function printHelp({ summary, footer }: Help, usage: string, rows: [string, stri
 }
 
 export function command<Set extends Flags>(
-  definition: Help & { flags: Set; action(values: ValuesOf<Set>): Promise<void> },
+  definition: Help & {
+    flags: Set;
+    /** The flag whose value may also be given alone. */
+    operand?: keyof Set & string;
+    action(values: ValuesOf<Set>): Promise<void>;
+  },
 ): Command {
+  const { flags, operand } = definition;
+  const usage = operand ? `[OPTIONS] [${flags[operand].placeholder}]` : '[OPTIONS]';
   return {
     summary: definition.summary,
     async run(path, args) {
-      const values = parseFlags(definition.flags, args);
+      const values = parseFlags(flags, args, operand);
       if (values) await definition.action(values);
-      else printHelp(definition, `${path} [OPTIONS]`, describeFlags(definition.flags));
+      else printHelp(definition, `${path} ${usage}`, describeFlags(flags));
     },
   };
 }

@@ -1,6 +1,6 @@
 import { hasCode } from '../error.js';
 import type { Chat, GenerateOptions, Model, Reply, SequenceOptions } from '../model/types.js';
-import { note, printReply } from './terminal.js';
+import { note, printReply, showReading } from './terminal.js';
 
 type Load = (signal?: AbortSignal) => Promise<Model>;
 
@@ -16,6 +16,7 @@ function rate(tokens: number, seconds: number): string {
 }
 
 function summarise(reply: Reply): void {
+  if (reply.ids.length === 0) return note('[no reply, so the message is forgotten; stopped]');
   if (reply.droppedMessages > 0) {
     note(`The context is full, so the oldest ${reply.droppedMessages} messages were dropped.`);
   }
@@ -63,7 +64,8 @@ export class Conversation {
 
   async #answerOnce(text: string, signal: AbortSignal): Promise<void> {
     if (this.#deviceLost) await this.#reload(signal);
-    const stream = this.chat.send(text, { ...this.options, signal });
+    this.chat.keepUnanswered = false;
+    const stream = this.chat.send(text, { ...this.options, signal, onPrompt: showReading });
     let begun = false;
     try {
       for await (const piece of stream) {

@@ -51,7 +51,11 @@ export function withDefault<Value extends string | number>(
 
 export const deviceFlags = {
   device: choice(['auto', 'cpu', 'gpu'], 'The default, auto, takes a hardware GPU, else the CPU'),
-  threads: option('N', integer(1, 1024), 'CPU threads (default: one for each core)'),
+  threads: option(
+    'N',
+    integer(1, 1024),
+    "CPU threads (default: one for each core, within a container's quota)",
+  ),
 };
 
 export const modelFlags = {
@@ -67,10 +71,11 @@ function spelling(key: string): string {
   return key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 }
 
-/** Undefined if the arguments ask for help. */
+/** Undefined if the arguments ask for help. The flag `operand` may be given without its name. */
 export function parseFlags<Set extends Flags>(
   flags: Set,
   args: string[],
+  operand?: string,
 ): ValuesOf<Set> | undefined {
   const options = Object.fromEntries(
     Object.entries(flags).map(([key, { placeholder }]) => [
@@ -78,12 +83,18 @@ export function parseFlags<Set extends Flags>(
       { type: placeholder ? 'string' : 'boolean', multiple: true } as const,
     ]),
   );
-  const { values } = parseArgs({
+  const { values, positionals } = parseArgs({
     args,
+    allowPositionals: operand !== undefined,
     options: { ...options, help: { type: 'boolean', short: 'h' } },
   });
   if (values.help) return undefined;
   const given = values as Partial<Record<string, string[]>>;
+  if (operand !== undefined && positionals.length > 0) {
+    const all = [...(given[spelling(operand)] ?? []), ...positionals];
+    if (all.length > 1) throw new Error(`give one ${operand}, not '${all.join("' and '")}'`);
+    given[spelling(operand)] = all;
+  }
   return Object.fromEntries(
     Object.entries(flags).map(([key, flag]) => [
       key,

@@ -17,6 +17,11 @@ export async function loadWithNotes(
       bar.end();
       note(`Warning: ${message}`);
     },
+    onWait: (reason) => {
+      if (reason === undefined) return;
+      bar.end();
+      note(reason);
+    },
   }).finally(() => bar.end());
   note(`${source} on ${model.device.description}`);
   if (model.agreement) {

@@ -44,3 +44,8 @@ try {
   complain(error);
   process.exitCode = 1;
 }
+
+// In Deno, a terminal that was ever too slow for a write would keep the process alive.
+for (const stream of [process.stdout, process.stderr]) {
+  if (stream.isTTY) stream.write('', () => stream.unref());
+}

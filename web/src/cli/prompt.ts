@@ -1,10 +1,8 @@
 // Messages from standard input: edited lines on a terminal, or plain lines from a pipe.
 import process from 'node:process';
-import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
-
-/** Nobody types the next line this soon after Enter. */
-const PASTE_GAP_MILLISECONDS = 30;
+import { EditedLines } from './edited-lines.js';
+import type { LineSource } from './line-source.js';
+import { PipedLines } from './piped-lines.js';
 
 /** Commands typed ahead during a reply arrive together, as a paste does, but are not one message. */
 function standsAlone(line: string): boolean {
@@ -13,84 +11,32 @@ function standsAlone(line: string): boolean {
 
 export class Prompt {
   readonly interactive = Boolean(process.stdin.isTTY && process.stdout.isTTY);
-  readonly #editor = createInterface({
-    input: process.stdin,
-    output: this.interactive ? process.stdout : undefined,
-    terminal: this.interactive,
-    historySize: 1000,
-    crlfDelay: Infinity,
-  });
-  readonly #lines = this.#editor[Symbol.asyncIterator]();
-  #unreadLines = 0;
-  #closed = false;
-  /** The lines of the message so far. */
-  #draft: string[] = [];
+  readonly #lines: LineSource = this.interactive ? new EditedLines() : new PipedLines();
 
-  constructor() {
-    this.#editor.on('line', () => this.#unreadLines++);
-    this.#editor.on('close', () => (this.#closed = true));
-    this.#editor.on('SIGINT', () => this.#discardDraft());
-    this.#editor.on('SIGCONT', () => this.#editor.resume());
-  }
-
-  async *[Symbol.asyncIterator](): AsyncGenerator<string> {
-    try {
-      while (true) {
-        this.#holdKeyboard(true);
-        await this.#fillDraft();
-        this.#holdKeyboard(false);
-        if (this.#draft.length === 0) return;
-        yield this.#draft.splice(0).join('\n');
-      }
-    } finally {
-      this.#editor.close();
+  /**
+   * Undefined at the end of the input. A message goes on past a line that ends in a backslash, and
+   * on a terminal past pasted line ends. Ctrl-C abandons it, and gives an empty message.
+   */
+  async read(): Promise<string | undefined> {
+    const draft: string[] = [];
+    let inPaste = false;
+    for (let line; (line = await this.#lines.read(draft.length > 0 ? '  ' : '> '));) {
+      if (line === 'interrupted') return '';
+      const { text, end } = line;
+      if (draft.length === 0 && end !== 'pasted' && standsAlone(text)) return text;
+      const pasted: boolean =
+        end === 'pasted' || end === 'followed' || (end === 'hurried' && inPaste);
+      // The Enter after a paste's last line end adds no line.
+      if (inPaste && !pasted && text === '') break;
+      const continued = !pasted && text.endsWith('\\');
+      draft.push(continued ? text.slice(0, -1) : text);
+      if (!pasted && !continued) break;
+      inPaste = pasted;
     }
+    return draft.length > 0 ? draft.join('\n') : undefined;
   }
 
-  async #fillDraft(): Promise<void> {
-    for (let line; (line = await this.#readLine()) !== undefined;) {
-      const alone = this.#draft.length === 0 && standsAlone(line);
-      const pasted = !alone && (await this.#moreArrives());
-      const continued = !alone && !pasted && line.endsWith('\\');
-      this.#draft.push(continued ? line.slice(0, -1) : line);
-      if (!pasted && !continued) return;
-    }
-    if (this.interactive) process.stdout.write('\n');
-  }
-
-  async #readLine(): Promise<string | undefined> {
-    if (this.#unreadLines === 0) this.#show();
-    const line = await this.#lines.next();
-    if (line.done) return undefined;
-    this.#unreadLines--;
-    return line.value.replace(/^\uFEFF/, '');
-  }
-
-  async #moreArrives(): Promise<boolean> {
-    if (!this.interactive) return false;
-    if (this.#unreadLines === 0) await sleep(PASTE_GAP_MILLISECONDS);
-    return this.#unreadLines > 0 || this.#editor.line !== '';
-  }
-
-  #show(): void {
-    if (!this.interactive || this.#closed) return;
-    this.#editor.setPrompt(this.#draft.length > 0 ? '  ' : '> ');
-    this.#editor.prompt(true);
-  }
-
-  #discardDraft(): void {
-    this.#draft = [];
-    this.#editor.write('', { ctrl: true, name: 'e' });
-    this.#editor.write('', { ctrl: true, name: 'u' });
-    process.stdout.write('^C\n');
-    this.#show();
-  }
-
-  /** Between messages the terminal has the keyboard: it keeps what is typed, and Ctrl-C is SIGINT. */
-  #holdKeyboard(held: boolean): void {
-    if (!this.interactive || this.#closed) return;
-    if (held) this.#editor.resume();
-    else this.#editor.pause();
-    process.stdin.setRawMode(held);
+  close(): void {
+    this.#lines.close();
   }
 }

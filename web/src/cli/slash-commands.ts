@@ -10,9 +10,9 @@ const HELP = `/max N          the longest reply, in tokens; 0 for no limit
 /greedy         always take the likeliest token
 /think on|off   thinking, for models that have it
 /system [TEXT]  set the system message, or remove it
-/reset          forget the conversation
+/reset, /clear  forget the conversation
 /help           this list
-/quit           leave, as Ctrl-D does
+/quit, /exit    leave, as Ctrl-D does
 Ctrl-C stops a reply. End a line with \\ to go on. Begin with // to send a leading /.`;
 
 function setSampling({ options, model }: Conversation, change: Partial<Sampling>): void {
@@ -59,6 +59,7 @@ export function obey(conversation: Conversation, line: string): void {
     case '/system':
       return conversation.setSystem(value);
     case '/reset':
+    case '/clear':
       chat.messages = chat.messages.filter(({ role }) => role === 'system');
       return note('The conversation is forgotten.');
     default:

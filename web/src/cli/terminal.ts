@@ -1,6 +1,10 @@
 // Output that no model, file name or server can use to drive the terminal.
 import process from 'node:process';
 import { messageOf } from '../error.js';
+import type { PromptProgress } from '../model/types.js';
+
+/** So many tokens are read without a status. */
+const SHORT_PROMPT = 256;
 
 /** Replaces every control character but the newline and the tab. */
 export function printable(text: string): string {
@@ -9,6 +13,20 @@ export function printable(text: string): string {
 
 function dimmed(text: string): string {
   return `\x1b[2m${text}\x1b[0m`;
+}
+
+let statusShown = false;
+
+/** If stderr is a terminal, a line there that the next status, note or reply replaces. */
+function showStatus(text: string): void {
+  if ((!text && !statusShown) || !process.stderr.isTTY) return;
+  process.stderr.write(`\r${dimmed(text)}\x1b[K`);
+  statusShown = text !== '';
+}
+
+export function showReading({ tokens, totalTokens }: PromptProgress): void {
+  const shown = tokens < totalTokens && (statusShown || totalTokens - tokens > SHORT_PROMPT);
+  showStatus(shown ? `Reading: ${tokens} of ${totalTokens} tokens` : '');
 }
 
 export function print(line: string): void {
@@ -21,6 +39,7 @@ export function printJson(value: unknown): void {
 
 /** A pipe gets the text exactly. */
 export function printReply(text: string, dim = false): void {
+  showStatus('');
   if (process.stdout.isTTY) {
     const shown = printable(text.replaceAll('\r', ''));
     process.stdout.write(dim ? dimmed(shown) : shown);
@@ -30,11 +49,13 @@ export function printReply(text: string, dim = false): void {
 }
 
 export function note(text: string): void {
+  showStatus('');
   const shown = printable(text);
   process.stderr.write(`${process.stderr.isTTY ? dimmed(shown) : shown}\n`);
 }
 
 export function complain(error: unknown): void {
+  showStatus('');
   process.stderr.write(`flashmoon: ${printable(messageOf(error))}\n`);
 }
 

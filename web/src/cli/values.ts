@@ -5,10 +5,29 @@ export type Parser<Value> = (name: string, text: string) => Value;
 
 export const anyText: Parser<string> = (_name, text) => text;
 
-function numeric(kind: string, syntax: RegExp, least: number, most: number): Parser<number> {
+/** The spellings are those of cli/numbers.h. Each gives NaN for any other. */
+function wholeNumberIn(text: string): number {
+  const [, sign, digits] = /^([+-]?)(\d+|[1-9]\d{0,2}(?:,\d{3})+|0[xob]\w+)$/i.exec(text) ?? [];
+  return Number(digits?.replaceAll(',', '')) * (sign === '-' ? -1 : 1);
+}
+
+function realNumberIn(text: string): number {
+  return /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : NaN;
+}
+
+const KINDS = {
+  'whole number': { read: wholeNumberIn, ofCommas: 'a comma can only separate thousands' },
+  number: { read: realNumberIn, ofCommas: 'write it with a decimal point, and no comma' },
+};
+
+function numeric(kind: keyof typeof KINDS, least: number, most: number): Parser<number> {
+  const { read, ofCommas } = KINDS[kind];
   return (name, text) => {
-    if (!syntax.test(text)) throw new Error(`${name} needs a ${kind}, not '${text}'`);
-    const value = Number(text);
+    const value = read(text.trim().replace(/(?<=[\da-f])[_'](?=[\da-f])/gi, ''));
+    if (Number.isNaN(value)) {
+      const advice = text.includes(',') ? `: ${ofCommas}` : '';
+      throw new Error(`${name} needs a ${kind}, not '${text}'${advice}`);
+    }
     if (value < least || value > most) {
       throw new Error(`${name} is ${text}, but must be from ${least} to ${most}`);
     }
@@ -17,11 +36,11 @@ function numeric(kind: string, syntax: RegExp, least: number, most: number): Par
 }
 
 export function integer(least: number, most = 2 ** 31 - 1): Parser<number> {
-  return numeric('whole number', /^[+-]?\d+$/, least, most);
+  return numeric('whole number', least, most);
 }
 
 export function real(least: number, most: number): Parser<number> {
-  return numeric('number', /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i, least, most);
+  return numeric('number', least, most);
 }
 
 export function oneOf<const Word extends string>(words: readonly Word[]): Parser<Word> {

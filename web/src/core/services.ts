@@ -6,6 +6,7 @@ import { threadServices } from './threads.js';
 
 /** Each thread is a worker with a heap of its own, so more than this must be asked for. */
 const MAX_DEFAULT_THREADS = 16;
+const DENO_TIMER_INTERVAL_MS = 100;
 
 /** Anchored where a model's files use the same word, since their keys must stay as they are. */
 const SNAKE_CASE_NAMES = [
@@ -41,8 +42,15 @@ function newArray(type: string, length: number): unknown {
   }
 }
 
-/** Lets waiting messages in. Timers would too, but browsers delay them. */
+let lastTimerAt = 0;
+
+/** Lets waiting messages in. Timers would too, but they are delayed. */
 function nextTurn(): Promise<void> {
+  // Deno serves 64 of a channel's messages before one of the worker's, so it needs a timer at times.
+  if ('Deno' in globalThis && performance.now() - lastTimerAt > DENO_TIMER_INTERVAL_MS) {
+    lastTimerAt = performance.now();
+    return new Promise((resolve) => setTimeout(resolve));
+  }
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {
     port1.onmessage = () => resolve(port1.close());
