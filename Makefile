@@ -10,6 +10,8 @@ ARCHIVE := flashmoon-$(VERSION)-linux-$(shell uname -m)
 STAGE := build/stage
 WASM := $(CURDIR)/.env/wasm
 export PATH := $(CONDA)/bin:$(PATH)
+# With the default shell, make starts simple commands itself, and macOS's then ignores that PATH.
+SHELL := /usr/bin/env sh
 # Emscripten's own clang is there too, so only the web's commands see that folder.
 WEB_ENV = PATH="$(CURDIR)/web/node_modules/.bin:$(WASM)/bin:$(PATH)"
 IN_WEB = cd web && export $(WEB_ENV) &&
@@ -57,6 +59,7 @@ dist-npm:
 	@rm -rf web/dist build/dist/*.tgz && mkdir -p build/dist
 	@$(MAKE) --no-print-directory package
 	@cp LICENSE web/dist
+	@mkdir web/dist/docs && cp docs/*.md web/dist/docs
 	@$(IN_WEB) npm pack --silent --pack-destination ../build/dist
 
 dist-wheel: build/site

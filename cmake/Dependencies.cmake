@@ -25,12 +25,16 @@ if(FLASHMOON_FETCH)
   if(FLASHMOON_INSTALL)
     list(APPEND packages patchelf)
   endif()
+  if(FLASHMOON_TESTS)
+    list(APPEND packages gtest cpp-httplib)
+  endif()
   set(FLASHMOON_BUNDLE_FROM ${PROJECT_BINARY_DIR}/fetched/conda)
   find_package(Python 3.9 REQUIRED COMPONENTS Interpreter)
   execute_process(COMMAND ${Python_EXECUTABLE} -B ${PROJECT_SOURCE_DIR}/tools/fetch_libraries.py
                           ${FLASHMOON_BUNDLE_FROM} ${packages}
                   COMMAND_ERROR_IS_FATAL ANY)
-  list(PREPEND CMAKE_PREFIX_PATH ${FLASHMOON_BUNDLE_FROM})
+  # On Windows, conda keeps C libraries in a prefix of their own.
+  list(PREPEND CMAKE_PREFIX_PATH ${FLASHMOON_BUNDLE_FROM} ${FLASHMOON_BUNDLE_FROM}/Library)
 endif()
 
 # Below the installation's prefix, or empty if nothing is bundled.

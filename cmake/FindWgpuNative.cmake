@@ -13,4 +13,10 @@ if(WgpuNative_FOUND AND NOT TARGET WgpuNative::WgpuNative)
   add_library(WgpuNative::WgpuNative INTERFACE IMPORTED)
   target_link_libraries(WgpuNative::WgpuNative INTERFACE ${WGPU_LIBRARY})
   target_include_directories(WgpuNative::WgpuNative INTERFACE ${WGPU_INCLUDE_DIR})
+  if(WIN32)
+    # wgpu_native.lib is static, and leaves the system's libraries to whoever links it.
+    target_link_libraries(WgpuNative::WgpuNative INTERFACE
+      advapi32 bcrypt d3dcompiler dxgi gdi32 ntdll ole32 oleaut32 opengl32 propsys runtimeobject
+      user32 userenv ws2_32)
+  endif()
 endif()

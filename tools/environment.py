@@ -36,7 +36,8 @@ def specs_of(packages: configparser.ConfigParser, groups: set[str]) -> list[str]
     machine = (platform.system(), platform.machine())
     if machine not in CONDA_PLATFORMS:
         sys.exit(f"No packages are listed for {' '.join(machine)}; build with plain CMake.")
-    sections = groups | {f"{group}.{CONDA_PLATFORMS[machine]}" for group in groups}
+    suffixes = [CONDA_PLATFORMS[machine], *([] if machine[0] == "Windows" else ["unix"])]
+    sections = groups | {f"{group}.{suffix}" for group in groups for suffix in suffixes}
     return [
         f"{name}=={version}"
         for section in packages.sections()

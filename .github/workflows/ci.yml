@@ -51,16 +51,12 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Fetch the libraries and the test data
+      - run: python tools/fetch_test_data.py .env/test-data
+      - name: Build with MSVC, as docs/building.md says
         run: |
-          python tools/fetch_libraries.py .env/windows libhwy wgpu-native webgpu-headers cli11 \
-            nlohmann_json pcre2 libutf8proc libcurl openssl gtest cpp-httplib
-          python tools/fetch_test_data.py .env/test-data
-          cygpath --windows "$PWD/.env/windows/Library/bin" >> "$GITHUB_PATH"
-      - name: Build with MSVC
-        run: |
-          cmake -S . -B build -DFLASHMOON_TESTS=ON -DCMAKE_PREFIX_PATH="$PWD/.env/windows/Library"
+          cmake -S . -B build -DFLASHMOON_TESTS=ON
           cmake --build build --config Release --parallel
+          cygpath --windows "$PWD/build/fetched/conda/Library/bin" >> "$GITHUB_PATH"
       - run: ctest --test-dir build --build-config Release --output-on-failure --parallel 4
         env:
           FLASHMOON_TEST_DATA: .env/test-data
