@@ -58,8 +58,10 @@ class Scale : public testing::TestWithParam<std::string> {
 
   /// The first run of the job compiles its shaders and fills the caches. The others must add next
   /// to nothing. A leak shows in every run, so the heap is judged by the median one: the driver's
-  /// pools can take another megabyte in any run, depending on timing.
+  /// pools can take another megabyte in any run, depending on timing. `runs` is even, so that the
+  /// growths between them have a middle.
   void expect_no_leak(int runs, const auto& job) const {
+    ASSERT_EQ(runs % 2, 0);
     std::vector<Holdings> after;
     std::vector<int64_t> growths;
     for (int run = 0; run < runs; ++run) {
@@ -73,7 +75,7 @@ class Scale : public testing::TestWithParam<std::string> {
     const Holdings& now = after.back();
     RecordProperty("heap_growth", concat(now.heap_bytes - warm.heap_bytes));
     std::ranges::sort(growths);
-    EXPECT_LE(growths[(growths.size() - 1) / 2], 32 << 10) << testing::PrintToString(growths);
+    EXPECT_LE(growths[growths.size() / 2], 32 << 10) << testing::PrintToString(growths);
     EXPECT_EQ(now.gpu_bytes, warm.gpu_bytes);
     EXPECT_EQ(now.files, warm.files);
     EXPECT_EQ(now.threads, warm.threads);
@@ -93,13 +95,13 @@ TEST_P(Scale, AttentionOnChangingShapes) {
     device ? attention(*device, q, kv, kv, options) : attention(q, kv, kv, options);
   };
   const int64_t calls = sized(20'000, 100);
-  expect_no_leak(5, [&] {
+  expect_no_leak(6, [&] {
     for (int64_t index = 0; index < calls; ++index) call(index);
   });
 }
 
 TEST_P(Scale, LoadsAndUnloads) {
-  expect_no_leak(5, [&] {
+  expect_no_leak(6, [&] {
     for (int64_t load = 0; load < sized(20, 3); ++load)
       Chat(Model(folder_files(golden("qwen3")), {device})).send("Hi", greedy(2));
   });
@@ -124,7 +126,7 @@ TEST_P(Scale, ALongChatReadsEachTokenAFewTimes) {
     RecordProperty("tokens_per_turn", concat(computed / turns));
   };
   converse();  // Until the cache has its final size, the shaders are not the final ones.
-  expect_no_leak(3, converse);
+  expect_no_leak(4, converse);
 }
 
 TEST_P(Scale, ALongPromptTakesMemoryInProportion) {
