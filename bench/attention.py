@@ -15,8 +15,6 @@ NODE = ROOT / ".env/new-node/bin/node"
 
 LONG_PREFILL = Shape("long prefill", "1,8,8,2048,2048,64,64")
 QWEN_PREFILL = Shape("Qwen prefill", "1,16,8,4096,4096,128,128")
-SATURATING = Shape("saturating", "4,32,32,4096,4096,64,64", causal=False)
-LONG_DECODE = Shape("long decode", "1,32,8,1,32768,128,128")
 NEIGHBOURS = [
     Shape("14/14 x 1500 x 1500 x 96", "1,14,14,1500,1500,96,96"),
     Shape("14/2 x 1500 x 1500 x 64", "1,14,2,1500,1500,64,64"),
@@ -67,10 +65,6 @@ def against_pytorch(setup: Setup, shapes: Sequence[Shape] = (), dtype: str = "f3
 
 def neighbours(setup: Setup) -> Figures:
     return against_pytorch(setup, NEIGHBOURS)
-
-
-def tensor_cores(setup: Setup) -> Figures:
-    return against_pytorch(setup, [LONG_PREFILL, QWEN_PREFILL, SATURATING, LONG_DECODE], "f16")
 
 
 def scaling(setup: Setup) -> Figures:

@@ -1,4 +1,4 @@
-"""Prefill and decoding in Qwen3-0.6B's shape, beside llama.cpp."""
+"""Prefill and decoding in Qwen3-0.6B's shape, beside llama.cpp and, on a CPU, transformers."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
+import transformers_peer
 import weights
 from harness import ROOT, Figures, Setup, alternate, print_table
 
@@ -30,10 +31,10 @@ def tokens_per_second(setup: Setup, *flags: str) -> Figures:
 
 
 def llama_tokens_per_second(
-    program: Path, file: Path, flags: list[str], environment: dict[str, str] | None = None
+    program: Path, files: list[Path], flags: list[str], environment: dict[str, str] | None = None
 ) -> Figures:
-    """By "prefill at DEPTH" and "decode at DEPTH": the medians of its best attention setting."""
-    command = [str(program), "--model", str(file), "--output", "json", *flags]
+    """By "prefill at DEPTH" and "decode at DEPTH": the medians of its best file and setting."""
+    command = [str(program), "--model", ",".join(map(str, files)), "--output", "json", *flags]
     output = subprocess.check_output(command, env={**os.environ, **(environment or {})})
     best: dict[str, float] = {}
     for test in json.loads(output):
@@ -42,33 +43,40 @@ def llama_tokens_per_second(
     return best
 
 
+def sixteen_bit_files() -> list[Path]:
+    return [weights.gguf_file(QWEN3, dtype) for dtype in ("bf16", "f16")]
+
+
 def print_race(caption: str, rows: dict[str, tuple[float, float]]) -> Figures:
     """Returns the ratios."""
     table: list[list[str | float]] = [[name, a, b, a / b] for name, (a, b) in rows.items()]
-    print_table(caption, ["Tokens/s", "flashmoon", "llama.cpp", "Ratio"], table)
+    print_table(caption, ["Tokens/s", "flashmoon", "Peer", "Ratio"], table)
     return {name: ours / theirs for name, (ours, theirs) in rows.items()}
 
 
+def rows_against(peer: str, ours: Figures, theirs: Figures) -> dict[str, tuple[float, float]]:
+    return {f"{name.capitalize()}; {peer}": (ours[name], speed) for name, speed in theirs.items()}
+
+
 def on_gpu(setup: Setup, llama_bench: Path) -> Figures:
-    bf16, f16 = (weights.gguf_file(QWEN3, dtype) for dtype in ("bf16", "f16"))
+    files = sixteen_bit_files()
     # A median of this many repeats leaves out the first, which compiles its shaders.
     flags = ["-p", "512", "-fa", "1", "-r", "5"]
     ours, theirs, plain = alternate(
         setup.rounds,
         lambda: tokens_per_second(setup, "--depths=0,8192"),
-        lambda: llama_tokens_per_second(llama_bench, bf16, [*flags, "-d", "0,8192"]),
+        lambda: llama_tokens_per_second(llama_bench, files, [*flags, "-d", "0,8192"]),
         lambda: llama_tokens_per_second(
             llama_bench,
-            f16,
+            files,
             ["-p", "512", "-n", "0", "-fa", "0,1", "-r", "20"],
             WITHOUT_TENSOR_CORES,
         ),
     )
-    rows = {name.capitalize(): (ours[name], speed) for name, speed in theirs.items()}
-    rows["Prefill at 0; llama.cpp in f16, no tensor cores"] = (
-        ours["prefill at 0"],
-        plain["prefill at 0"],
-    )
+    rows = {
+        **rows_against("llama.cpp on Vulkan", ours, theirs),
+        **rows_against("the same without tensor cores", ours, plain),
+    }
     ratios = print_race("Qwen3-0.6B's shape in bf16, by the tokens already in the cache", rows)
 
     variants = {
@@ -84,18 +92,24 @@ def on_gpu(setup: Setup, llama_bench: Path) -> Figures:
 
 
 def on_cpu(setup: Setup, llama_bench: Path) -> Figures:
-    bf16 = weights.gguf_file(QWEN3, "bf16")
+    files = sixteen_bit_files()
     flags = ["-p", "512", "-n", "64", "-fa", "0,1", "-r", "3", "-t", str(setup.threads)]
-    ours, theirs = alternate(
+    folder = weights.safetensors_folder(QWEN3)
+    ours, llama, transformers = alternate(
         setup.rounds,
         lambda: tokens_per_second(setup, "--decode=64"),
-        lambda: llama_tokens_per_second(llama_bench, bf16, flags),
+        lambda: llama_tokens_per_second(llama_bench, files, flags),
+        lambda: transformers_peer.tokens_per_second(folder, setup.threads, prefill=512, decode=64),
     )
+    rows = {
+        **rows_against("llama.cpp", ours, llama),
+        **rows_against("transformers", ours, transformers),
+    }
     caption = f"Qwen3-0.6B's shape in bf16. Decoding reads {ours['GB/s at 0']:.1f} GB/s"
-    return print_race(caption, {name.capitalize(): (ours[name], x) for name, x in theirs.items()})
+    return print_race(caption, rows)
 
 
-def against_llama(setup: Setup) -> Figures:
+def against_peers(setup: Setup) -> Figures:
     if setup.device == "gpu":
         return on_gpu(setup, LLAMA_ON_VULKAN / "llama-bench")
     return on_cpu(setup, LLAMA_ON_CPU / "llama-bench")

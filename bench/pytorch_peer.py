@@ -1,8 +1,10 @@
 """PyTorch's scaled_dot_product_attention at its best: each backend, with each way of stating the
-problem, is checked and timed, and the fastest counts."""
+problem, is checked and timed, and the fastest counts. On a GPU it replays a CUDA graph, as
+flashmoon replays prepared dispatches, so that neither side's time is its host's."""
 
 from __future__ import annotations
 
+import math
 import statistics
 import time
 import warnings
@@ -25,6 +27,29 @@ BACKENDS = {
     "cudnn": SDPBackend.CUDNN_ATTENTION,
     "math": SDPBackend.MATH,
 }
+# A graph holds calls that take this long, or as many as flashmoon puts in one submit.
+GRAPH_SECONDS = 0.005
+MOST_CALLS_PER_GRAPH = 64
+
+
+def seconds_of(call: Callable[[], object], repeats: int, device: str) -> float:
+    """With one wait, after the last call."""
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    if device == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def as_graph(call: Callable[[], object]) -> tuple[Callable[[], object], int]:
+    """The replay of a graph, and how many calls it holds."""
+    calls = min(math.ceil(GRAPH_SECONDS / seconds_of(call, 1, "cuda")), MOST_CALLS_PER_GRAPH)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(calls):
+            call()
+    return graph.replay, calls
 
 
 @dataclass
@@ -36,23 +61,16 @@ class Peer:
     call: Callable[[], torch.Tensor]
 
     def milliseconds(self, device: str, budget_seconds: float = 0.4) -> float:
-        def sample(repeats: int) -> float:
-            start = time.perf_counter()
-            for _ in range(repeats):
-                self.call()
-            if device == "cuda":
-                torch.cuda.synchronize()
-            return time.perf_counter() - start
-
         with sdpa_kernel(self.backend):
-            sample(1)
+            seconds_of(self.call, 1, device)
+            run, calls = as_graph(self.call) if device == "cuda" else (self.call, 1)
             repeats = 1
-            while (elapsed := sample(repeats)) < 0.02:
+            while (elapsed := seconds_of(run, repeats, device)) < 0.02:
                 repeats *= 2
             samples = [elapsed]
             while sum(samples) < budget_seconds:
-                samples.append(sample(repeats))
-        return 1000 * statistics.median(samples) / repeats
+                samples.append(seconds_of(run, repeats, device))
+        return 1000 * statistics.median(samples) / (repeats * calls)
 
 
 def formulations(

@@ -34,16 +34,20 @@ def race(
     for name in ("q8", "q4"):
         file = weights.gguf_file(shape, f"{name}_0")
         sides.append(partial(measure, setup, *our_flags, *TYPES[name]))
-        sides.append(partial(llama_tokens_per_second, llama / "llama-bench", file, llama_flags))
+        sides.append(partial(llama_tokens_per_second, llama / "llama-bench", [file], llama_flags))
     plain, q8, q8_0, q4, q4_0 = alternate(setup.rounds, *sides)
 
     table: list[list[str | float]] = []
     ratios = {}
     for name, ours, theirs in (("q8", q8, q8_0), ("q4", q4, q4_0)):
-        ratio = ratios[f"{shape.name} {name}"] = ours["Decode"] / theirs["decode at 0"]
-        table.append([name, *ours.values(), theirs["prefill at 0"], theirs["decode at 0"], ratio])
-    table.append(["bf16", *plain.values(), "", "", ""])
-    titles = ["Weights", *OURS, "llama.cpp's prefill", "Its decode", "Decode's ratio"]
+        row: list[str | float] = [name, *ours.values()]
+        for work in ("prefill", "decode"):
+            speed = theirs[f"{work} at 0"]
+            ratio = ratios[f"{shape.name} {name} {work}"] = ours[work.capitalize()] / speed
+            row += [speed, ratio]
+        table.append(row)
+    table.append(["bf16", *plain.values(), "", "", "", ""])
+    titles = ["Weights", *OURS, "llama.cpp's prefill", "Ratio", "Its decode", "Ratio"]
     print_table(f"The shape of {shape.name}, in tokens/s", titles, table)
     return ratios
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import attention
@@ -45,12 +46,13 @@ def kernels(setup: Setup) -> Figures:
 SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "ceilings": (ceilings, {"cpu", "gpu"}),
     "attention": (attention.against_pytorch, {"cpu", "gpu"}),
+    "f16": (partial(attention.against_pytorch, dtype="f16"), {"cpu", "gpu"}),
+    "bf16": (partial(attention.against_pytorch, dtype="bf16"), {"cpu", "gpu"}),
     "neighbours": (attention.neighbours, {"cpu", "gpu"}),
-    "f16": (attention.tensor_cores, {"gpu"}),
     "limits": (attention.small_gpus, {"gpu"}),
     "scaling": (attention.scaling, {"cpu"}),
     "web": (attention.against_onnxruntime, {"cpu", "gpu"}),
-    "model": (model.against_llama, {"cpu", "gpu"}),
+    "model": (model.against_peers, {"cpu", "gpu"}),
     "quantized": (quantized.against_llama, {"cpu", "gpu"}),
     "perplexity": (perplexity.against_llama, {"cpu"}),
     "kernels": (kernels, {"cpu", "gpu"}),

@@ -8,11 +8,15 @@ import { randomProblem, restatements } from './problems.js';
 
 const TOLERANCE = 1e-4;
 const SAMPLE_MS = 20;
+const WARM_UP_MS = 1000;
 
 const [platform, rounds] = process.argv.slice(2);
 const { ours, theirs, versions } = await import(`./on-${platform}.js`);
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/** A contender's `repeat(times)` makes `times` x its `calls` calls, and waits for them. */
+const callsOf = (contender) => contender.calls ?? 1;
 
 async function sample(contender, times) {
   const start = performance.now();
@@ -26,7 +30,7 @@ async function milliseconds(contender, budgetMs) {
   const samples = [];
   for (let spent = 0; spent < budgetMs; spent += samples.at(-1))
     samples.push(await sample(contender, times));
-  return median(samples) / times;
+  return median(samples) / times / callsOf(contender);
 }
 
 /** The oracle's first and last rows of the output, one after the other. */
@@ -50,24 +54,24 @@ async function isRight(contender, expected) {
   return rows.every((value, i) => Math.abs(value - expected[i]) < TOLERANCE);
 }
 
-function* candidatesFor(problem) {
+function* candidatesFor(problem, ourMs) {
   for (const [statement, restated] of restatements(problem)) {
     for (const operator of operatorsFor(restated)) {
       for (const [mode, open] of Object.entries(theirs)) {
-        yield [operator.name + statement + mode, () => open(operator)];
+        yield [operator.name + statement + mode, () => open(operator, ourMs)];
       }
     }
   }
 }
 
-async function bestPeer(problem, expected) {
+async function bestPeer(problem, expected, ourMs) {
   let best;
-  for (const [name, open] of candidatesFor(problem)) {
+  for (const [name, open] of candidatesFor(problem, ourMs)) {
     let loser;
     try {
       const peer = (loser = await open());
       const isUsable = await isRight(peer, expected);
-      const isHopeless = (await sample(peer, 1)) > 3 * best?.ms + SAMPLE_MS;
+      const isHopeless = (await sample(peer, 1)) > 3 * best?.ms * callsOf(peer) + SAMPLE_MS;
       const ms = isHopeless ? Infinity : await milliseconds(peer, 2 * SAMPLE_MS);
       if (!isUsable) throw new Error(`its result is wrong, and takes ${ms.toPrecision(3)} ms`);
       if (!(best?.ms <= ms)) [loser, best] = [best?.peer, { name, peer, ms }];
@@ -88,7 +92,9 @@ async function compare({ name, shape, causal }) {
   const expected = await expectedRows(problem);
   const own = ours(problem);
   if (!(await isRight(own, expected))) throw new Error(`flashmoon is wrong on ${name}`);
-  const best = await bestPeer(problem, expected);
+  const best = await bestPeer(problem, expected, await milliseconds(own, 2 * SAMPLE_MS));
+  // A GPU has dropped its clock while the candidates that run on the CPU were tried.
+  await milliseconds(own, WARM_UP_MS);
   const [ourTimes, theirTimes] = [[], []];
   while (ourTimes.length < Number(rounds)) {
     ourTimes.push(await milliseconds(own, 300));

@@ -1,7 +1,8 @@
-// Both sides on WebGPU, with resident tensors: many calls are queued, with one wait.
+// Both sides on WebGPU, with resident tensors: many calls go into a submit or a run, with one wait.
 import { create, globals } from 'webgpu';
 import { GpuAttention } from '../../web/dist/index.js';
 import { requestDevice } from '../../web/dist/gpu/adapter.js';
+import { modelOf } from './operators.js';
 
 Object.assign(globalThis, globals);
 Object.defineProperty(globalThis, 'navigator', { value: { gpu: create([]), userAgent: '' } });
@@ -12,6 +13,8 @@ ort.env.logLevel = 'fatal';
 export const versions = `onnxruntime-web ${ort.env.versions.web} on Dawn`;
 
 const CALLS_PER_SUBMIT = 64;
+// A run costs onnxruntime's host 0.07 ms, so it holds the calls that take flashmoon this long.
+const RUN_MS = 1;
 const ourDevice = await requestDevice('gpu');
 const flash = await GpuAttention.create(ourDevice);
 
@@ -57,7 +60,9 @@ function excuseBookkeeping(error) {
   if (!String(error).includes('gpuBufferMetadata')) throw error;
 }
 
-async function sessionOf({ model, inputs, outputs }, enableGraphCapture) {
+async function sessionOf(operator, ourMs, enableGraphCapture) {
+  const calls = Math.min(Math.ceil(RUN_MS / ourMs), CALLS_PER_SUBMIT);
+  const { model, outputs } = modelOf(operator, calls);
   const session = await ort.InferenceSession.create(model, {
     executionProviders: [{ name: 'webgpu', validationMode: 'disabled' }],
     preferredOutputLocation: 'gpu-buffer',
@@ -71,12 +76,13 @@ async function sessionOf({ model, inputs, outputs }, enableGraphCapture) {
       dims: tensor.shape,
     });
   const feeds = Object.fromEntries(
-    session.inputNames.map((name) => [name, resident(inputs[name])]),
+    session.inputNames.map((name) => [name, resident(operator.inputs[name])]),
   );
   const output = ([name, tensor]) => [name, feeds[tensor.sameAs] ?? resident(tensor)];
-  const fetches = Object.fromEntries(Object.entries(outputs).map(output));
+  const fetches = Object.fromEntries(outputs.map(output));
   await session.run(feeds, fetches);
   return {
+    calls,
     async repeat(times) {
       while (times-- > 0) await session.run(feeds, fetches).catch(excuseBookkeeping);
       await device.queue.onSubmittedWorkDone();
@@ -87,6 +93,6 @@ async function sessionOf({ model, inputs, outputs }, enableGraphCapture) {
 }
 
 export const theirs = {
-  ', captured': (operator) => sessionOf(operator, true),
-  '': (operator) => sessionOf(operator, false),
+  ', captured': (operator, ourMs) => sessionOf(operator, ourMs, true),
+  '': (operator, ourMs) => sessionOf(operator, ourMs, false),
 };

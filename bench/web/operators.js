@@ -1,4 +1,4 @@
-// onnxruntime's attention operators, each as a model of one node with the inputs that it wants.
+// onnxruntime's attention operators, each with the inputs that it wants, and models that call them.
 import { createRequire } from 'node:module';
 import { element, tabulate } from './problems.js';
 
@@ -7,34 +7,48 @@ const { onnx } = createRequire(import.meta.url)(
 );
 const { FLOAT, INT32 } = onnx.TensorProto.DataType;
 
-/** `inputs` and `outputs` are in the operator's order; an input may be left out as undefined. */
-function encode({ opType, domain = '', attributes, inputs, outputs }) {
-  const describe = ([name, { data, shape }]) => ({
-    name,
-    type: {
-      tensorType: {
-        elemType: data instanceof Int32Array ? INT32 : FLOAT,
-        shape: { dim: shape.map((dimValue) => ({ dimValue })) },
-      },
+const describe = ([name, { data, shape }]) => ({
+  name,
+  type: {
+    tensorType: {
+      elemType: data instanceof Int32Array ? INT32 : FLOAT,
+      shape: { dim: shape.map((dimValue) => ({ dimValue })) },
     },
-  });
+  },
+});
+
+/** Call 0 keeps the names that the operator gives. */
+const outputName = (name, call) => (call === 0 ? name : `${name} ${call}`);
+
+/** Each call's scale differs in its last bits, or the optimiser would merge the calls into one. */
+function nodeOf({ opType, domain = '', attributes, inputs, outputs }, call) {
   const { AttributeType } = onnx.AttributeProto;
   const attribute = Object.entries(attributes).map(([name, value]) =>
     name === 'scale'
-      ? { name, type: AttributeType.FLOAT, f: value }
+      ? { name, type: AttributeType.FLOAT, f: value * (1 + call * 2 ** -22) }
       : { name, type: AttributeType.INT, i: Number(value) },
   );
   const input = Object.entries(inputs).map(([name, tensor]) => (tensor ? name : ''));
+  const output = Object.keys(outputs).map((name) => outputName(name, call));
+  return { opType, domain, attribute, input, output };
+}
+
+/** `{ model, outputs }`: the bytes of a model that calls the operator so often, and all it writes. */
+export function modelOf(operator, calls = 1) {
+  const each = [...Array(calls).keys()];
+  const outputs = each.flatMap((call) =>
+    Object.entries(operator.outputs).map(([name, tensor]) => [outputName(name, call), tensor]),
+  );
   const graph = {
-    name: opType,
-    node: [{ opType, domain, attribute, input, output: Object.keys(outputs) }],
-    input: Object.entries(inputs)
+    name: operator.opType,
+    node: each.map((call) => nodeOf(operator, call)),
+    input: Object.entries(operator.inputs)
       .filter(([, tensor]) => tensor)
       .map(describe),
-    output: Object.entries(outputs).map(describe),
+    output: outputs.map(describe),
   };
   const opsetImport = [{ version: 23 }, { domain: 'com.microsoft', version: 1 }];
-  return onnx.ModelProto.encode({ irVersion: 10, opsetImport, graph }).finish();
+  return { model: onnx.ModelProto.encode({ irVersion: 10, opsetImport, graph }).finish(), outputs };
 }
 
 /** The last `count` positions of [B,H,S,D], as [B,count,H·D]. */
@@ -44,7 +58,10 @@ function byToken(x, count = x.shape[2]) {
   return { ...tabulate([batch, count, heads, depth], at), shape: [batch, count, heads * depth] };
 }
 
-/** Yields `{ name, model, inputs, outputs }`. An output may say which input it is `sameAs`. */
+/**
+ * Yields `{ name, opType, domain, attributes, inputs, outputs }`. The tensors are in the operator's
+ * order. An input may be left out as undefined, and an output may say which input it is `sameAs`.
+ */
 export function* operatorsFor({ q, k, v, causal, scale }) {
   const [batch, heads, queries, depth] = q.shape;
   const [, kvHeads, keys, valueDepth] = v.shape;
@@ -53,7 +70,7 @@ export function* operatorsFor({ q, k, v, causal, scale }) {
   const bias = causal && !isSquare ? tabulate([1, 1, queries, keys], hide) : undefined;
   const domain = 'com.microsoft';
   const out = { shape: [batch, queries, heads * valueDepth] };
-  const operator = (name, node) => ({ name, model: encode(node), ...node });
+  const operator = (name, node) => ({ name, ...node });
 
   if (heads === kvHeads) {
     const attributes = { scale, num_heads: heads, unidirectional: isSquare };

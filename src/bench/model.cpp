@@ -14,14 +14,16 @@
 namespace flashmoon::bench {
 namespace {
 
-/// The median of some runs, after warming up for long enough that a GPU reaches its full clock.
-Async<double> median_seconds(int repeats, const auto& timed_run) {
-  co_await timed_run();
-  for (double warm = 0; warm < 0.3;) warm += co_await timed_run();
-  std::vector<double> times(repeats);
-  for (double& time : times) time = co_await timed_run();
-  std::ranges::sort(times);
-  co_return times[times.size() / 2];
+/// The median of `rate_of(run)` for the runs from 0 to `repeats`. Runs with higher numbers come
+/// first, for long enough that a GPU reaches its full clock.
+Async<double> median_rate(int repeats, const auto& rate_of) {
+  int64_t warm_up = repeats;
+  co_await rate_of(warm_up++);
+  for (const Stopwatch warming; warming.seconds() < 0.3;) co_await rate_of(warm_up++);
+  std::vector<double> rates(repeats);
+  for (int run = 0; run < repeats; ++run) rates[run] = co_await rate_of(run);
+  std::ranges::sort(rates);
+  co_return rates[rates.size() / 2];
 }
 
 llm::StoredTensor random_weight(const std::string& name, const Shape& shape) {
@@ -45,34 +47,35 @@ Async<DepthResult> measure_at(int64_t depth, const llm::Network& network, llm::C
     co_await context.start(prompt, request);
     co_await context.next();
   };
-  const auto time_prefill = [&]() -> Async<double> {
-    const Stopwatch run;
-    co_await start(settings.prefill_tokens, 1);
-    co_return run.seconds();
+  // Each prompt is a token shorter than the last, so that, as in real use, it pays for the programs
+  // of a new length.
+  const auto prefill_rate = [&](int64_t run) -> Async<double> {
+    const int64_t tokens = settings.prefill_tokens - run % ceil_div(settings.prefill_tokens, 2);
+    const Stopwatch elapsed;
+    co_await start(tokens, 1);
+    co_return static_cast<double>(tokens) / elapsed.seconds();
   };
-  const auto time_decode = [&]() -> Async<double> {
+  const auto decode_rate = [&](int64_t) -> Async<double> {
     co_await start(1, 1 + settings.decode_tokens);
-    const Stopwatch run;
+    const Stopwatch elapsed;
     for (int64_t token = 0; token < settings.decode_tokens; ++token) co_await context.next();
-    co_return run.seconds();
+    co_return static_cast<double>(settings.decode_tokens) / elapsed.seconds();
   };
 
-  const double prefill = co_await median_seconds(settings.repeats, time_prefill);
-  const double decode = co_await median_seconds(settings.repeats, time_decode);
-  const double per_second = static_cast<double>(settings.decode_tokens) / decode;
+  const double prefill = co_await median_rate(settings.repeats, prefill_rate);
+  const double decode = co_await median_rate(settings.repeats, decode_rate);
   const int64_t step_bytes =
       network.step_bytes +
       network.config.cache_bytes_per_token(settings.kv) * (depth + settings.decode_tokens / 2);
-  co_return DepthResult{depth, static_cast<double>(settings.prefill_tokens) / prefill, per_second,
-                        per_second * static_cast<double>(step_bytes) * 1e-9};
+  co_return DepthResult{depth, prefill, decode, decode * static_cast<double>(step_bytes) * 1e-9};
 }
 
 }  // namespace
 
 Async<ModelResult> measure_model(const llm::Sources& files, const ModelSettings& settings) {
-  const llm::Config config = llm::parse_config(co_await llm::read_text(files, "config.json"));
+  llm::Config config = llm::parse_config(co_await llm::read_text(files, "config.json"));
   llm::Checkpoint checkpoint = random_weight;
-  if (!settings.random_weights) checkpoint = co_await llm::open_checkpoint(files);
+  if (!settings.random_weights) checkpoint = co_await llm::open_checkpoint(files, config);
   ModelResult result;
   const Stopwatch elapsed;
   const llm::Network network = co_await llm::load_network(

@@ -14,6 +14,7 @@ struct ModelSettings {
   std::optional<DType> weights{};
   DType kv = DType::f16;
   Sampling sampling{};
+  /// In the longest prompt. Each run has another length.
   int64_t prefill_tokens = 512;
   int64_t decode_tokens = 128;
   /// The tokens already in the cache when each measurement starts.
