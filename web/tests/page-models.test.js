@@ -141,7 +141,7 @@ describe('models on the page', IN_CHROMIUM, () => {
     hub.fault = (request) => isPiece(request) && { stallAfter: 1.5 * MiB };
     await visitor.startLoading();
     await visitor.see(/^1\.64 of/, page.locator('#loading'));
-    const [worker] = page.workers();
+    const worker = page.workers().at(-1);
     const ended = worker.waitForEvent('close');
     page.once('dialog', (dialog) => dialog.accept());
     await visitor.button('Delete test/spread').click();
