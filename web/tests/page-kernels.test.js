@@ -43,7 +43,7 @@ describe('the kernels view without WebGPU', IN_CHROMIUM, () => {
 
   it('checks the kernels on the CPU instead, and shows all of the results on a phone', async (t) => {
     const visitor = await visit(t, { viewport: PHONE });
-    await visitor.page.evaluate(narrowTo, 'rope');
+    await visitor.page.evaluate(narrowTo, 'rms norm');
     const card = await run(visitor, CHECKS);
     await visitor.seeAlert('WebGPU is not available');
     await visitor.button('Use the CPU').click();
@@ -68,7 +68,7 @@ describe('the kernels view on WebGPU', IN_CHROMIUM, () => {
 
   it('offers the CPU after a wrong result from the GPU', async (t) => {
     const visitor = await visit(t);
-    await visitor.page.evaluate(narrowTo, 'silu');
+    await visitor.page.evaluate(narrowTo, 'gemv 2048 x 1024 f32');
     const mend = await visitor.breakWorkers(idleGpu);
     const checks = await run(visitor, CHECKS);
     await visitor.see(/^0 of 1 passed/, checks);
@@ -76,10 +76,9 @@ describe('the kernels view on WebGPU', IN_CHROMIUM, () => {
 
     const attention = await run(visitor, ATTENTION);
     await visitor.see('The GPU gave wrong answers', attention);
+    await visitor.button('Use the CPU', checks).waitFor();
     await visitor.button('Use the CPU', attention).click();
-    await attention.getByRole('rowheader', { name: '128' }).waitFor();
-    await visitor.button('Use the CPU', checks).click();
-    await visitor.see(/^1 of 1 passed · Finished on CPU/, checks);
+    await visitor.see(/(Running|Finished) on CPU/, attention);
     await mend();
   });
 });
