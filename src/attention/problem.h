@@ -2,12 +2,17 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "core/layout.h"
 #include "flashmoon/attention.h"
 
 namespace flashmoon::attn {
+
+/// Each addition to a running f32 sum is rounded, and over millions of keys that comes to percents.
+/// So the backends cut longer runs of keys into parts of this many, and merge those.
+inline constexpr int64_t kMaxRunKeys = 1 << 13;
 
 /// The sizes and scalar options.
 struct Problem {
@@ -26,6 +31,14 @@ struct Problem {
   int block_rows = 0;
   int block_cols = 0;
   int threads = 0;
+
+  /// A tiny scale, or an operand times it, would lose its digits in f32 or be flushed to 0. It is
+  /// applied in two steps: `scale_factor()`, and then that factor's magnitude.
+  bool has_tiny_scale() const { return scale != 0 && std::abs(scale) < 0x1p-32; }
+  float scale_factor() const {
+    const double root = std::copysign(std::sqrt(std::abs(scale)), scale);
+    return static_cast<float>(has_tiny_scale() ? root : scale);
+  }
 
   /// Query heads for each KV head.
   int64_t group() const { return heads / kv_heads; }

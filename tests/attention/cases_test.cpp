@@ -9,6 +9,7 @@ namespace {
 using testing::DoubleNear;
 using testing::Each;
 using testing::ElementsAre;
+using testing::IsNan;
 using testing::Pointwise;
 
 constexpr double kLowest = std::numeric_limits<float>::lowest();
@@ -119,12 +120,68 @@ TEST_P(AttentionTest, SoftcapSaturates) {
   EXPECT_THAT(values_of(result.lse), near({1, -1, 1, -1}));
 }
 
+TEST_P(AttentionTest, ASoftcapOfAnySizeCaps) {
+  const auto capped = [](double score, double softcap) {
+    return values_of(run(column({score}), column({1}), column({1}), {.softcap = softcap}).lse)[0];
+  };
+  for (const double softcap : {1e30, 1e38, -kLowest}) {
+    EXPECT_NEAR(capped(0.75, softcap), 0.75, 2e-6) << softcap;
+    EXPECT_NEAR(capped(-softcap / 2, softcap) / softcap, std::tanh(-0.5), 2e-6) << softcap;
+  }
+  EXPECT_NEAR(capped(1e30, 1e-37) / 1e-37, 1, 2e-6);
+}
+
+TEST_P(AttentionTest, AScaleOfAnySizeScales) {
+  for (const auto& [query, key] :
+       {std::pair{1e20, 1e20}, {1e5, -1e35}, {-1e35, 1e5}, {1e30, 1e30}}) {
+    const Result result = run(column({query}), column({0, key}), column({0, 8}),
+                              {.scale = std::log(3.0) / query / key});
+    EXPECT_THAT(values_of(result.out), near({6})) << query << " x " << key;
+  }
+}
+
+TEST_P(AttentionTest, MillionsOfKeysKeepTheirDigits) {
+  const bool decode = GetParam().kernel == attn::Tuning::Kernel::decode;
+  const int64_t keys = int64_t{1} << (on_gpu() ? 18 : decode ? 24 : 21);
+  const std::array<float, 2> numbers{0, 0.7F};
+  const auto repeated = [&](const float& number) {
+    return TensorView(&number, DType::f32, {1, 1, keys, 1}, {0, 0, 0, 1});
+  };
+  const Result result =
+      run(column({0}), repeated(numbers[0]), repeated(numbers[1]), {.threads = 1});
+  EXPECT_THAT(values_of(result.out), ElementsAre(DoubleNear(0.7, 1e-4)));
+}
+
+TEST_P(AttentionTest, LongRunsOfKeysMergeByRow) {
+  const Tensor q = random_tensor(DType::f32, {1, 2, 3, 2}, 1);
+  const Tensor k = random_tensor(DType::f32, {1, 1, 5 * attn::kMaxRunKeys / 2, 2}, 2);
+  const Tensor tall = random_tensor(DType::f32, {1, 1, 40, 2}, 3);
+  const AttentionOptions options{.causal = true, .block_rows = 1};
+  for (const auto& [rows, splits] : {std::pair{q.view(), 2}, {tall.view(), 0}}) {
+    EXPECT_LT(
+        max_error(run(rows, k, k, options, splits).out, reference::attention(rows, k, k, options)),
+        1e-5);
+  }
+}
+
 TEST_P(AttentionTest, ASinkIsNeitherScaledNorCapped) {
   const Tensor sinks = tensor_of({3}, {std::log(3.0), -kInfinity, 200});
   const auto [out, lse] = run(filled({1, 3, 1, 1}, 0), column({1}), column({8}),
                               {.scale = 5, .softcap = 0.1, .sinks = sinks});
   EXPECT_THAT(values_of(out), near({2, 8, 0}));
   EXPECT_THAT(values_of(lse), near({std::log(4.0), 0, 200}));
+}
+
+TEST_P(AttentionTest, ASinkThatIsNoLogitShowsInItsHeadAlone) {
+  for (const DType dtype : {DType::f32, DType::f16}) {
+    const Tensor sinks = tensor_of({3}, {kNan, kInfinity, 0}, dtype);
+    // Each head's first row sees no key.
+    const auto [out, lse] = run(filled({1, 3, 2, 1}, 0, dtype), column({1}), column({8}),
+                                {.window_right = 0, .sinks = sinks});
+    EXPECT_THAT(values_of(out), ElementsAre(0, IsNan(), 0, IsNan(), 0, 4));
+    EXPECT_THAT(values_of(lse), ElementsAre(IsNan(), IsNan(), IsNan(), IsNan(), DoubleNear(0, 2e-6),
+                                            DoubleNear(std::log(2.0), 2e-6)));
+  }
 }
 
 TEST_P(AttentionTest, ANanQueryShowsInItsRowAlone) {

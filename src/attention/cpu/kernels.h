@@ -15,9 +15,10 @@ struct Partials {
   float* data = nullptr;  ///< Null when the keys are not split.
   int64_t row_pitch = 0;
   int64_t split_pitch = 0;
+  int64_t first_row = 0;
 
   float* of(int64_t packed_row, int64_t split = 0) const {
-    return data + packed_row * row_pitch + split * split_pitch;
+    return data + (packed_row - first_row) * row_pitch + split * split_pitch;
   }
 };
 
@@ -48,8 +49,8 @@ void attend_prefill(const HostCall& call, const Task& task);
 /// For a few rows: the depth lies in the SIMD lanes.
 void attend_decode(const HostCall& call, const Task& task);
 
-/// Finishes the task's rows from the partials of `splits` tasks.
-void merge_splits(const HostCall& call, const Task& task, int64_t splits);
+/// Does what a kernel would for the task, from the partials of the `splits` that shared its keys.
+void merge_splits(const HostCall& call, const Task& task, const Partials& partials, int64_t splits);
 
 /// Cuts the call into tasks and runs them.
 void run_on_cpu(const HostCall& call, const Tuning& tuning = {});

@@ -24,8 +24,13 @@ using namespace cpu::HWY_NAMESPACE;
 
 /// The query of a packed row, times the scale.
 HWY_INLINE void load_query(const HostCall& call, const Task& task, int64_t row, float* to) {
+  const float factor = call.scale_factor();
   widen(row_address(call.q, call, task, row), call.q.dtype, call.q.strides[3], call.depth, to,
-        static_cast<float>(call.scale));
+        factor);
+  if (!call.has_tiny_scale()) return;
+  for (int64_t d = 0; d < call.depth; d += kLanes) {
+    store(hn::Mul(load(to + d), splat(std::abs(factor))), to + d);
+  }
 }
 
 /// Rows `keys` of k or v, as f32 rows `pitch` apart.
@@ -78,10 +83,12 @@ HWY_INLINE void apply_bias(const float* biases, int64_t count, float* scores) {
 }
 
 /// Adds the sink, divides by the sum, and writes out and lse. May overwrite `values`.
-HWY_INLINE void finish_row(const HostCall& call, const Task& task, int64_t row, float max,
-                           float sum, float* values) {
+/// It runs once for a row, and each copy of it would add to what a page downloads.
+HWY_NOINLINE inline void finish_row(const HostCall& call, const Task& task, int64_t row, float max,
+                                    float sum, float* values) {
   float keep = 1;
-  if (sum == 0) std::fill_n(values, call.value_depth, 0.0F);
+  const bool sees_keys = sum != 0;
+  if (!sees_keys) std::fill_n(values, call.value_depth, 0.0F);
   if (call.sinks) {
     const int64_t head = task.kv_head * call.group() + row % call.group();
     const auto sink =
@@ -92,7 +99,7 @@ HWY_INLINE void finish_row(const HostCall& call, const Task& task, int64_t row, 
     max = raised;
   }
   narrow(values, call.value_depth, row_address(call.out, call, task, row), call.out.dtype,
-         call.out.strides[3], sum == 0 ? 0 : keep / sum);
+         call.out.strides[3], sees_keys ? keep / sum : 0);
   if (call.lse) {
     store_element(row_address(*call.lse, call, task, row), DType::f32, max + std::log(sum));
   }

@@ -19,6 +19,8 @@ constexpr int64_t kMinTileRows = 64;
 constexpr int64_t kMinSplitKeys = 128;
 // Tasks differ in size, and cores in speed: several for each thread even that out.
 constexpr int64_t kTasksPerThread = 4;
+// A task holds the partials of this many runs of keys at each level of their tree.
+constexpr int64_t kMaxRuns = 16;
 
 struct Schedule {
   bool decode = false;
@@ -67,8 +69,7 @@ Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
 }
 
 /// Task `index`, with all of its keys. Late rows come first, since causal gives them the most keys.
-Task whole_task(const HostCall& call, const Schedule& schedule, const Partials& partials,
-                int64_t index) {
+Task whole_task(const HostCall& call, const Schedule& schedule, int64_t index) {
   const int64_t head = index / schedule.tiles;
   const int64_t first = (schedule.tiles - 1 - index % schedule.tiles) * schedule.tile_rows;
   Task task;
@@ -77,17 +78,37 @@ Task whole_task(const HostCall& call, const Schedule& schedule, const Partials& 
   task.length = length_of(call, task.batch);
   task.rows = {first, std::min(first + schedule.tile_rows, call.packed_rows())};
   task.keys = call.keys_of_any(task.rows, task.length);
-  task.partials = partials;
-  if (partials.data != nullptr) task.partials.data = partials.of(head * call.packed_rows());
   return task;
 }
 
-Task split_of(Task task, int64_t split, int64_t splits) {
+int64_t partial_floats(const HostCall& call) {
+  return Partials::kValues + round_up(call.value_depth, cpu::kLineFloats);
+}
+
+/// One of the task's splits, which leaves its result in `partials`.
+Task split_of(Task task, const Partials& partials, int64_t split, int64_t splits) {
   const int64_t span = round_up(ceil_div(std::max<int64_t>(task.keys.size(), 0), splits), 16);
   const int64_t first = task.keys.begin + split * span;
   task.keys = task.keys & Range{first, first + span};
-  task.partials.data = task.partials.of(0, split);
+  task.partials = partials;
+  task.partials.data += split * partials.split_pitch;
   return task;
+}
+
+/// Runs a task on this thread. Its keys are summed as a tree, whose leaves are short enough runs.
+void run_task(const HostCall& call, const Schedule& schedule, const Task& task) {
+  if (task.keys.size() <= kMaxRunKeys) {
+    return schedule.decode ? attend_decode(call, task) : attend_prefill(call, task);
+  }
+  const int64_t runs = std::min(ceil_div(task.keys.size(), kMaxRunKeys), kMaxRuns);
+  const int64_t pitch = partial_floats(call);
+  cpu::Scratch scratch;
+  const auto [memory] = scratch.arrays(runs * task.rows.size() * pitch);
+  const Partials partials{memory, pitch, task.rows.size() * pitch, task.rows.begin};
+  for (int64_t run = 0; run < runs; ++run) {
+    run_task(call, schedule, split_of(task, partials, run, runs));
+  }
+  merge_splits(call, task, partials, runs);
 }
 
 }  // namespace
@@ -95,25 +116,28 @@ Task split_of(Task task, int64_t split, int64_t splits) {
 void run_on_cpu(const HostCall& call, const Tuning& tuning) {
   if (call.out.elements() == 0) return;
   const Schedule schedule = choose_schedule(call, tuning);
-  const auto kernel = schedule.decode ? attend_decode : attend_prefill;
   const int64_t tasks = call.batch * call.kv_heads * schedule.tiles;
   const int64_t splits = schedule.splits;
   if (splits == 1) {
-    cpu::parallel_for(schedule.threads, tasks,
-                      [&](int64_t index) { kernel(call, whole_task(call, schedule, {}, index)); });
+    cpu::parallel_for(schedule.threads, tasks, [&](int64_t index) {
+      run_task(call, schedule, whole_task(call, schedule, index));
+    });
     return;
   }
 
   const int64_t rows = call.batch * call.heads * call.queries;
-  const int64_t pitch = Partials::kValues + round_up(call.value_depth, cpu::kLineFloats);
-  const auto [memory] = cpu::call_scratch().arrays(splits * rows * pitch);
-  const Partials partials{memory, pitch, rows * pitch};
+  const int64_t pitch = partial_floats(call);
+  float* const memory = cpu::call_scratch().arrays(splits * rows * pitch)[0];
+  const auto partials_of = [&](int64_t task) {
+    const int64_t head = task / schedule.tiles;
+    return Partials{memory + head * call.packed_rows() * pitch, pitch, rows * pitch};
+  };
   cpu::parallel_for(schedule.threads, tasks * splits, [&](int64_t index) {
-    const Task task = whole_task(call, schedule, partials, index / splits);
-    kernel(call, split_of(task, index % splits, splits));
+    const Task task = whole_task(call, schedule, index / splits);
+    run_task(call, schedule, split_of(task, partials_of(index / splits), index % splits, splits));
   });
   cpu::parallel_for(schedule.decode ? 1 : schedule.threads, tasks, [&](int64_t index) {
-    merge_splits(call, whole_task(call, schedule, partials, index), splits);
+    merge_splits(call, whole_task(call, schedule, index), partials_of(index), splits);
   });
 }
 

@@ -28,7 +28,8 @@ fn load(task: Task, own: vec4u) -> Loaded {
   var loaded = Loaded();
   for (var i = 0u; i < 4u; i++) {
     for (var b = 0u; b < DEPTH_BLOCKS; b++) {
-      loaded.keys[b][i] = k_quad(key_start(task, own[i]), min(own_quad(b), DEPTH_QUADS - 1u));
+      let key = k_quad(key_start(task, own[i]), min(own_quad(b), DEPTH_QUADS - 1u));
+      loaded.keys[b][i] = with_rest_of_scale(key);
     }
   }
   for (var i = 0u; i < 4u; i++) {

@@ -1,5 +1,7 @@
 #include "attention/gpu/plan.h"
 
+#include <cfloat>
+
 #include "attention/slices.h"
 #include "attention_wgsl.h"
 #include "core/message.h"
@@ -66,8 +68,10 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   gpu::Launch launch(plan.device, tiling.decode ? "attention decode" : "attention prefill",
                      tiling.tile.teams);
   add_softmax(launch, call, !partials);
+  const double softcap = call.softcap.value_or(1);
   launch.constant("DEPTH_QUADS", ceil_div(call.depth, 4))
       .flag("SOFTCAP", call.softcap.has_value())
+      .flag("TINY_SCALE", call.has_tiny_scale())
       .flag("MASK_IS_BOOLEAN", call.mask && call.mask->dtype == DType::boolean)
       .uniform("batch", call.batch)
       .uniform("queries", call.queries)
@@ -75,8 +79,9 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .uniform("left", call.left)
       .uniform("right", call.right)
       .uniform("splits", tiling.splits)
-      .uniform_float("scale", call.scale)
-      .uniform_float("softcap", call.softcap.value_or(1))
+      .uniform_float("scale", call.scale_factor())
+      .uniform_float("softcap", softcap)
+      .uniform_float("four_over_softcap", std::min<double>(4 / softcap, FLT_MAX))
       .reads("q", call.q)
       .reads("k", call.k)
       .reads("v", call.v)

@@ -10,7 +10,7 @@ const FOUR = vec4u(0u, 1u, 2u, 3u);
 alias RowValues = array<vec4f, ROW_BLOCKS>;
 
 fn row_side_quad(task: Task, row: u32, quad: u32) -> vec4f {
-  return q_quad(query_start(task, task.first_row + row), quad);
+  return with_rest_of_scale(q_quad(query_start(task, task.first_row + row), quad));
 }
 
 fn column_side_quad(task: Task, key: u32, quad: u32) -> vec4f {

@@ -5,6 +5,8 @@
 
 const HIDDEN = -0x1.fffffep127f;
 const FLOOR = -0x1.fffffcp127f;
+const EXPONENT_BITS = 0x7f800000u;
+const NAN_BITS = 0x7fc00000u;
 
 // e^difference. Subtracting before scaling by log2(e) keeps the largest scores from overflowing.
 fn weights_of(difference: vec4f) -> vec4f {
@@ -38,16 +40,20 @@ fn head_of(kv_head: u32, row: u32) -> u32 { return kv_head * GROUP + row % GROUP
 fn finish(batch: u32, kv_head: u32, row: u32, quad: u32, keys: Partial) {
   let head = head_of(kv_head, row);
   var total = keys;
+  // A sink that is NaN or +inf makes its head NaN. WGSL promises that only through bits.
+  var nan_bits = 0u;
   if sinks_PRESENT {
-    let sink = logit_of(sinks_bits(sinks_row(0u, 0u, 0u), head));
-    total = merged(total, Partial(vec4f(), sink, 1.0));
+    let sink = sinks_bits(sinks_row(0u, 0u, 0u), head);
+    total = merged(total, Partial(vec4f(), logit_of(sink), 1.0));
+    let is_finite = (sink & EXPONENT_BITS) != EXPONENT_BITS;
+    nan_bits = select(NAN_BITS, 0u, is_finite || sink == MINUS_INFINITY_BITS);
   }
   let divisor = select(total.sum, 1.0, total.sum == 0.0);
-  let values = select(total.values / divisor, vec4f(), keys.sum == 0.0);
-  out_set_quad(out_row(batch, head, row / GROUP), quad, values);
+  let values = bitcast<vec4f>(bitcast<vec4u>(total.values / divisor) | vec4u(nan_bits));
+  out_set_quad(out_row(batch, head, row / GROUP), quad, select(values, vec4f(), keys.sum == 0.0));
   if lse_PRESENT && quad == 0u {
     let bits = bitcast<u32>(total.max + log(divisor));
     lse_set_bits(lse_row(0u, batch, head), row / GROUP,
-                 select(bits, MINUS_INFINITY_BITS, total.sum == 0.0));
+                 select(bits, MINUS_INFINITY_BITS, total.sum == 0.0) | nan_bits);
   }
 }

@@ -66,13 +66,22 @@ fn needs_adjusting(task: Task, first_key: u32) -> bool {
          i32(first_key) < position_of(task, task.last_row) - i32(params.left);
 }
 
-// The built-in tanh gives NaN for large arguments on some GPUs, and loses digits near 0.
-fn stable_tanh(x: vec4f) -> vec4f {
+// One of q and k is multiplied by params.scale. The other takes the second step of a tiny scale.
+fn with_rest_of_scale(quad: vec4f) -> vec4f {
+  return select(quad, quad * abs(params.scale), TINY_SCALE);
+}
+
+// softcap · tanh(scores / softcap). The built-in tanh gives NaN for large arguments on some GPUs,
+// and loses digits near 0. The reciprocal of the largest caps would be flushed to 0, but four times
+// it is not; the clamp keeps compilers from joining the two factors again.
+fn capped(scores: vec4f) -> vec4f {
+  let x = 0.25 * clamp(scores * params.four_over_softcap, vec4f(-80.0), vec4f(80.0));
   let near = clamp(x, vec4f(-0.25), vec4f(0.25));
   let s = near * near;
-  let series = near + near * s * (-1.0 / 3 + s * (2.0 / 15 + s * (-17.0 / 315 + s * 62.0 / 2835)));
+  let series = s * (-1.0 / 3 + s * (2.0 / 15 + s * (-17.0 / 315 + s * 62.0 / 2835)));
   let decay = weights_of(-2.0 * abs(x));
-  return select(sign(x) * (1.0 - decay) / (1.0 + decay), series, x == near);
+  let far = sign(x) * (1.0 - decay) / (1.0 + decay);
+  return select(params.softcap * far, scores + scores * series, x == near);
 }
 
 fn masked(task: Task, score: f32, row: u32, key: u32) -> f32 {
@@ -87,7 +96,7 @@ fn masked(task: Task, score: f32, row: u32, key: u32) -> f32 {
 // Applies the softcap, the mask and the bounds to the scores of four (row, key) pairs.
 fn adjusted(task: Task, products: vec4f, rows: vec4u, keys: vec4u) -> vec4f {
   var scores = products;
-  if SOFTCAP { scores = params.softcap * stable_tanh(scores / params.softcap); }
+  if SOFTCAP { scores = capped(scores); }
   if mask_PRESENT {
     scores = vec4f(masked(task, scores.x, rows.x, keys.x), masked(task, scores.y, rows.y, keys.y),
                    masked(task, scores.z, rows.z, keys.z), masked(task, scores.w, rows.w, keys.w));

@@ -7,6 +7,8 @@ constexpr int64_t kMaxDecodeRows = 16;
 constexpr int64_t kMaxDecodeQuads = 256;
 constexpr int64_t kMinTileRows = 32;
 constexpr int64_t kMaxSplits = 128;
+// What may be spent on splits that only keep the sums short.
+constexpr int64_t kShortRunBytes = 32 << 20;
 // With fewer multiply-adds than this in the longest row, a merge costs more than evenness gains.
 constexpr int64_t kUnevenWork = 1 << 18;
 
@@ -82,7 +84,11 @@ int64_t choose_splits(const Problem& problem, const Tiling& tiling, const gpu::L
   const int64_t split_bytes =
       problem.batch * problem.heads * problem.queries * 16 * (quads_of(problem.value_depth) + 1);
   const int64_t fitting = std::min(limits.binding_bytes, limits.buffer_bytes) / split_bytes;
-  return std::clamp<int64_t>(std::min({wanted, tiles, fitting}), 1, kMaxSplits);
+  // A thread of the decode kernel adds to its sums once for a tile, and not once for a key.
+  const int64_t short_runs =
+      std::min(ceil_div(tiling.decode ? tiles : keys, kMaxRunKeys), kShortRunBytes / split_bytes);
+  const int64_t splits = std::max(std::min({wanted, tiles, kMaxSplits}), short_runs);
+  return std::max<int64_t>(std::min(splits, fitting), 1);
 }
 
 }  // namespace
