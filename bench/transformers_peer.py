@@ -14,7 +14,6 @@ from harness import Figures
 REPEATS = 3
 
 
-@torch.inference_mode()
 def tokens_per_second(folder: Path, threads: int, prefill: int, decode: int) -> Figures:
     """Medians after a warm-up. Like flashmoon, it computes the last token's logits alone."""
     torch.set_num_threads(threads)
@@ -32,4 +31,5 @@ def tokens_per_second(folder: Path, threads: int, prefill: int, decode: int) -> 
         speed(prompt_tokens, min(steps, 4))
         return statistics.median(speed(prompt_tokens, steps) for _ in range(REPEATS))
 
-    return {"prefill at 0": median_speed(prefill, 1), "decode at 0": median_speed(1, decode)}
+    with torch.inference_mode():
+        return {"prefill at 0": median_speed(prefill, 1), "decode at 0": median_speed(1, decode)}
