@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/message.h"
 #include "pytorch.h"
@@ -51,6 +52,7 @@ std::string describe(nb::handle object) {
 
 TensorView Loan::read(std::string_view name, nb::handle array, DTypes allowed) {
   const PyTorch* torch = PyTorch::owner_of(array);
+  if (torch && !std::exchange(has_tensors_, true)) torch->check_not_traced(function_, array);
   const nb::object shared = torch ? torch->share(function_, name, array) : nb::borrow(array);
   Array borrowed;
   if (array.is_none() || !nb::try_cast(shared, borrowed, /*convert=*/false)) {

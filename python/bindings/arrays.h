@@ -35,6 +35,7 @@ class Loan {
 
   std::string_view function_;
   std::vector<Array> arrays_;
+  bool has_tensors_ = false;
 };
 
 /// Hands the memory to a PyTorch tensor if `like` is one, and otherwise to a NumPy array.

@@ -10,7 +10,9 @@ PyTorch::PyTorch(nb::handle torch)
       from_dlpack_(torch.attr("from_dlpack")),
       is_grad_enabled_(torch.attr("is_grad_enabled")),
       forward_mode_(torch.attr("autograd").attr("forward_ad")),
-      increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")) {}
+      increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")),
+      is_tracing_(torch.attr("jit").attr("is_tracing")),
+      is_intercepted_(torch.attr("overrides").attr("has_torch_function_unary")) {}
 
 const PyTorch* PyTorch::owner_of(nb::handle object) {
   // The GIL guards it. It is never freed, since the interpreter ends first.
@@ -39,6 +41,19 @@ bool PyTorch::is_wrapper(nb::handle tensor) const {
   const auto dispatch_of = [](nb::handle type) { return nb::getattr(type, "__torch_dispatch__"); };
   return !tensor.type().is(tensor_type_) &&
          !dispatch_of(tensor.type()).is(dispatch_of(tensor_type_));
+}
+
+void PyTorch::check_not_traced(std::string_view function, nb::handle tensor) const {
+  // make_fx intercepts every function, which is far quicker to find out than what intercepts it.
+  const auto is_in_make_fx = [&] {
+    return nb::cast<bool>(is_intercepted_(tensor)) &&
+           !nb::module_::import_("torch.fx.experimental.proxy_tensor")
+                .attr("get_proxy_mode")()
+                .is_none();
+  };
+  require(!nb::cast<bool>(is_tracing_()) && !is_in_make_fx(), function,
+          ": flashmoon cannot be traced or exported, since the graph would hold this one result "
+          "as a constant: use PyTorch's own attention for that");
 }
 
 nb::object PyTorch::share(std::string_view function, std::string_view name,

@@ -15,6 +15,10 @@ class PyTorch {
   /// Null unless the object is a torch.Tensor.
   static const PyTorch* owner_of(nb::handle object);
 
+  /// Refuses to work while PyTorch records a graph. It would not see the call, and would keep this
+  /// one result as a constant.
+  void check_not_traced(std::string_view function, nb::handle tensor) const;
+
   /// A DLPack capsule of the tensor's memory. Refuses a tensor that is more than its memory says,
   /// such as one that needs gradients. The names are for error messages.
   nb::object share(std::string_view function, std::string_view name, nb::handle tensor) const;
@@ -37,6 +41,8 @@ class PyTorch {
   nb::object is_grad_enabled_;
   nb::object forward_mode_;
   nb::object increment_version_;
+  nb::object is_tracing_;
+  nb::object is_intercepted_;
 };
 
 }  // namespace flashmoon::python

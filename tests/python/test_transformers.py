@@ -66,11 +66,11 @@ def test_a_real_decoder_generates(decoder, cache):
     compare(model, generate)
 
 
-def tiny(name, **options):
+def tiny(name, attention="eager", **options):
     torch.manual_seed(0)
     sizes = {"vocab_size": 50, "hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": 2}
     config = transformers.AutoConfig.for_model(name, **sizes, **options)
-    return AutoModel.from_config(config, attn_implementation="eager").eval()
+    return AutoModel.from_config(config, attn_implementation=attention).eval()
 
 
 IDS = torch.arange(24).reshape(2, 12)
@@ -91,14 +91,25 @@ def test_soft_capping_and_sinks_in_a_sliding_window(name, options):
     compare(model, lambda: model(IDS).last_hidden_state)
 
 
-def test_position_biases_and_cross_attention():
-    model = tiny("t5", d_ff=32, d_kv=8, num_decoder_layers=2)
-    for part in (model.encoder, model.decoder):  # Each has its own config.
-        part.set_attn_implementation("eager")
-    expected = model(IDS, PADDING, decoder_input_ids=IDS[:, :5]).last_hidden_state
-    for part in (model.encoder, model.decoder):
-        part.set_attn_implementation(flashmoon.transformers.register())
-    out = model(IDS, PADDING, decoder_input_ids=IDS[:, :5]).last_hidden_state
+@pytest.mark.parametrize("route", ["loading", "setting"])
+@pytest.mark.parametrize(
+    ("name", "options", "inputs"),
+    [
+        # Position biases, cross-attention, and a config for each half.
+        ("t5", {"d_ff": 32, "d_kv": 8, "num_decoder_layers": 2}, {"decoder_input_ids": IDS[:, :5]}),
+        ("falcon", {}, {}),
+        ("falcon", {"alibi": True}, {}),
+    ],
+)
+def test_both_routes_reach_every_layer(name, options, inputs, route):
+    ours = flashmoon.transformers.register()
+    model = tiny(name, ours if route == "loading" else "eager", **options)
+    if route == "setting":
+        model.set_attn_implementation(ours)
+    out, expected = (
+        each(IDS, attention_mask=PADDING, **inputs).last_hidden_state
+        for each in (model, tiny(name, **options))
+    )
     assert_close(out, expected)
     assert not out.equal(expected)
 
@@ -107,6 +118,11 @@ def test_a_model_with_its_own_attention_code_is_refused():
     config = transformers.BloomConfig(vocab_size=50, hidden_size=32, n_layer=1)
     with pytest.raises(ValueError, match="does not support"):
         AutoModel.from_config(config, attn_implementation=flashmoon.transformers.register())
+
+
+def test_a_model_with_a_class_for_each_attention_cannot_be_loaded():
+    with pytest.raises(KeyError, match="moon_sdpa_cpu"):
+        tiny("data2vec-vision", flashmoon.transformers.register())
 
 
 def test_sparse_attention_is_refused():
