@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -11,11 +12,14 @@ import matplotlib.pyplot as plt
 from harness import WORK
 
 PANELS = {
-    "cpu-attention": "CPU, against PyTorch",
-    "cpu-web": "wasm, against onnxruntime-web",
-    "gpu-attention": "GPU, against PyTorch",
-    "gpu-web": "Dawn, against onnxruntime-web",
+    "gpu-attention": "GPU, f32, against PyTorch",
+    "gpu-f16": "GPU, f16, against PyTorch",
+    "gpu-web": "Dawn, f32, against onnxruntime-web",
+    "cpu-attention": "CPU, f32, against PyTorch",
+    "cpu-bf16": "CPU, bf16, against PyTorch",
+    "cpu-web": "wasm, f32, against onnxruntime-web",
 }
+COLUMNS = 3
 AHEAD, BEHIND = "#4f5bd5", "#d9822b"
 
 
@@ -28,11 +32,11 @@ def main() -> None:
     scenarios = list(max(panels.values(), key=len))
 
     plt.rcParams.update({"font.size": 9, "axes.titlesize": 9})
-    size = (1.2 + 2.4 * len(panels), 4)
-    figure, (row,) = plt.subplots(
-        1, len(panels), figsize=size, sharex=True, sharey=True, squeeze=False, layout="constrained"
+    rows = math.ceil(len(panels) / COLUMNS)
+    figure, grid = plt.subplots(
+        rows, COLUMNS, figsize=(10, 3.2 * rows), sharey=True, squeeze=False, layout="constrained"
     )
-    for axes, (title, ratios) in zip(row, panels.items()):
+    for axes, (title, ratios) in zip(grid.flat, panels.items()):
         bars = axes.barh(
             [scenarios.index(name) for name in ratios],
             [ratio - 1 for ratio in ratios.values()],
@@ -41,12 +45,12 @@ def main() -> None:
         )
         axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios.values()], padding=2, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.6)
-        axes.set(title=title, xscale="log", xlim=(0.3, 60))
-        axes.set_xticks([1, 3, 10, 30], ["1", "3", "10", "30"])
+        axes.set(title=title, xscale="log", xlim=(0.025, 70))
+        axes.set_xticks([0.1, 0.3, 1, 3, 10, 30], ["0.1", "0.3", "1", "3", "10", "30"])
         axes.set_yticks(range(len(scenarios)), scenarios)
         axes.spines[["top", "right"]].set_visible(False)
-    row[0].invert_yaxis()
-    figure.supxlabel("f32 attention: the peer's time divided by flashmoon's", fontsize=9)
+    grid[0, 0].invert_yaxis()
+    figure.supxlabel("Attention: the peer's time divided by flashmoon's", fontsize=9)
     figure.savefig(output, dpi=130)
 
 
