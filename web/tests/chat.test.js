@@ -139,6 +139,17 @@ describe('a chat', () => {
     assert.deepEqual(asked(chat), ['First', 'Second', 'Third']);
   });
 
+  test('keeps an aborted message out of a conversation that was started since', async () => {
+    const chat = await model.chat();
+    const stop = new AbortController();
+    const [, second] = ['First', 'Second'].map((text) => chat.send(text, { signal: stop.signal }));
+    stop.abort();
+    await second.result;
+    chat.messages = [];
+    await chat.send('New', { maxTokens: 1 }).result;
+    assert.deepEqual([chat.messages.length, chat.messages[0].content], [2, 'New']);
+  });
+
   test('names an unknown option as it was typed', async () => {
     const chat = await model.chat();
     for (const key of ['window_left', 'max_tokens']) {

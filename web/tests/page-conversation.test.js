@@ -84,6 +84,24 @@ describe("the page's conversation", IN_CHROMIUM, () => {
     assert.equal(await message.inputValue(), '');
   });
 
+  it('keeps both replies when two tabs write one turn at once', async (t) => {
+    const first = await visit(t);
+    await loadWords(first);
+    const second = await first.openTab();
+    await loadWords(second);
+    await first.field('Temperature').fill('2');
+    await first.send('One', { maxTokens: '' });
+    await second.field('Temperature').fill('2');
+    await second.field('Max tokens').fill('20');
+    await second.button('Write the reply again').click();
+    await second.see('Reached max tokens');
+    await first.see(/word\d/, first.lastTurn);
+    await first.button('Stop').click();
+    await second.see(/^Stopped/);
+    await second.button('Later reply').click();
+    await second.see('Reached max tokens');
+  });
+
   it('keeps the turns of two tabs that reply at once', async (t) => {
     const first = await visit(t, { stored: storedReplies(['Old']) });
     await loadWords(first);

@@ -179,6 +179,7 @@ describe('models on the page', IN_CHROMIUM, () => {
     const run = join(temporaryFolder(), 'run');
     fs.cpSync(models['test/base'], join(run, 'step-9'), { recursive: true });
     fs.cpSync(models['test/tiny'], join(run, 'step-10'), { recursive: true });
+    fs.renameSync(join(run, 'step-10/tokenizer.json'), join(run, 'tokenizer.json'));
     const visitor = await visit(t);
     const dialog = visitor.page.getByRole('dialog', { name: 'Which model?' });
     const pick = async (name) => {

@@ -91,6 +91,11 @@ describe('every source', () => {
     const run = ['top/a', 'top/step/config.json'];
     assert.equal(await pathOf('a', ...run), 'top/a');
     assert.equal(await pathOf('a', ...run, 'top/adapter_config.json'), undefined);
+    const tidy = ['top/config.json', 'top/text/a', 'top/big/b.safetensors'];
+    assert.equal(await pathOf('a', ...tidy), 'top/text/a');
+    assert.equal(await pathOf('b.safetensors', ...tidy), 'top/big/b.safetensors');
+    assert.equal(await pathOf('b.safetensors', ...tidy, 'top/c.safetensors'), undefined);
+    assert.equal(await pathOf('a', ...nested.with(1, 'top/old/text/a')), undefined);
     await assert.rejects(pathOf('a', 'top/1/config.json', 'top/2/config.json'), {
       code: 'invalid',
       message: /2 models.*top\/1.*top\/2/,

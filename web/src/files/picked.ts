@@ -18,22 +18,33 @@ export function locatePicked(source: Iterable<File>): Locator {
 }
 
 /**
- * A file is looked for in the model's folder and then in those around it, where a training run keeps
- * its tokenizer. Folders beside it or within it, or with an adapter, hold other models.
+ * A file is looked for in the model's folder, and then in the others, shallowest first: a training
+ * run may keep its tokenizer in any. But a folder with a config or an adapter is another model's, and
+ * weights never come from two places.
  */
 export function pickedFiles(files: Blob[], paths: string[]): ModelFiles {
-  const parts = modelFolder(paths);
-  const around = parts.map((_, i) => parts.slice(0, -1 - i));
-  const holdsAdapter = (folder: string[]): boolean =>
-    paths.includes([...folder, 'adapter_config.json'].join('/'));
-  const folders = [parts, ...around.filter((folder) => !holdsAdapter(folder))];
+  const own = modelFolder(paths)
+    .map((part) => `${part}/`)
+    .join('');
+  const depth = (folder: string): number => folder.split('/').length;
+  const others = [...new Set(paths.map(folderOf))].sort((a, b) => depth(a) - depth(b));
+  const foreign = paths.filter((path) => /(^|\/)(adapter_)?config\.json$/.test(path)).map(folderOf);
+  const isForeign = (folder: string): boolean =>
+    foreign.some((each) => folder === each || (folder.startsWith(each) && !own.startsWith(each)));
+  const shared = [own, ...others.filter((folder) => !isForeign(folder))];
+  const hasWeights = paths.some((path) => folderOf(path) === own && isOfWeights(path));
   return localFiles((name) => {
-    const path = folders
-      .map((folder) => [...folder, name].join('/'))
+    const path = (hasWeights && isOfWeights(name) ? [own] : shared)
+      .map((folder) => folder + name)
       .find((each) => paths.includes(each));
     return Promise.resolve(path ? pickedFile(files[paths.indexOf(path)], path) : undefined);
   });
 }
+
+/** With its last slash; empty for a file that was picked alone. */
+const folderOf = (path: string): string => path.slice(0, path.lastIndexOf('/') + 1);
+
+const isOfWeights = (path: string): boolean => /\.safetensors(\.index\.json)?$/.test(path);
 
 /** The parts of the path of the shallowest folder with a config.json, or else of the picked one. */
 function modelFolder(paths: string[]): string[] {

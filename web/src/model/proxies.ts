@@ -87,6 +87,13 @@ function plain(messages: ChatMessage[]): unknown {
 function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterFacts): Chat {
   /** Each message must follow the reply before it in `messages`. */
   const turns = new WaitingLine();
+  /** The array that a caller gave to `messages`, for each that has grown from it. */
+  const origins = new WeakMap<ChatMessage[], ChatMessage[]>();
+  const origin = (): ChatMessage[] => origins.get(chat.messages) ?? chat.messages;
+  const extend = (messages: ChatMessage[]): void => {
+    origins.set(messages, origin());
+    chat.messages = messages;
+  };
 
   const chat: Chat = {
     messages: [],
@@ -97,13 +104,15 @@ function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterF
     send: (text, { signal, ...options } = {}) =>
       textStream(signal, async (listener) => {
         const { thinking, keepUnanswered } = chat;
+        // A message that gave up waiting is added in its turn, unless the caller has moved on.
+        let endedIn: ChatMessage[] | undefined = undefined;
         const leaveUnanswered = (): void => {
-          if (!keepUnanswered) return;
+          if (!keepUnanswered || (endedIn && endedIn !== origin())) return;
           const turn = [
             { role: 'user', content: text },
             { role: 'assistant', content: '' },
           ];
-          chat.messages = [chat.messages, turn].flat();
+          extend([chat.messages, turn].flat());
         };
         const answer = async (): Promise<Reply | undefined> => {
           const sent = chat.messages;
@@ -111,12 +120,13 @@ function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterF
           type Outcome = { reply: Reply; messages: ChatMessage[] };
           const outcome = await writers.write<Outcome>(id, request, options, listener);
           if (chat.messages === sent) {
-            if (outcome) chat.messages = outcome.messages;
+            if (outcome) extend(outcome.messages);
             else leaveUnanswered();
           }
           return outcome?.reply;
         };
         const reply = await turns.join(listener.cancel, answer, leaveUnanswered);
+        endedIn = origin();
         return reply ?? { ...neverBegun(), droppedMessages: 0 };
       }),
     dispose: () => writers.close(id),

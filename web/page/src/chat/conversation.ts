@@ -1,7 +1,7 @@
 // The conversation belongs to the page, so it outlives any model, device or visit. All tabs share
 // it: each change is made to what is stored at that moment, and touches only the turns it names.
 import { readStored, writeStored } from '../storage.js';
-import { type Turn, parseTurns } from './turn.js';
+import { type Turn, adoptReplies, parseTurns } from './turn.js';
 
 const KEY = 'flashmoon-conversation-v1';
 
@@ -20,7 +20,7 @@ export class Conversation {
     });
   }
 
-  /** Adds the turn, or replaces the one with its id. */
+  /** Adds the turn, or replaces the one with its id, whose replies are kept. */
   put(turn: Turn): void {
     this.change((turns) => including(turns, turn));
   }
@@ -61,5 +61,7 @@ export class Conversation {
 
 function including(turns: Turn[], turn: Turn): Turn[] {
   const index = turns.findIndex(({ id }) => id === turn.id);
-  return index < 0 ? [...turns, turn] : turns.with(index, turn);
+  if (index < 0) return [...turns, turn];
+  adoptReplies(turn, turns[index]);
+  return turns.with(index, turn);
 }

@@ -30,7 +30,8 @@ export class SamplingForm {
   get options(): GenerateOptions {
     const { maxTokens, temperature, topK, topP } = this.fields;
     return {
-      maxTokens: maxTokens.value,
+      // An empty field says "No limit", so the model's own must not apply.
+      maxTokens: maxTokens.value ?? Number.MAX_SAFE_INTEGER,
       temperature: temperature.value ?? this.defaults?.temperature,
       topK: topK.value,
       topP: topP.value,

@@ -39,8 +39,19 @@ export function newTurn(prompt: string, reply: Reply): Turn {
 
 /** Adds a reply and chooses it. Earlier ones are kept if they have any text. */
 export function withNewReply(turn: Turn, reply: Reply): Turn {
-  const otherReplies = repliesOf(turn).filter(({ thought, answer }) => thought + answer !== '');
+  const otherReplies = repliesOf(turn).filter((each) => textOf(each) !== '');
   return { ...turn, ...reply, otherReplies, place: otherReplies.length };
+}
+
+/** Gives `turn`, in place, the replies that another tab has written to its own copy. */
+export function adoptReplies(turn: Turn, copy: Turn): void {
+  const known = repliesOf(turn).map(textOf);
+  const isNew = (reply: Reply): boolean => !known.some((text) => text.startsWith(textOf(reply)));
+  turn.otherReplies = [...turn.otherReplies, ...repliesOf(copy).filter(isNew)];
+}
+
+function textOf({ thought, answer }: Reply): string {
+  return thought + answer;
 }
 
 export function withChosenReply(turn: Turn, place: number): Turn {

@@ -15,7 +15,8 @@ export function nameOf(source: Choice['source']): string {
   if (typeof source === 'string') {
     return source.replace(/^https?:\/\/|(\/resolve\/main)?\/?(\?.*)?$/g, '');
   }
-  const folders = source.map(folderOf);
+  const configs = source.filter(({ name }) => name === 'config.json');
+  const folders = (configs.length > 0 ? configs : source).map(folderOf);
   return folders.reduce((outer, each) => (each.length < outer.length ? each : outer));
 }
 

@@ -1,6 +1,6 @@
 // Picking a local folder, and one model of it if it holds several.
 import { element, find } from '../dom.js';
-import { folderOf } from './choice.js';
+import { folderOf, nameOf } from './choice.js';
 
 export function startFolderPicker(onPick: (files: File[]) => void): void {
   const picker = find<HTMLInputElement>('#folder');
@@ -15,14 +15,22 @@ export function startFolderPicker(onPick: (files: File[]) => void): void {
   };
 }
 
-/** The files of each folder that has a configuration and weights. None if there is no doubt. */
+/**
+ * For each folder that has a configuration and weights, all files but the other models'. None if
+ * there is no doubt.
+ */
 function modelsAmong(files: File[]): File[][] {
   const folders = files.filter(({ name }) => name === 'config.json').map(folderOf);
   if (folders.length < 2) return [];
+  const ownerOf = (file: File): string | undefined =>
+    folders.findLast((folder) => file.webkitRelativePath.startsWith(`${folder}/`));
+  const hasWeights = (folder: string): boolean =>
+    files.some((file) => folderOf(file) === folder && file.name.endsWith('.safetensors'));
+  // A folder comes after those around it, so the last that holds a file is its nearest.
+  folders.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
   return folders
-    .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }))
-    .map((folder) => files.filter((file) => folderOf(file) === folder))
-    .filter((own) => own.some(({ name }) => name.endsWith('.safetensors')));
+    .filter(hasWeights)
+    .map((folder) => files.filter((file) => (ownerOf(file) ?? folder) === folder));
 }
 
 function askWhich(models: File[][], onPick: (files: File[]) => void): void {
@@ -32,7 +40,7 @@ function askWhich(models: File[][], onPick: (files: File[]) => void): void {
       dialog.close();
       onPick(files);
     };
-    return element('button', { type: 'button', onclick }, folderOf(files[0]));
+    return element('button', { type: 'button', onclick }, nameOf(files));
   };
   find('.models', dialog).replaceChildren(...models.map(buttonFor));
   find('.cancel', dialog).onclick = () => dialog.close();
