@@ -128,7 +128,7 @@ class Session {
     } else if (command == "/max") {
       const auto limit = parse_number<int64_t>(command, value);
       require(limit >= 0, "/max is ", limit, ", but must not be negative");
-      settings_.max_tokens = limit > 0 ? std::optional(limit) : std::nullopt;
+      settings_.max_tokens = limit > 0 ? limit : INT64_MAX;
     } else if (command == "/think") {
       require(value == "on" || value == "off", "/think takes on or off");
       require(chat_.can_switch_thinking(), "this model's template has no switch for thinking");

@@ -49,7 +49,10 @@ void read_numbers_strictly(CLI::Option& option) {
 void prepare_options(CLI::App& command) {
   for (CLI::Option* option : command.get_options()) {
     read_numbers_strictly(*option);
-    option->transform(unshielded);  // The last one added runs first.
+    // The last one added runs first. `--flag=` is the same as `--flag`.
+    option->transform([is_flag = option->get_expected_max() == 0](const std::string& text) {
+      return is_flag && text == std::string{kShield} ? "true" : unshielded(text);
+    });
   }
   for (CLI::App* below : command.get_subcommands({})) prepare_options(*below);
 }

@@ -44,12 +44,13 @@ bool PyTorch::is_wrapper(nb::handle tensor) const {
 }
 
 void PyTorch::check_not_traced(std::string_view function, nb::handle tensor) const {
-  // make_fx intercepts every function, which is far quicker to find out than what intercepts it.
   const auto is_in_make_fx = [&] {
-    return nb::cast<bool>(is_intercepted_(tensor)) &&
-           !nb::module_::import_("torch.fx.experimental.proxy_tensor")
-                .attr("get_proxy_mode")()
-                .is_none();
+    // make_fx intercepts every function, which is far quicker to find out than what intercepts it.
+    if (!nb::cast<bool>(is_intercepted_(tensor))) return false;
+    const nb::object proxies = nb::module_::import_("torch.fx.experimental.proxy_tensor");
+    // PyTorch 2.4 has only the second name.
+    const bool is_renamed = nb::hasattr(proxies, "get_proxy_mode");
+    return !proxies.attr(is_renamed ? "get_proxy_mode" : "get_innermost_proxy_mode")().is_none();
   };
   require(!nb::cast<bool>(is_tracing_()) && !is_in_make_fx(), function,
           ": flashmoon cannot be traced or exported, since the graph would hold this one result "

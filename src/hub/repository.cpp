@@ -66,7 +66,11 @@ std::optional<fs::path> Repository::find(std::string_view file_name, Need need) 
   }
   const bool may_do_without = need == Need::kOptional && !commit_.empty();
   if (may_do_without && settings_.offline) return std::nullopt;
-  const bool probe = may_do_without && contact_ != Contact::kAnswered && cache.has_weights(commit_);
+  // A cache with no config is of use to the tokenizer alone, and that needs no weights.
+  const auto is_usable = [&] {
+    return cache.has_weights(commit_) || !is_file(cache.snapshot(commit_, "config.json"));
+  };
+  const bool probe = may_do_without && contact_ != Contact::kAnswered && is_usable();
   if (probe && contact_ == Contact::kProbeFailed) return std::nullopt;
   require(!settings_.offline, file_name, " of ", id_, " is not in ", os::display(settings_.cache),
           ", and HF_HUB_OFFLINE forbids downloading it");

@@ -89,17 +89,15 @@ std::vector<Token> read_suppressed(const Fields& fields, int64_t vocabulary, con
   std::set<Token> suppressed(listed.begin(), listed.end());
   const std::vector<Token> ends = tokens_in(fields, "eos_token_id");
   const std::set<Token> never_bad(ends.begin(), ends.end());
-  bool has_longer_words = false;
+  bool has_other_words = false;
   for (const io::Json& word : fields.list("bad_words_ids")) {
-    fields.expect(word.is_array(), "bad_words_ids", "lists of token ids");
-    has_longer_words |= word.size() > 1;
-    if (word.size() != 1) continue;
+    has_other_words |= !word.is_array() || word.size() > 1;
+    if (!word.is_array() || word.size() != 1) continue;
     const Token token = token_in(fields, "bad_words_ids", word[0]);
     if (!never_bad.contains(token)) suppressed.insert(token);
   }
-  if (has_longer_words) {
-    warn(concat(fields.source(),
-                ": bad_words_ids of more than one token are not supported, and are ignored"));
+  if (has_other_words) {
+    warn(concat(fields.source(), ": bad_words_ids other than lists of one token are ignored"));
   }
   std::erase_if(suppressed, [&](Token token) { return token < 0 || token >= vocabulary; });
   require(std::ssize(suppressed) < vocabulary, fields.source(), " suppresses all ", vocabulary,
@@ -140,8 +138,12 @@ GenerationDefaults parse_generation_defaults(const Config& config, std::string_v
     for (const Token token : tokens_in(*file, "eos_token_id")) defaults.end_tokens.push_back(token);
   }
   defaults.suppressed = read_suppressed(fields, config.vocabulary, warn);
-  if (fields.has("max_new_tokens")) {
-    defaults.max_tokens = fields.integer("max_new_tokens", {1, int64_t{1} << 53});
+  if (const io::Json& most = fields.raw("max_new_tokens");
+      Fields::is_whole_in(most, {1, int64_t{1} << 53})) {
+    defaults.max_tokens = most.get<int64_t>();
+  } else if (!most.is_null()) {
+    warn(concat(fields.source(), ": max_new_tokens is ", io::excerpt_of(most),
+                ", which is no number of tokens, and is ignored"));
   }
   warn_of_ignored(fields, config.max_context, warn);
   warn_of_overruled(model, fields, warn);

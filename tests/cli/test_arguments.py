@@ -77,6 +77,7 @@ class Texts(CommandTest):
 
     def test_an_empty_value_does_not_take_the_next_argument(self):
         self.assertEqual(self.prompt_ids("--system=", "Hi"), self.prompt_ids("--system", "", "Hi"))
+        self.assertEqual(self.prompt_ids("--raw=", "Hi"), self.prompt_ids("--raw", "Hi"))
 
     def test_a_file_comes_before_the_prompt(self):
         path = self.folder / "doc.txt"

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import unittest
 
@@ -26,6 +27,12 @@ class Chat(CommandTest):
         self.assertEqual(result.returncode, 1)
         for text in ("needs a number", "top_p is 2", "no command /nope", "[2 tokens"):
             self.assertIn(text, result.stderr)
+
+    def test_max_0_lifts_even_the_models_limit(self):
+        model = shutil.copytree(TINY[1], self.folder / "model")
+        (model / "generation_config.json").write_text('{"max_new_tokens": 3}')
+        result = self.call("chat", model, "--context=99", input="Hi\n/reset\n/max 0\nHi\n")
+        self.assertRegex(result.stderr, r"(?s)\[3 tokens.*\[\d\d tokens")
 
     def test_a_full_context_is_reported(self):
         result = self.call(

@@ -210,6 +210,13 @@ TEST(GenerationConfig, EachSettingThatIsNotFollowedIsWarnedOf) {
                           testing::StartsWith("config.json: repetition_penalty is ignored")));
 }
 
+TEST(GenerationConfig, ALimitOrAWordThatMakesNoSenseIsOnlyWarnedOf) {
+  const ModelCopy copy("qwen3");
+  copy.patch("generation_config.json", R"({"bad_words_ids": [5], "max_new_tokens": 0})");
+  EXPECT_THAT(warnings_of(copy),
+              ElementsAre(HasSubstr("bad_words_ids"), HasSubstr("max_new_tokens is 0")));
+}
+
 TEST(GenerationConfig, MaxNewTokensIsOnlyTheDefault) {
   const ModelCopy copy("qwen3");
   const Model model = copy.patch("generation_config.json", R"({"max_new_tokens": 2})").load();

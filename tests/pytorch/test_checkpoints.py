@@ -274,6 +274,11 @@ def gpt2s_vocabulary_and_merges(folder):
     qwens_vocabulary_and_merges(folder, "GPT2Tokenizer")
 
 
+def switches_with_no_post_processor(folder):
+    gpt2s_vocabulary_and_merges(folder)
+    folder.update("tokenizer_config.json", add_bos_token=True, add_eos_token=True, eos_token="!")
+
+
 @each(
     saved_after_training,
     tokens_only_in_the_config,
@@ -287,6 +292,7 @@ def gpt2s_vocabulary_and_merges(folder):
     named_templates_in_files,
     qwens_vocabulary_and_merges,
     gpt2s_vocabulary_and_merges,
+    switches_with_no_post_processor,
 )
 def test_the_prompt_is_that_of_transformers(change, tmp_path):
     # For a Qwen, AutoTokenizer would replace the tiny tokenizer's steps with Qwen's.

@@ -13,6 +13,10 @@ SETTINGS = ["config.json", "generation_config.json", "tokenizer.json", "tokenize
 INDEX = "model.safetensors.index.json"
 
 
+def hang_up(name, headers):
+    raise ConnectionResetError
+
+
 class CacheOfTheRelease:
     """A subclass names a model, the files of it that were fetched, and those noted as absent."""
 
@@ -57,9 +61,6 @@ class CacheOfTheRelease:
         self.assertEqual(self.hub.asked, [])
 
     def test_without_a_network(self):
-        def hang_up(name, headers):
-            raise ConnectionResetError
-
         self.hub.refuse = hang_up
         self.assert_opens_whole()
         self.assertLessEqual(len(self.hub.asked), 1)
@@ -80,6 +81,24 @@ class CacheOfTheRelease:
         blob.with_suffix(".incomplete").write_bytes(data[:1000])
         self.assert_opens_whole()
         self.assertEqual([each for each in self.hub.sent if each[0]], [(name, "bytes=1000-")])
+
+
+class TokenizerAlone(CommandTest):
+    model = GOLDEN / "qwen3"
+    fetched = ("tokenizer.json",)
+    absent = ()
+    fill_cache = CacheOfTheRelease.fill_cache
+
+    def test_tokenize_without_the_hub(self):
+        hub = HubServer(self.model)
+        self.addCleanup(hub.close)
+        self.cached = self.folder / "hub/models--someone--tiny"
+        self.fill_cache()
+        hub.refuse = hang_up
+        ids = self.output(
+            "tokenize", "--model=someone/tiny", "hi", env=hub.environment(self.folder)
+        )
+        self.assertEqual(json.loads(ids), [71, 72])
 
 
 class SingleFile(CacheOfTheRelease, CommandTest):

@@ -67,6 +67,15 @@ Frame read_frame(const Setting& post_processor) {
   return frame.value_or(Frame());
 }
 
+Frame frame_asked_by(const Setting& config, const std::map<std::string, Token>& added_ids) {
+  const auto side = [&](const char* wanted, const char* name) -> std::vector<Token> {
+    if (!config[wanted].flag() || config[name].is_null()) return {};
+    const auto token = added_ids.find(std::string(text::content_of(config[name]).text()));
+    return token == added_ids.end() ? std::vector<Token>() : std::vector{token->second};
+  };
+  return {side("add_bos_token", "bos_token"), side("add_eos_token", "eos_token")};
+}
+
 }  // namespace
 
 struct Tokenizer::State {
@@ -87,6 +96,7 @@ struct Tokenizer::State {
       if (special_is_text && token.special) continue;
       (token.normalized ? normal : raw).push_back(token);
     }
+    if (file.is_framed_by_config) frame = frame_asked_by(config.root(), added_ids);
     in_raw_text = text::AddedTokenFinder(std::move(raw));
     in_normal_text = text::AddedTokenFinder(std::move(normal));
   }

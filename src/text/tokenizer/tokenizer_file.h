@@ -41,6 +41,8 @@ struct TokenizerFile {
   io::Json settings;  ///< The whole file, with model.vocab and model.merges left empty.
   Vocabulary vocabulary;
   MergeList merges;
+  /// Without a tokenizer.json, `add_bos_token` and `add_eos_token` stand for its post-processor.
+  bool is_framed_by_config = false;
 };
 
 }  // namespace flashmoon::text

@@ -57,7 +57,9 @@ MergeList read_merges(std::string_view text) {
 
 TokenizerFile::TokenizerFile(std::string_view vocab_json, std::string_view merges_txt,
                              const Setting& config)
-    : settings(settings_implied_by(config)), merges(read_merges(merges_txt)) {
+    : settings(settings_implied_by(config)),
+      merges(read_merges(merges_txt)),
+      is_framed_by_config(true) {
   const Json ids = io::parse_json(vocab_json, "vocab.json");
   require(ids.is_object(), "vocab.json is not a JSON object");
   for (const auto& [token, id] : ids.items()) {

@@ -40,7 +40,7 @@ export function obey(conversation: Conversation, line: string): void {
     case '/help':
       return note(HELP);
     case '/max':
-      options.maxTokens = integer(0)(name, value) || undefined;
+      options.maxTokens = integer(0)(name, value) || Number.MAX_SAFE_INTEGER;
       return;
     case '/greedy':
       return setSampling(conversation, { temperature: 0 });
