@@ -11,7 +11,7 @@ PyTorch::PyTorch(nb::handle torch)
       is_grad_enabled_(torch.attr("is_grad_enabled")),
       forward_mode_(torch.attr("autograd").attr("forward_ad")),
       increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")),
-      is_tracing_(torch.attr("jit").attr("is_tracing")),
+      is_tracing_(nb::getattr(torch.attr("_C"), "_is_tracing", nb::none())),
       is_intercepted_(torch.attr("overrides").attr("has_torch_function_unary")) {}
 
 const PyTorch* PyTorch::owner_of(nb::handle object) {
@@ -52,7 +52,8 @@ void PyTorch::check_not_traced(std::string_view function, nb::handle tensor) con
     const bool is_renamed = nb::hasattr(proxies, "get_proxy_mode");
     return !proxies.attr(is_renamed ? "get_proxy_mode" : "get_innermost_proxy_mode")().is_none();
   };
-  require(!nb::cast<bool>(is_tracing_()) && !is_in_make_fx(), function,
+  const bool is_in_jit = !is_tracing_.is_none() && nb::cast<bool>(is_tracing_());
+  require(!is_in_jit && !is_in_make_fx(), function,
           ": flashmoon cannot be traced or exported, since the graph would hold this one result "
           "as a constant: use PyTorch's own attention for that");
 }

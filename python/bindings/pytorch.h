@@ -41,6 +41,7 @@ class PyTorch {
   nb::object is_grad_enabled_;
   nb::object forward_mode_;
   nb::object increment_version_;
+  /// None in a PyTorch without TorchScript, which is being withdrawn.
   nb::object is_tracing_;
   nb::object is_intercepted_;
 };

@@ -69,7 +69,8 @@ class Attending(torch.nn.Module):
 
 
 RECORDERS = {
-    "jit": lambda module: torch.jit.trace(module, Q, check_trace=False),
+    # Older versions offer this as torch.jit.trace.
+    "jit": lambda module: torch.jit._trace.trace(module, Q, check_trace=False),
     "onnx": lambda module: torch.onnx.export(module, (Q,), io.BytesIO(), dynamo=False),
     "make_fx": lambda module: make_fx(module)(Q),
     "make_fx before dispatch": lambda module: make_fx(module, pre_dispatch=True)(Q),
