@@ -10,11 +10,17 @@ from hub_server import COMMIT, MODEL, HubServer
 from harness import FLASHMOON
 
 FILES = sorted({path.name for path in MODEL.iterdir()} - {"expected.json"})
+ABSENT = [
+    "adapter_config.json",
+    "added_tokens.json",
+    "chat_template.jinja",
+    "special_tokens_map.json",
+]
 FILL = f"""
 import huggingface_hub as hub
 for name in {FILES}:
     hub.hf_hub_download("someone/tiny", name)
-for name in ("chat_template.jinja", "model.safetensors.index.json"):
+for name in {ABSENT}:
     try:
         hub.hf_hub_download("someone/tiny", name)
     except hub.errors.EntryNotFoundError:
