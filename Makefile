@@ -187,5 +187,5 @@ $(INSTALLED)/%: tools/packages.ini
 
 $(VENV)/%: tools/requirements-%.txt
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --requirement $<
+	$(VENV)/bin/python -m pip install --quiet --no-compile --requirement $<
 	@touch $@

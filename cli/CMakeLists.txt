@@ -9,6 +9,19 @@ target_compile_definitions(flashmoon PRIVATE FLASHMOON_VERSION="${PROJECT_VERSIO
 target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)
 flashmoon_embed_cxx_library(flashmoon)
 
+# A header-only CLI11 would be compiled again in each file, which is most of the command's build.
+get_target_property(cli11_type CLI11::CLI11 TYPE)
+find_path(CLI11_DEFINITIONS App_inl.hpp PATH_SUFFIXES CLI/impl NO_DEFAULT_PATH
+          PATHS ${CLI11_DIR}/../../../include)
+if(cli11_type STREQUAL INTERFACE_LIBRARY AND CLI11_DEFINITIONS)
+  file(GLOB definitions RELATIVE ${CLI11_DEFINITIONS} ${CLI11_DEFINITIONS}/*_inl.hpp)
+  list(TRANSFORM definitions REPLACE ".+" "#include <CLI/impl/\\0>\n")
+  string(JOIN "" definitions ${definitions})
+  file(CONFIGURE OUTPUT cli11.cpp CONTENT "#include <CLI/CLI.hpp>\n@definitions@" @ONLY)
+  target_sources(flashmoon PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/cli11.cpp)
+  target_compile_definitions(flashmoon PRIVATE CLI11_COMPILE)
+endif()
+
 if(WIN32)
   target_sources(flashmoon PRIVATE edited_lines_windows.cpp)
 else()
