@@ -206,6 +206,14 @@ describe('options', () => {
     for (const tokenizer of [padded, saved]) assert.deepEqual(tokenizer.encode('aab'), [vocab.aab]);
   });
 
+  test('truncation and padding that training left behind are not applied', async () => {
+    const trained = await tiny({
+      truncation: { max_length: 1 },
+      padding: { strategy: { Fixed: 8 } },
+    });
+    assert.deepEqual(trained.encode('aab aab'), (await tiny()).encode('aab aab'));
+  });
+
   test('U+180E is not white space', async () => {
     const plain = await tiny();
     const cut = [vocab['Ġ'], ...plain.encode('\u180E')];
@@ -231,8 +239,6 @@ describe('refusals', () => {
       [{ post_processor: { type: 'BertProcessing' } }, 'BertProcessing'],
       [{ post_processor: { type: 'TemplateProcessing', single: [] } }, 'exactly once'],
       [{ decoder: { type: 'WordPiece' } }, 'decoder.type is "WordPiece"'],
-      [{ truncation: { max_length: 8 } }, 'truncation is'],
-      [{ padding: { strategy: { Fixed: 8 } } }, 'padding.strategy is'],
       [{ model: { type: 'Unigram', vocab: [['a', -1.5]] } }, 'type is "Unigram"'],
       [{ model: { dropout: 0.5 } }, 'model.dropout is 0.5'],
       [{ model: { end_of_word_suffix: '</w>' } }, 'end_of_word_suffix'],
