@@ -151,6 +151,22 @@ describe('models on the page', IN_CHROMIUM, () => {
     assert.deepEqual(await cacheNames(visitor), []);
   });
 
+  it('keeps the buttons of a saved model while the list changes, and lists no empty cache', async (t) => {
+    const visitor = await visit(t);
+    const { page } = visitor;
+    await offer(visitor, 'test/tiny');
+    await visitor.load();
+    const button = await visitor.button('Delete test/tiny').elementHandle();
+    await page.evaluate(() => caches.open('flashmoon-models-v1 test/empty'));
+    await offer(visitor, 'test/spread');
+    await visitor.load();
+    await visitor.see(/^6\.42 MB$/, page.locator('#saved'));
+    page.once('dialog', (dialog) => dialog.accept());
+    await button.click();
+    await visitor.button('Delete test/tiny').waitFor({ state: 'detached' });
+    assert.deepEqual(await page.locator('#saved-models .name').allInnerTexts(), ['test/spread']);
+  });
+
   it('loads without saving once, and always reads what is saved', async (t) => {
     const visitor = await visit(t);
     const { page, hub } = visitor;

@@ -14,12 +14,12 @@ export const browserStore: Store = {
   place: PLACE,
   async sources() {
     const names = (await look(() => caches.keys())) ?? [];
-    return names.filter((name) => name.startsWith(PREFIX)).map((name) => name.slice(PREFIX.length));
+    const ours = names.filter((name) => name.startsWith(PREFIX));
+    const sources = ours.map((name) => name.slice(PREFIX.length));
+    const keys = await Promise.all(sources.map(keysOf));
+    return sources.filter((_, index) => keys[index].length > 0);
   },
-  async keys(source) {
-    const requests = (await look(async () => (await existingCache(source))?.keys())) ?? [];
-    return requests.map(({ url }) => url.slice(KEY_BASE.length));
-  },
+  keys: keysOf,
   get: (source, key) =>
     look(async () => {
       const response = await caches.match(KEY_BASE + key, { cacheName: PREFIX + source });
@@ -50,7 +50,15 @@ export const browserStore: Store = {
     }),
 };
 
-/** Opening a cache would create it. */
+async function keysOf(source: string): Promise<string[]> {
+  const requests = (await look(async () => (await existingCache(source))?.keys())) ?? [];
+  return requests.map(({ url }) => url.slice(KEY_BASE.length));
+}
+
+/**
+ * Opening a cache would create it. One that is deleted between these two steps does come back, and
+ * so an empty cache counts as none.
+ */
 async function existingCache(source: string): Promise<Cache | undefined> {
   return (await caches.has(PREFIX + source)) ? caches.open(PREFIX + source) : undefined;
 }

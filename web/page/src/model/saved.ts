@@ -17,6 +17,8 @@ interface Handlers {
 export class SavedModels {
   private readonly hint = find('#saved-hint');
   private models: CachedModel[] = [];
+  /** By source. An item stays for as long as its model, or a press or the focus on it would be lost. */
+  private readonly items = new Map<string, HTMLElement>();
   private downloading?: string;
   /** The last look at the cache. Looks take turns, so that an old list never replaces a newer. */
   private listing = Promise.resolve();
@@ -52,23 +54,35 @@ export class SavedModels {
     const { downloading: source, models } = this;
     const isListed = source === undefined || models.some((model) => model.source === source);
     const shown = isListed ? models : [...models, { source, bytes: 0 }];
-    find('#saved-models').replaceChildren(...shown.map((model) => this.itemFor(model)));
+    this.show(shown);
     this.hint.textContent = shown.length > 0 ? '' : 'No models yet.';
     this.handlers.onList(models);
   }
 
-  private itemFor(model: CachedModel): HTMLElement {
-    const { source, unfinished } = model;
-    const isDownloading = source === this.downloading;
+  private show(models: CachedModel[]): void {
+    for (const [source, item] of this.items) {
+      if (models.some((model) => model.source === source)) continue;
+      item.remove();
+      this.items.delete(source);
+    }
+    for (const model of models) {
+      const item = this.items.get(model.source) ?? this.addItem(model.source);
+      const isDownloading = model.source === this.downloading;
+      find('.bytes', item).textContent = isDownloading ? 'Downloading…' : formatSaved(model);
+      find('.resume', item).hidden = isDownloading || !model.unfinished;
+      find('.delete', item).onclick = () => this.delete(model);
+    }
+  }
+
+  private addItem(source: string): HTMLElement {
     const item = fromTemplate('#saved-template');
     find('.name', item).textContent = nameOf(source);
-    find('.bytes', item).textContent = isDownloading ? 'Downloading…' : formatSaved(model);
     find('.choose', item).onclick = () => this.handlers.onChoose(source);
-    find('.resume', item).hidden = isDownloading || !unfinished;
     find('.resume', item).setAttribute('aria-label', `Resume ${nameOf(source)}`);
     find('.resume', item).onclick = () => this.handlers.onResume(source);
     find('.delete', item).setAttribute('aria-label', `Delete ${nameOf(source)}`);
-    find('.delete', item).onclick = () => this.delete(model);
+    find('#saved-models').append(item);
+    this.items.set(source, item);
     return item;
   }
 
