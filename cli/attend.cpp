@@ -12,7 +12,7 @@
 namespace flashmoon::cli {
 namespace {
 
-struct Arguments {
+struct AttendArguments {
   std::filesystem::path input;
   std::filesystem::path output;
   std::string device;
@@ -38,7 +38,7 @@ void warn_of_unused(const io::SafetensorsFile& file) {
 }
 
 /// Unmaps the input before returning, since the output may replace it.
-std::map<std::string, Tensor> results_of(const Arguments& arguments) {
+std::map<std::string, Tensor> results_of(const AttendArguments& arguments) {
   const io::SafetensorsFile file(arguments.input);
   warn_of_unused(file);
   const TensorView q = file.at("q");
@@ -59,7 +59,7 @@ std::map<std::string, Tensor> results_of(const Arguments& arguments) {
   return results;
 }
 
-void attend(const Arguments& arguments) {
+void attend(const AttendArguments& arguments) {
   const std::map<std::string, Tensor> results = results_of(arguments);
   io::write_safetensors(arguments.output, {results.begin(), results.end()});
 }
@@ -67,7 +67,7 @@ void attend(const Arguments& arguments) {
 }  // namespace
 
 void add_attend(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<AttendArguments>();
   AttentionOptions& options = arguments->options;
   CLI::App& command = *app.add_subcommand("attend", "Compute attention on a file of tensors");
   command.footer(

@@ -14,7 +14,7 @@ namespace {
 using bench::AttentionResult;
 using bench::Scenario;
 
-struct Arguments {
+struct BenchAttentionArguments {
   std::string device;
   int threads = 0;
   GpuLimitArguments limits;
@@ -73,7 +73,8 @@ void print_row(const Scenario& scenario, const AttentionResult& result) {
   flush_output();
 }
 
-std::vector<Scenario> scenarios_of(const Arguments& arguments, const bench::Target& target) {
+std::vector<Scenario> scenarios_of(const BenchAttentionArguments& arguments,
+                                   const bench::Target& target) {
   if (const auto& s = arguments.shape; !s.empty()) {
     return {{"custom", s[0], s[1], s[2], s[3], s[4], s[5], s[6], arguments.causal}};
   }
@@ -81,7 +82,7 @@ std::vector<Scenario> scenarios_of(const Arguments& arguments, const bench::Targ
                                  : bench::attention_sweep(sweeps().at(arguments.sweep));
 }
 
-void bench_attention(const Arguments& arguments) {
+void bench_attention(const BenchAttentionArguments& arguments) {
   const bench::Settings settings{
       .target = gpu::Device::select(arguments.device, arguments.limits.options()),
       .dtype = dtypes().at(arguments.dtype),
@@ -136,7 +137,7 @@ void add_demo(CLI::App& app) {
 }
 
 void add_bench_attention(CLI::App& bench) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchAttentionArguments>();
   CLI::App& command =
       *bench.add_subcommand("attention", "Time a suite of shapes, naive beside flash");
   add_device_option(command, arguments->device);

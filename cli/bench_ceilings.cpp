@@ -8,13 +8,13 @@
 namespace flashmoon::cli {
 namespace {
 
-struct Arguments {
+struct BenchCeilingsArguments {
   std::string device;
   int threads = 0;
   bool json = false;
 };
 
-void bench_ceilings(const Arguments& arguments) {
+void bench_ceilings(const BenchCeilingsArguments& arguments) {
   const bench::Target target = gpu::Device::select(arguments.device);
   const auto [gflops, bandwidth] =
       target ? bench::gpu_ceilings(*target).get() : bench::cpu_ceilings(arguments.threads);
@@ -32,7 +32,7 @@ void bench_ceilings(const Arguments& arguments) {
 }  // namespace
 
 void add_bench_ceilings(CLI::App& bench) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchCeilingsArguments>();
   CLI::App& command =
       *bench.add_subcommand("ceilings", "Measure a device's peak arithmetic and bandwidth");
   add_device_option(command, arguments->device);

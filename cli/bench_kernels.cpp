@@ -10,14 +10,14 @@
 namespace flashmoon::cli {
 namespace {
 
-struct Arguments {
+struct BenchKernelsArguments {
   std::string device;
   int threads = 0;
   std::string only;
   bool json = false;
 };
 
-void bench_kernels(const Arguments& arguments) {
+void bench_kernels(const BenchKernelsArguments& arguments) {
   const bench::Target target = gpu::Device::select(arguments.device);
   const auto backend = bench::backend_for(target, arguments.threads);
   if (!arguments.json) {
@@ -49,7 +49,7 @@ void bench_kernels(const Arguments& arguments) {
 }  // namespace
 
 void add_bench_kernels(CLI::App& bench) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchKernelsArguments>();
   CLI::App& command = *bench.add_subcommand("kernels", "Check and time the transformer kernels");
   add_device_option(command, arguments->device);
   add_threads_option(command, arguments->threads);

@@ -9,7 +9,7 @@
 namespace flashmoon::cli {
 namespace {
 
-struct Arguments {
+struct BenchModelArguments {
   ModelArguments model;
   GpuLimitArguments limits;
   SamplingArguments sampling;
@@ -49,7 +49,7 @@ void print_table(const std::string& device, const bench::ModelResult& result) {
   }
 }
 
-void bench_model(const Arguments& arguments) {
+void bench_model(const BenchModelArguments& arguments) {
   bench::ModelSettings settings = arguments.settings;
   settings.target = gpu::Device::select(arguments.model.device, arguments.limits.options());
   settings.threads = arguments.model.threads;
@@ -64,7 +64,7 @@ void bench_model(const Arguments& arguments) {
 }  // namespace
 
 void add_bench_model(CLI::App& bench) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<BenchModelArguments>();
   bench::ModelSettings& settings = arguments->settings;
   const auto from = [](int least) { return between(least, 1 << 24); };
   CLI::App& command =

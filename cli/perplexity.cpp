@@ -13,14 +13,14 @@
 namespace flashmoon::cli {
 namespace {
 
-struct Arguments {
+struct PerplexityArguments {
   ModelArguments model;
   TextArguments text;
   DType kv = DType::f16;
   bool json = false;
 };
 
-void perplexity(const Arguments& arguments) {
+void perplexity(const PerplexityArguments& arguments) {
   const std::string text = as_typed(arguments.text.read());
   refuse_wide_text(text, "the text");
   const ModelOptions where = arguments.model.options();
@@ -49,7 +49,7 @@ void perplexity(const Arguments& arguments) {
 }  // namespace
 
 void add_perplexity(CLI::App& app) {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<PerplexityArguments>();
   CLI::App& command = *app.add_subcommand(
       "perplexity", "Measure how well a model predicts a text; lower is better");
   arguments->text.add_to(command, "TEXT")->excludes("TEXT");

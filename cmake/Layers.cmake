@@ -14,10 +14,17 @@ function(flashmoon_set_options target)
                                                ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
-# The static library flashmoon::NAME. Users of it get its PUBLIC dependencies too.
+# These sources stay files of their own where CMAKE_UNITY_BUILD joins the others.
+function(flashmoon_keep_apart)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+# The static library flashmoon::NAME. Users of it get its PUBLIC dependencies too. Highway compiles
+# each of the SIMD sources once for each instruction set.
 function(flashmoon_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;PUBLIC;PRIVATE")
-  add_library(flashmoon_${name} STATIC ${layer_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;SIMD;PUBLIC;PRIVATE")
+  add_library(flashmoon_${name} STATIC ${layer_SOURCES} ${layer_SIMD})
+  flashmoon_keep_apart(${layer_SIMD})
   add_library(flashmoon::${name} ALIAS flashmoon_${name})
   flashmoon_set_options(flashmoon_${name})
   if(NOT EMSCRIPTEN)
@@ -73,14 +80,24 @@ function(flashmoon_embed_wgsl name folder)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}_wgsl.h CONTENT "@text@}\n" @ONLY)
 endfunction()
 
+# Tests take far longer to optimise than optimising saves them.
+function(flashmoon_set_test_options target)
+  flashmoon_set_options(${target})
+  if(NOT MSVC)
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE GTest::gmock)
+endfunction()
+
 # A GoogleTest program, which ctest runs in SHARDS parts (default 1) that can go side by side.
 function(flashmoon_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "SHARDS" "SOURCES;LIBRARIES")
-  flashmoon_program(${name}_test SOURCES ${test_SOURCES}
-                    LIBRARIES ${test_LIBRARIES} GTest::gtest_main GTest::gmock)
+  add_executable(${name}_test ${test_SOURCES})
+  flashmoon_set_test_options(${name}_test)
+  target_link_libraries(${name}_test PRIVATE ${test_LIBRARIES} GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   if(NOT test_SHARDS)
     set(test_SHARDS 1)
   endif()

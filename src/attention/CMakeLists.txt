@@ -1,5 +1,6 @@
 flashmoon_layer(attention
-  SOURCES merge.cpp problem.cpp reference.cpp cpu/decode.cpp cpu/prefill.cpp cpu/schedule.cpp
+  SOURCES merge.cpp problem.cpp reference.cpp cpu/schedule.cpp
+  SIMD cpu/decode.cpp cpu/prefill.cpp
   PUBLIC flashmoon::core
   PRIVATE flashmoon::cpu flashmoon_simd)
 

@@ -21,6 +21,9 @@ function(wasm_objects name)
   flashmoon_set_options(${name})
   target_compile_options(${name} PRIVATE $<IF:$<BOOL:${objects_RELAXED}>,-mrelaxed-simd,-Os>)
   target_link_libraries(${name} PUBLIC ${objects_LIBRARIES})
+  if(objects_RELAXED)
+    flashmoon_keep_apart(${objects_SOURCES})
+  endif()
 endfunction()
 
 # These parts have no hot loop, and their size is downloaded.

@@ -9,6 +9,8 @@
 
 namespace flashmoon::text::jinja {
 
+inline constexpr std::size_t kNowhere = std::string_view::npos;
+
 enum class Ends : std::uint8_t { left, right, both };
 
 int64_t count_characters(std::string_view text);

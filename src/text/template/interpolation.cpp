@@ -9,8 +9,6 @@
 namespace flashmoon::text::jinja {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
-
 /// `layout` is [0][WIDTH]d or [0][WIDTH][.PLACES]f.
 std::string format_number(const Value& number, std::string_view layout, Budget& budget) {
   const std::string_view sizes = layout.substr(0, layout.size() - 1);

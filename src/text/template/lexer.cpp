@@ -10,7 +10,6 @@ namespace flashmoon::text::jinja {
 namespace {
 
 constexpr std::size_t kMaxSourceBytes = 128 * 1024;
-constexpr std::size_t kNowhere = std::string_view::npos;
 
 bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 

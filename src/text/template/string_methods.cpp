@@ -12,7 +12,6 @@ namespace flashmoon::text::jinja {
 namespace {
 
 constexpr int64_t kUnlimited = -1;
-constexpr std::size_t kNowhere = std::string_view::npos;
 
 /// Cuts at separators from one end. A negative `limit` on the cuts is none.
 std::vector<Value> split(std::string_view text, std::string_view separator, int64_t limit,
