@@ -16,6 +16,8 @@ SHELL := /usr/bin/env sh
 WEB_ENV = PATH="$(CURDIR)/web/node_modules/.bin:$(WASM)/bin:$(PATH)"
 IN_WEB = cd web && export $(WEB_ENV) &&
 
+CMAKE_OPTIONS = -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+
 SOFTWARE_GPU = $$(ls "$(CONDA)"/share/vulkan/icd.d/lvp_icd.*.json 2>/dev/null)
 CXX_FILES = $(shell find include src cli tests examples python web/bindings \
   -name '*.h' -o -name '*.cpp')
@@ -115,7 +117,7 @@ lint-native: build/tests-enabled build/python-enabled $(INSTALLED)/lint $(VENV)/
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
-	ninja -C build
+	ninja -C build all flashmoon_wgpu_lint
 	$(PYTHON) tools/tidy.py build '(src|cli|tests|examples|python)/.*\.cpp'
 
 lint-web: package $(INSTALLED)/lint
@@ -124,9 +126,10 @@ lint-web: package $(INSTALLED)/lint
 	$(PYTHON) tools/tidy.py build/wasm '$(WASM_ONLY_FILES)' -std=c++20 -Iinclude -Isrc \
 	  -isystem build/wasm/headers $$($(WEB_ENV) em++ --cflags -fwasm-exceptions)
 
-format: $(INSTALLED)/lint $(VENV)/lint web/node_modules/.package-lock.json
+format: $(INSTALLED)/lint $(INSTALLED)/rust $(VENV)/lint web/node_modules/.package-lock.json
 	@$(IN_WEB) prettier --write --log-level warn $(WEB_FILES)
 	@clang-format -i $(CXX_FILES)
+	@cargo fmt --manifest-path src/gpu/wgpu_crate/Cargo.toml
 	$(VENV)/bin/ruff format .
 
 clean:
@@ -134,14 +137,12 @@ clean:
 
 include tools/cross.mk tools/sanitizers.mk
 
-build/build.ninja: | $(INSTALLED)/build
-	cmake -S . -B build -G Ninja -DCMAKE_CXX_COMPILER="$(CONDA)/bin/clang++" \
-	  -DCMAKE_PREFIX_PATH="$(CONDA)" -DFLASHMOON_BUNDLE_FROM="$(CONDA)" \
-	  -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+build/build.ninja: | $(INSTALLED)/build $(INSTALLED)/rust
+	cmake -S . -B build $(CMAKE_OPTIONS) -DCMAKE_CXX_COMPILER="$(CONDA)/bin/clang++" \
+	  -DCMAKE_PREFIX_PATH="$(CONDA)" -DFLASHMOON_BUNDLE_FROM="$(CONDA)" -DFLASHMOON_RUST=ON
 
 build/wasm/build.ninja: | $(INSTALLED)/build $(INSTALLED)/wasm
-	@$(WEB_ENV) emcmake cmake -S . -B build/wasm -G Ninja -DCMAKE_PREFIX_PATH="$(WASM)" \
-	  -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@$(WEB_ENV) emcmake cmake -S . -B build/wasm $(CMAKE_OPTIONS) -DCMAKE_PREFIX_PATH="$(WASM)"
 
 %/node_modules/.package-lock.json: %/package-lock.json | $(INSTALLED)/wasm
 	cd $* && $(WEB_ENV) npm ci --silent

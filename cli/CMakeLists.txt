@@ -6,8 +6,10 @@ flashmoon_program(flashmoon
           numbers.cpp perplexity.cpp piped_lines.cpp prompt.cpp terminal.cpp text_arguments.cpp
   LIBRARIES flashmoon::bench flashmoon::hub flashmoon::io CLI11::CLI11)
 target_compile_definitions(flashmoon PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")
-target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)
-flashmoon_embed_cxx_library(flashmoon)
+if(NOT CMAKE_UNITY_BUILD)
+  target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)
+endif()
+flashmoon_link_for_shipping(flashmoon)
 
 # A header-only CLI11 would be compiled again in each file, which is most of the command's build.
 get_target_property(cli11_type CLI11::CLI11 TYPE)
@@ -19,6 +21,7 @@ if(cli11_type STREQUAL INTERFACE_LIBRARY AND CLI11_DEFINITIONS)
   string(JOIN "" definitions ${definitions})
   file(CONFIGURE OUTPUT cli11.cpp CONTENT "#include <CLI/CLI.hpp>\n@definitions@" @ONLY)
   target_sources(flashmoon PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/cli11.cpp)
+  flashmoon_keep_apart(${CMAKE_CURRENT_BINARY_DIR}/cli11.cpp)
   target_compile_definitions(flashmoon PRIVATE CLI11_COMPILE)
 endif()
 

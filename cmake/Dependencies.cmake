@@ -16,6 +16,9 @@ if(FLASHMOON_FETCH)
   if(FLASHMOON_WEBGPU)
     list(APPEND packages wgpu-native webgpu-headers libvulkan-loader)
   endif()
+  if(FLASHMOON_RUST)
+    list(APPEND packages rust)
+  endif()
   if(FLASHMOON_MODELS)
     list(APPEND packages nlohmann_json pcre2 libutf8proc libcurl openssl)
   endif()
@@ -37,17 +40,24 @@ if(FLASHMOON_FETCH)
   list(PREPEND CMAKE_PREFIX_PATH ${FLASHMOON_BUNDLE_FROM} ${FLASHMOON_BUNDLE_FROM}/Library)
 endif()
 
-# Below the installation's prefix, or empty if nothing is bundled.
+# Below the installation's prefix: where other projects' libraries go, or empty if none is bundled,
+# and where flashmoon's own shared library does.
 set(bundled_folder "")
+set(shared_folder ${CMAKE_INSTALL_LIBDIR})
 set(compiler_is_from_conda OFF)
 if(FLASHMOON_BUNDLE_FROM AND LINUX)
   set(bundled_folder ${CMAKE_INSTALL_LIBDIR}/flashmoon)
+  set(shared_folder ${bundled_folder})
   cmake_path(IS_PREFIX FLASHMOON_BUNDLE_FROM ${CMAKE_CXX_COMPILER} compiler_is_from_conda)
 endif()
 
 # conda's libstdc++ is newer than most systems', and a process can load only one. A shipped copy
 # would displace the one that PyTorch or a GPU driver needs, so the target gets a hidden, static one.
-function(flashmoon_embed_cxx_library target)
+# Nor does it keep a library that it never calls, as wgpu-native is beside the wgpu crate.
+function(flashmoon_link_for_shipping target)
+  if(LINUX)
+    target_link_options(${target} PRIVATE LINKER:--as-needed)
+  endif()
   if(compiler_is_from_conda)
     target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
   endif()

@@ -8,6 +8,13 @@ function(flashmoon_bundle component)
   cmake_parse_arguments(PARSE_ARGV 1 bundle "" "FOLDER;LICENCES" "PROGRAMS;LIBRARIES")
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${bundle_LICENCES}/flashmoon
           COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
+  set(crate_options "")
+  if(FLASHMOON_RUST)
+    install(IMPORTED_RUNTIME_ARTIFACTS flashmoon_wgpu DESTINATION ${bundle_FOLDER}
+            COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
+    list(APPEND bundle_PROGRAMS ${bundle_FOLDER}/${crate_file_name})
+    set(crate_options "--cargo \"${CARGO}\" --crate \"${crate_source}\"")
+  endif()
   if(NOT bundled_folder)
     return()
   endif()
@@ -17,9 +24,17 @@ function(flashmoon_bundle component)
       COMMAND \"${Python_EXECUTABLE}\" -B \"${PROJECT_SOURCE_DIR}/tools/bundle.py\"
               \"${FLASHMOON_BUNDLE_FROM}\" \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\"
               --folder ${bundle_FOLDER} --licences ${bundle_LICENCES}
-              --programs ${bundle_PROGRAMS} --libraries ${bundle_LIBRARIES}
+              --programs ${bundle_PROGRAMS} --libraries ${bundle_LIBRARIES} ${crate_options}
       COMMAND_ERROR_IS_FATAL ANY)"
     COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
+endfunction()
+
+# Has an installed program look for the wgpu crate's library in a folder, relative to its own.
+function(flashmoon_search_beside target folder)
+  if(FLASHMOON_RUST)
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH
+                 "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${folder}")
+  endif()
 endfunction()
 
 set(public_layers attention gpu gpu_attention ops)
@@ -47,12 +62,13 @@ endif()
 
 set(licences ${CMAKE_INSTALL_DOCDIR}/licenses)
 get_property(linked GLOBAL PROPERTY FLASHMOON_LINKED_LIBRARIES)
-flashmoon_bundle(development FOLDER ${bundled_folder} LICENCES ${licences} LIBRARIES ${linked})
+flashmoon_bundle(development FOLDER ${shared_folder} LICENCES ${licences} LIBRARIES ${linked})
 
 if(FLASHMOON_TOOLS)
   set_target_properties(flashmoon PROPERTIES EXPORT_NAME command INSTALL_RPATH_USE_LINK_PATH ON)
+  flashmoon_search_beside(flashmoon ../${shared_folder})
   install(TARGETS flashmoon EXPORT flashmoon COMPONENT command)
-  flashmoon_bundle(command FOLDER ${bundled_folder} LICENCES ${licences}
+  flashmoon_bundle(command FOLDER ${shared_folder} LICENCES ${licences}
                    PROGRAMS ${CMAKE_INSTALL_BINDIR}/flashmoon)
 endif()
 

@@ -8,10 +8,11 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN flashmoon
                     bindings/arrays.cpp bindings/module.cpp bindings/pytorch.cpp)
 flashmoon_set_options(_native)
-flashmoon_embed_cxx_library(_native)
+flashmoon_link_for_shipping(_native)
 target_compile_definitions(_native PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE flashmoon::gpu_attention)
 set_target_properties(_native PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+flashmoon_search_beside(_native lib)
 # For make, which does not know the module's file name.
 add_custom_command(TARGET _native POST_BUILD COMMAND ${CMAKE_COMMAND} -E touch built)
 

@@ -20,9 +20,7 @@ flashmoon_test(model
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)
 
 if(FLASHMOON_WEBGPU)
-  flashmoon_test(gpu
-    SOURCES gpu/resident_attention_test.cpp gpu/runtime_test.cpp
-    LIBRARIES flashmoon::bench WgpuNative::WgpuNative)
+  add_subdirectory(gpu)
 
   # The software GPU's subgroups are as wide as the vectors that it is told to use.
   foreach(bits 128 512)
@@ -33,26 +31,13 @@ if(FLASHMOON_WEBGPU)
   endforeach()
 endif()
 
-if(FLASHMOON_WEBGPU AND LINUX)
-  add_library(shader_record OBJECT gpu/shader_record.cpp)
-  flashmoon_set_options(shader_record)
-  target_compile_definitions(shader_record PRIVATE SHADER_FOLDER="${PROJECT_BINARY_DIR}/shaders")
-  target_link_libraries(shader_record PUBLIC WgpuNative::WgpuNative)
-  target_link_options(shader_record INTERFACE LINKER:--wrap=wgpuDeviceCreateShaderModule)
-  foreach(name attention ops model gpu)
-    target_link_libraries(${name}_test PRIVATE shader_record)
-  endforeach()
-endif()
-
 if(FLASHMOON_TOOLS)
   find_package(Python3 REQUIRED)
   add_test(NAME cli COMMAND Python3::Interpreter -B -m unittest discover -s tests/cli
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(cli PROPERTIES ENVIRONMENT FLASHMOON=$<TARGET_FILE:flashmoon>)
-  if(FLASHMOON_WEBGPU AND LINUX)
-    add_library(losing_gpu MODULE cli/losing_gpu.cpp)
-    target_link_libraries(losing_gpu PRIVATE WgpuNative::WgpuNative ${CMAKE_DL_LIBS})
-    set_property(TEST cli APPEND PROPERTY ENVIRONMENT LOSING_GPU=$<TARGET_FILE:losing_gpu>)
+  if(TARGET faulty_vulkan)
+    set_property(TEST cli APPEND PROPERTY ENVIRONMENT LOSING_GPU=$<TARGET_FILE:faulty_vulkan>)
   endif()
 endif()
 

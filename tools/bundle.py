@@ -20,10 +20,10 @@ from pathlib import Path
 
 # Every Linux has these, and GPU drivers need the system's own.
 LEFT_TO_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
-# wgpu-native opens the Vulkan loader by this name, which it must therefore keep.
-OPENED_AT_RUN_TIME = {"libwgpu_native.so": "libvulkan.so.1"}
+# wgpu opens the Vulkan loader by this name, which it must therefore keep.
+OPENED_AT_RUN_TIME = dict.fromkeys(["libwgpu_native.so", "libflashmoon_wgpu.so"], "libvulkan.so.1")
 # Packages whose code is compiled into flashmoon's own files.
-COMPILED_IN = {"cli11", "nlohmann_json", "webgpu-headers"}
+COMPILED_IN = {"cli11", "nlohmann_json", "rust", "webgpu-headers"}
 
 
 def bundled_name(library: str) -> str:
@@ -65,8 +65,10 @@ class Bundle:
     def patchelf(self, *arguments: str | Path) -> str:
         return subprocess.check_output([self.conda / "bin" / "patchelf", *arguments], text=True)
 
-    def link(self, binary: Path) -> None:
+    def link(self, binary: Path, original_name: str) -> None:
         """Adds what the binary needs from conda, and has it look here and nowhere else."""
+        if original_name in OPENED_AT_RUN_TIME:
+            self.add(OPENED_AT_RUN_TIME[original_name])
         renames = []
         for library in self.patchelf("--print-needed", binary).split():
             if library not in LEFT_TO_THE_SYSTEM and (self.conda / "lib" / library).exists():
@@ -83,9 +85,7 @@ class Bundle:
         copy.unlink(missing_ok=True)  # A program may be running from an earlier installation.
         copy.write_bytes(relocated(library, self.conda))
         self.patchelf("--set-soname", copy.name, copy)
-        self.link(copy)
-        if library in OPENED_AT_RUN_TIME:
-            self.add(OPENED_AT_RUN_TIME[library])
+        self.link(copy, library)
 
 
 def copy_licences(conda: Path, libraries: Iterable[str], folder: Path) -> None:
@@ -106,6 +106,20 @@ def copy_licences(conda: Path, libraries: Iterable[str], folder: Path) -> None:
         (folder / name / "ORIGIN").write_text(origin)
 
 
+def copy_crate_licences(cargo: Path, crate: Path, folder: Path) -> None:
+    command = [cargo, "metadata", "--format-version=1", "--locked", "--filter-platform=host-tuple"]
+    variables = os.environ | {"RUSTC": str(cargo.with_name("rustc"))}
+    packages = json.loads(subprocess.check_output(command, cwd=crate, env=variables))["packages"]
+    for package in filter(lambda package: package["source"], packages):
+        name, version = package["name"], package["version"]
+        copies = folder / f"{name}-{version}"
+        copies.mkdir(parents=True, exist_ok=True)
+        for file in Path(package["manifest_path"]).parent.iterdir():
+            if file.is_file() and file.name.upper().startswith(("LICEN", "COPYRIGHT", "NOTICE")):
+                shutil.copy(file, copies)
+        (copies / "ORIGIN").write_text(f"The crate {name} {version} ({package['license']}).\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("conda", type=Path)
@@ -114,15 +128,20 @@ def main() -> None:
     parser.add_argument("--licences", required=True, help="receives their licences")
     parser.add_argument("--programs", nargs="*", default=[], help="installed binaries")
     parser.add_argument("--libraries", nargs="*", default=[], help="more of conda's to copy")
+    parser.add_argument("--crate", type=Path, help="one whose dependencies' licences are copied")
+    parser.add_argument("--cargo", type=Path, help="the program that built it")
     arguments = parser.parse_args()
 
     bundle = Bundle(arguments.conda.resolve(), arguments.root / arguments.folder, set())
     bundle.folder.mkdir(parents=True, exist_ok=True)
     for program in arguments.programs:
-        bundle.link(arguments.root / program)
+        bundle.link(arguments.root / program, Path(program).name)
     for library in arguments.libraries:
         bundle.add(library)
-    copy_licences(bundle.conda, bundle.copied, arguments.root / arguments.licences)
+    licences = arguments.root / arguments.licences
+    copy_licences(bundle.conda, bundle.copied, licences)
+    if arguments.crate:
+        copy_crate_licences(arguments.cargo, arguments.crate, licences / "crates")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Installs some [build] or [test] packages of tools/packages.ini into a prefix, for plain CMake.
+"""Installs some [build], [rust] or [test] packages of packages.ini into a prefix, for plain CMake.
 
 A name that is not listed for this platform is left out.
 """
@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("prefix", type=Path)
     parser.add_argument("names", nargs="+")
     arguments = parser.parse_args()
-    pinned = specs_of(read_packages(), {"build", "test"})
+    pinned = specs_of(read_packages(), {"build", "rust", "test"})
     wanted = [spec for spec in pinned if spec.partition("==")[0] in arguments.names]
 
     # CMake asks at every configuration, and only the first should need the network.

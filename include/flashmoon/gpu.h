@@ -64,6 +64,9 @@ struct DeviceOptions {
   double flops_per_submit = 0;
   /// Receives a line when the device opens, compiles a kernel, or faults.
   std::function<void(std::string_view)> log{};
+  /// A device on which one submit takes longer than this counts as lost. 0 is a minute, or ten on a
+  /// software adapter. wgpu-native cannot end a wait, and ignores it.
+  double timeout_seconds = 0;
 };
 
 class Buffer {

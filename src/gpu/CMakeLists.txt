@@ -8,8 +8,17 @@ if(EMSCRIPTEN)
   target_link_libraries(flashmoon_gpu PRIVATE flashmoon::js)
 elseif(FLASHMOON_WEBGPU)
   find_package(WgpuNative MODULE REQUIRED GLOBAL)
-  target_sources(flashmoon_gpu PRIVATE wgpu_adapters.cpp wgpu_driver.cpp)
+  target_sources(flashmoon_gpu PRIVATE wgpu_native_adapters.cpp wgpu_native_driver.cpp)
+  # Beside the wgpu crate, only the programs that call webgpu.h's functions link these.
+  flashmoon_keep_apart(wgpu_native_adapters.cpp wgpu_native_driver.cpp)
   flashmoon_link_dependency(gpu WgpuNative::WgpuNative wgpu_native)
 else()
   target_sources(flashmoon_gpu PRIVATE no_driver.cpp)
+endif()
+
+if(FLASHMOON_RUST)
+  target_sources(flashmoon_gpu PRIVATE wgpu_crate_driver.cpp)
+  set_source_files_properties(wgpu_native_adapters.cpp PROPERTIES COMPILE_DEFINITIONS FLASHMOON_RUST)
+  target_link_libraries(flashmoon_gpu PRIVATE $<BUILD_INTERFACE:flashmoon_wgpu>
+                        $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${shared_folder}/${crate_file_name}>)
 endif()

@@ -21,10 +21,12 @@ std::vector<int> ranking(const std::vector<AdapterInfo>& listed) {
   return order;
 }
 
-/// About half a second on a slow adapter of each kind.
-double default_flops_per_submit(AdapterKind kind) {
-  if (kind == AdapterKind::software) return 2e9;
-  return kind == AdapterKind::discrete ? 300e9 : 40e9;
+/// About half a second on a slow adapter of each kind. macOS ends a submit sooner than that, so
+/// there it is a tenth of a second.
+double default_flops_per_submit(const AdapterInfo& adapter) {
+  if (adapter.kind == AdapterKind::software) return 2e9;
+  const double flops = adapter.kind == AdapterKind::discrete ? 300e9 : 40e9;
+  return adapter.backend == "Metal" ? flops / 5 : flops;
 }
 
 }  // namespace
@@ -44,22 +46,24 @@ Limits operator&(const Limits& a, const Limits& b) {
 }
 
 std::vector<AdapterInfo> adapters() {
-  const std::vector<AdapterInfo> listed = list_adapters();
+  const std::vector<AdapterInfo> listed = implementation.list_adapters();
   std::vector<AdapterInfo> ranked;
   for (const int index : ranking(listed)) ranked.push_back(listed[index]);
   return ranked;
 }
 
 Device detail::make_device(std::unique_ptr<Driver> driver, const DeviceOptions& options) {
-  require(options.flops_per_submit >= 0, "flops_per_submit is ", options.flops_per_submit,
-          ", but must not be negative");
+  const auto check_amount = [](std::string_view name, double amount) {
+    require(amount >= 0, name, " is ", amount, ", but must not be negative");
+  };
+  check_amount("flops_per_submit", options.flops_per_submit);
+  check_amount("timeout_seconds", options.timeout_seconds);
   auto state = std::make_shared<DeviceState>();
   state->info = driver->info();
   state->limits = driver->limits() & options.limits.value_or(driver->limits());
   state->driver = std::move(driver);
-  state->flops_per_submit = options.flops_per_submit > 0
-                                ? options.flops_per_submit
-                                : default_flops_per_submit(state->info.kind);
+  state->flops_per_submit = options.flops_per_submit > 0 ? options.flops_per_submit
+                                                         : default_flops_per_submit(state->info);
   state->log = options.log ? options.log : [](std::string_view) {};
   state->log(concat("opened ", state->info.name, " (", state->info.kind, ")"));
   // Made now, so that the first pass that writes a few bytes creates nothing.
@@ -68,14 +72,15 @@ Device detail::make_device(std::unique_ptr<Driver> driver, const DeviceOptions& 
 }
 
 Device Device::open(const DeviceOptions& options) {
-  const std::vector<int> order = ranking(list_adapters());
+  const std::vector<int> order = ranking(implementation.list_adapters());
   require(!order.empty(),
           "no GPU was found: WebGPU needs a Vulkan, Metal or D3D12 driver, and a build with "
           "FLASHMOON_WEBGPU on");
   require(options.adapter >= 0 && options.adapter < std::ssize(order),
           "there is no gpu:", options.adapter,
           "; the adapters are gpu:0 to gpu:", order.size() - 1);
-  Device device = detail::make_device(open_driver(order[options.adapter], options.limits), options);
+  Device device =
+      detail::make_device(implementation.open_driver(order[options.adapter], options), options);
   detail::DeviceState& state = *device.state_;
   if (state.limits.subgroups && !state.with_driver(subgroups_are_consecutive)) {
     state.limits.subgroups = false;

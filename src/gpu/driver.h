@@ -1,5 +1,5 @@
-// The few WebGPU calls that the runtime stands on. The wgpu_*.cpp files bind them to webgpu.h, and
-// js_driver.cpp to JavaScript.
+// The few WebGPU calls that the runtime stands on. The *_driver.cpp files bind them to the wgpu
+// crate, to wgpu-native's webgpu.h, and to JavaScript.
 #pragma once
 
 #include <memory>
@@ -14,8 +14,15 @@
 
 namespace flashmoon::gpu {
 
+/// How much of an adapter's limit the runtime can use.
+inline int64_t usable_buffer_bytes(std::uint64_t offered) {
+  return round_down(static_cast<int64_t>(std::min(offered, std::uint64_t{1} << 48)), 4);
+}
+
 /// Shaders index buffers with 32-bit element numbers, and an element may be one byte.
-inline constexpr int64_t kMaxBindingBytes = (int64_t{1} << 32) - 256;
+inline int64_t usable_binding_bytes(std::uint64_t offered) {
+  return std::min(usable_buffer_bytes(offered), (int64_t{1} << 32) - 256);
+}
 
 /// Owns a reference to a WebGPU object.
 using Handle = std::shared_ptr<void>;
@@ -81,11 +88,16 @@ class Driver {
   virtual double readback_seconds() const { return 0; }
 };
 
-/// In the implementation's own order.
-std::vector<AdapterInfo> list_adapters();
+/// A library through which this machine's adapters are reached.
+struct Implementation {
+  /// In the library's own order.
+  std::vector<AdapterInfo> (*list_adapters)();
+  /// Asks for no more than `options.limits`. `options.adapter` is not consulted.
+  std::unique_ptr<Driver> (*open_driver)(int listed_index, const DeviceOptions& options);
+};
 
-/// Asks for no more than `limits`, if given.
-std::unique_ptr<Driver> open_driver(int listed_index, const std::optional<Limits>& limits);
+/// The program's. It does not change once `main` has begun.
+extern constinit Implementation implementation;
 
 /// The lesser of each limit.
 Limits operator&(const Limits& a, const Limits& b);

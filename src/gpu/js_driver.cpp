@@ -51,9 +51,8 @@ class JsDriver final : public Driver {
 
   Limits limits() const override {
     const Value limits = driver_["device"]["limits"];
-    return {.buffer_bytes = round_down(limits["maxBufferSize"].integer(), 4),
-            .binding_bytes = round_down(
-                std::min(limits["maxStorageBufferBindingSize"].integer(), kMaxBindingBytes), 4),
+    return {.buffer_bytes = usable_buffer_bytes(limits["maxBufferSize"].integer()),
+            .binding_bytes = usable_binding_bytes(limits["maxStorageBufferBindingSize"].integer()),
             .workgroup_bytes = limits["maxComputeWorkgroupStorageSize"].integer(),
             .workgroup_threads = std::min(limits["maxComputeInvocationsPerWorkgroup"].integer(),
                                           limits["maxComputeWorkgroupSizeX"].integer()),

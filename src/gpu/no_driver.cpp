@@ -1,13 +1,13 @@
-// Stands in for wgpu_adapters.cpp in a build without wgpu-native: a machine with no adapters.
+// The implementation of a build without native WebGPU: a machine with no adapters.
 #include "core/message.h"
 #include "gpu/driver.h"
 
 namespace flashmoon::gpu {
 
-std::vector<AdapterInfo> list_adapters() { return {}; }
-
-std::unique_ptr<Driver> open_driver(int /*listed_index*/, const std::optional<Limits>& /*limits*/) {
-  fail("flashmoon was built without WebGPU");
-}
+constinit Implementation implementation{
+    .list_adapters = [] { return std::vector<AdapterInfo>(); },
+    .open_driver = [](int, const DeviceOptions&) -> std::unique_ptr<Driver> {
+      fail("flashmoon was built without WebGPU");
+    }};
 
 }  // namespace flashmoon::gpu

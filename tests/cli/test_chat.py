@@ -47,7 +47,7 @@ class Chat(CommandTest):
         command = ["chat", *TINY[:2], "--device=gpu", "--kv=f32", "--temperature=0"]
         command += ["--max-tokens=50"]
         healthy = self.output(*command, input="One\nTwo\n")
-        # The checks at the start take about 60 encoders, and each token two.
+        # The checks at the start take about 60 submits, and each token two.
         env = {**os.environ, "LD_PRELOAD": os.environ["LOSING_GPU"], "LOSE_GPU_AT": "210"}
         result = self.call(*command, input="One\nTwo\n", env=env)
         self.assertEqual(result.returncode, 0, result.stderr)

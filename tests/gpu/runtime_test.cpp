@@ -1,11 +1,9 @@
 #include <thread>
 
-#include "flashmoon/webgpu.h"
+#include "counter.h"
 #include "gpu/state.h"
 #include "gpu/subgroup_probe.h"
 #include "gpu/unroll.h"
-#include "gpu/wgpu_support.h"
-#include "support/support.h"
 
 namespace flashmoon::test {
 namespace {
@@ -14,32 +12,6 @@ using gpu::Buffer;
 using gpu::Device;
 using gpu::Pass;
 using testing::ElementsAre;
-
-constexpr std::string_view kAdd = R"(
-  @group(0) @binding(0) var<storage, read_write> total: u32;
-  @group(0) @binding(1) var<uniform> amount: u32;
-  @compute @workgroup_size(1) fn main() { total += amount; })";
-
-template <class T>
-std::span<const std::byte> bytes_of(const T& value) {
-  return std::as_bytes(std::span(&value, 1));
-}
-
-int word_of(const Device& device, const gpu::Address& address) {
-  return device.download({address, DType::i32, {1}}).values<int>()[0];
-}
-
-/// Adds 1 and then 2 to `total`, in one submit.
-Pass add_one_then_two(const Device& device, const Buffer& total) {
-  const Buffer amount = device.alloc(4);
-  const gpu::Dispatch add = device.bind(device.compile(kAdd, "add"), {total, amount}, {});
-  Pass pass;
-  for (const int value : {1, 2}) {
-    pass.write(amount, bytes_of(value));
-    pass.dispatch(add);
-  }
-  return pass;
-}
 
 class Runtime : public testing::Test {
  protected:
@@ -68,6 +40,17 @@ TEST_F(Runtime, WritesInAPassKeepTheirPlace) {
   device.submit(pass);
   EXPECT_EQ(word_of(device, total), 6);
   EXPECT_TRUE(std::ranges::equal(after_one.wait(), bytes_of(3)));
+}
+
+TEST_F(Runtime, TakesThousandsOfSubmitsWithoutAWait) {
+  const Device device = Device::open({.timeout_seconds = kInfinity});
+  const Buffer total = device.alloc(4);
+  const Pass pass = add_one_then_two(device, total);
+  device.submit(pass);
+  gpu::Readback early = device.start_read(total, 4);
+  for (int count = 1; count < 4200; ++count) device.submit(pass);
+  EXPECT_EQ(word_of(device, total), 3 * 4200);
+  EXPECT_TRUE(std::ranges::equal(early.wait(), bytes_of(3)));
 }
 
 TEST_F(Runtime, MovesBytesUnchanged) {
@@ -139,6 +122,7 @@ TEST_F(Runtime, MistakesAreErrorsAndTheDeviceGoesOn) {
   EXPECT_ERROR(device.bind(add, {total, Device::open().alloc(4)}, {}), "does not belong");
   EXPECT_ERROR(device.bind(add, {total, Buffer()}, {}), "binding 1");
   EXPECT_ERROR(device.profile({}), "without timestamp queries");
+  EXPECT_ERROR(Device::open({.timeout_seconds = -1}), "timeout_seconds is -1");
   Pass aliased;
   aliased.dispatch(device.bind(add, {{large, 4}, {large + 256, 4}}, {}));
   EXPECT_ERROR(device.submit(aliased), "conflicting usages");
@@ -166,7 +150,7 @@ TEST_F(Runtime, ADestroyedDeviceThrowsAndANewOneWorks) {
 }
 
 TEST_F(Runtime, KeepsSubgroupsThatPassTheProbe) {
-  const std::unique_ptr<gpu::Driver> driver = gpu::open_driver(0, {});
+  const std::unique_ptr<gpu::Driver> driver = gpu::implementation.open_driver(0, {});
   if (!driver->limits().subgroups) GTEST_SKIP() << "the adapter has no subgroups";
   EXPECT_TRUE(gpu::subgroups_are_consecutive(*driver));
   EXPECT_TRUE(Device::open().limits().subgroups);
@@ -195,46 +179,6 @@ TEST_F(Runtime, ServesSeveralThreads) {
   std::thread other(user);
   user();
   other.join();
-}
-
-/// A device opened as a WebGPU program would open it.
-gpu::Owned<WGPUDeviceImpl> callers_device() {
-  WGPUInstanceExtras extras{};
-  extras.chain.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras);
-  extras.backends = WGPUInstanceBackend_Primary;
-  const WGPUInstanceDescriptor descriptor{&extras.chain, {}};
-  static WGPUInstance instance = wgpuCreateInstance(&descriptor);
-  WGPUAdapter adapter = nullptr;
-  const auto keep = [](auto, auto object, WGPUStringView, void* to, void*) {
-    *static_cast<decltype(object)*>(to) = object;
-  };
-  wgpuInstanceRequestAdapter(
-      instance, nullptr,
-      {nullptr, WGPUCallbackMode_AllowSpontaneous, keep, static_cast<void*>(&adapter), nullptr});
-  WGPUDevice device = nullptr;
-  wgpuAdapterRequestDevice(
-      adapter, nullptr,
-      {nullptr, WGPUCallbackMode_AllowSpontaneous, keep, static_cast<void*>(&device), nullptr});
-  wgpuAdapterRelease(adapter);
-  return gpu::own(device, wgpuDeviceRelease);
-}
-
-TEST_F(Runtime, WorksOnTheCallersDeviceAndBuffers) {
-  const auto raw = callers_device();
-  const auto create = [&](WGPUBufferUsage usage) {
-    const WGPUBufferDescriptor descriptor{nullptr, {}, usage, 4, 0};
-    return gpu::own(wgpuDeviceCreateBuffer(raw.get(), &descriptor), wgpuBufferRelease);
-  };
-  const auto storage = create(WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc);
-  const Device device = gpu::adopt(raw.get());
-  const Buffer total = gpu::adopt(device, storage.get());
-  EXPECT_EQ(gpu::native_handle(total), storage.get());
-  device.submit(add_one_then_two(device, total));
-  EXPECT_ERROR(device.write(total, bytes_of(1)), "COPY_DST");
-  device.destroy();
-
-  const Device again = gpu::adopt(raw.get());
-  EXPECT_EQ(word_of(again, gpu::adopt(again, storage.get())), 3);
 }
 
 /// Fails as a GPU does that has run out of memory, and then is reset.

@@ -49,7 +49,10 @@ def unpacked(tmp_path_factory):
 def test_the_archive(machine, unpacked):
     machine.check_self_contained(unpacked)
     licences = {path.parent.name for path in unpacked.glob("share/doc/*/licenses/*/LICEN*")}
-    assert licences >= {"flashmoon", "cli11", "libhwy", "openssl", "pcre2", "wgpu-native"}
+    assert licences >= {"flashmoon", "cli11", "libhwy", "openssl", "pcre2", "rust"}
+    assert list(unpacked.glob("share/doc/*/licenses/crates/wgpu-core-*/LICENSE.MIT"))
+    wgpus = [path.name for path in unpacked.glob("lib*/flashmoon/*wgpu*")]
+    assert wgpus == ["libflashmoon_wgpu.so"]
     (machine.folder / "link").symlink_to(unpacked / "bin" / "flashmoon")
     machine.check_command(machine.folder / "link")
 

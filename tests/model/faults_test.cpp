@@ -84,7 +84,7 @@ class Saboteur {
     return countdown_ < 0;
   }
 
-  std::unique_ptr<gpu::Driver> real_ = gpu::open_driver(0, {});
+  std::unique_ptr<gpu::Driver> real_ = gpu::implementation.open_driver(0, {});
   std::map<std::string, gpu::Handle> pipelines_;
   Fault fault_ = Fault::loss;
   int64_t countdown_ = -1;

@@ -3,7 +3,7 @@
 
 #include "flashmoon/webgpu.h"
 #include "gpu/state.h"
-#include "gpu/wgpu_support.h"
+#include "gpu/wgpu_native.h"
 
 namespace flashmoon::gpu {
 namespace {
@@ -95,28 +95,13 @@ Owned<WGPUDeviceImpl> request_device(WGPUAdapter adapter, const WGPUDeviceDescri
   return own(answer.device, wgpuDeviceRelease);
 }
 
-}  // namespace
-
-Limits to_limits(const WGPULimits& limits, bool subgroups, bool timestamps) {
-  const auto bytes = [](std::uint64_t limit, std::uint64_t most) {
-    return round_down(static_cast<int64_t>(std::min(limit, most)), 4);
-  };
-  return {.buffer_bytes = bytes(limits.maxBufferSize, std::uint64_t{1} << 48),
-          .binding_bytes = bytes(limits.maxStorageBufferBindingSize, kMaxBindingBytes),
-          .workgroup_bytes = limits.maxComputeWorkgroupStorageSize,
-          .workgroup_threads =
-              std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
-          .subgroups = subgroups,
-          .timestamps = timestamps};
-}
-
 std::vector<AdapterInfo> list_adapters() {
   std::vector<AdapterInfo> infos;
   for (const auto& adapter : enumerate()) infos.push_back(describe(adapter.get()));
   return infos;
 }
 
-std::unique_ptr<Driver> open_driver(int listed_index, const std::optional<Limits>& limits) {
+std::unique_ptr<Driver> open_driver(int listed_index, const DeviceOptions& options) {
   const auto found = enumerate();
   require(listed_index < std::ssize(found), "the GPU disappeared while it was being opened");
   WGPUAdapter adapter = found[listed_index].get();
@@ -126,7 +111,7 @@ std::unique_ptr<Driver> open_driver(int listed_index, const std::optional<Limits
   const Limits offered =
       to_limits(raw, wgpuAdapterHasFeature(adapter, subgroup_feature()) != 0,
                 wgpuAdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery) != 0);
-  const Limits wanted = offered & limits.value_or(offered);
+  const Limits wanted = offered & options.limits.value_or(offered);
   raw = lowered(raw, wanted);
   std::vector<WGPUFeatureName> features;
   if (wanted.subgroups) features.push_back(subgroup_feature());
@@ -140,8 +125,30 @@ std::unique_ptr<Driver> open_driver(int listed_index, const std::optional<Limits
   descriptor.deviceLostCallbackInfo = {nullptr, WGPUCallbackMode_AllowSpontaneous, on_lost,
                                        faults.get(), nullptr};
   descriptor.uncapturedErrorCallbackInfo = {nullptr, on_uncaptured, faults.get(), nullptr};
-  return make_wgpu_driver(request_device(adapter, descriptor), describe(adapter),
-                          std::move(faults));
+  return make_native_driver(request_device(adapter, descriptor), describe(adapter),
+                            std::move(faults));
+}
+
+}  // namespace
+
+#ifdef FLASHMOON_RUST
+/// This file is linked only into programs that call webgpu.h's functions. There every buffer must
+/// have a native handle, also on a device that a static initialiser opens.
+[[gnu::constructor(101)]] static void prefer_wgpu_native() {
+  implementation = {list_adapters, open_driver};
+}
+#else
+constinit Implementation implementation{list_adapters, open_driver};
+#endif
+
+Limits to_limits(const WGPULimits& limits, bool subgroups, bool timestamps) {
+  return {.buffer_bytes = usable_buffer_bytes(limits.maxBufferSize),
+          .binding_bytes = usable_binding_bytes(limits.maxStorageBufferBindingSize),
+          .workgroup_bytes = limits.maxComputeWorkgroupStorageSize,
+          .workgroup_threads =
+              std::min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+          .subgroups = subgroups,
+          .timestamps = timestamps};
 }
 
 Device adopt(WGPUDevice device, const DeviceOptions& options) {
@@ -149,7 +156,7 @@ Device adopt(WGPUDevice device, const DeviceOptions& options) {
   wgpuDeviceAddRef(device);
   // wgpu-native 27 cannot name a device's adapter.
   const AdapterInfo info{"the caller's device", "", "", AdapterKind::other};
-  return detail::make_device(make_wgpu_driver(own(device, wgpuDeviceRelease), info, nullptr),
+  return detail::make_device(make_native_driver(own(device, wgpuDeviceRelease), info, nullptr),
                              options);
 }
 

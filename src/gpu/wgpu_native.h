@@ -39,8 +39,8 @@ struct Faults {
 };
 
 /// `faults` is null for a device that belongs to the caller, whose callbacks are not ours.
-std::unique_ptr<Driver> make_wgpu_driver(Owned<WGPUDeviceImpl> device, AdapterInfo info,
-                                         std::unique_ptr<Faults> faults);
+std::unique_ptr<Driver> make_native_driver(Owned<WGPUDeviceImpl> device, AdapterInfo info,
+                                           std::unique_ptr<Faults> faults);
 
 Limits to_limits(const WGPULimits& limits, bool subgroups, bool timestamps);
 

@@ -4,16 +4,16 @@
 #include <cstring>
 
 #include "core/message.h"
-#include "gpu/wgpu_support.h"
+#include "gpu/wgpu_native.h"
 
 namespace flashmoon::gpu {
 namespace {
 
 WGPUBuffer as_buffer(void* handle) { return static_cast<WGPUBuffer>(handle); }
 
-class WgpuDriver final : public Driver {
+class NativeDriver final : public Driver {
  public:
-  WgpuDriver(Owned<WGPUDeviceImpl> device, AdapterInfo info, std::unique_ptr<Faults> faults)
+  NativeDriver(Owned<WGPUDeviceImpl> device, AdapterInfo info, std::unique_ptr<Faults> faults)
       : owns_device_(faults != nullptr),
         faults_(faults ? std::move(faults) : std::make_unique<Faults>()),
         device_(std::move(device)),
@@ -224,9 +224,9 @@ class WgpuDriver final : public Driver {
 
 }  // namespace
 
-std::unique_ptr<Driver> make_wgpu_driver(Owned<WGPUDeviceImpl> device, AdapterInfo info,
-                                         std::unique_ptr<Faults> faults) {
-  return std::make_unique<WgpuDriver>(std::move(device), std::move(info), std::move(faults));
+std::unique_ptr<Driver> make_native_driver(Owned<WGPUDeviceImpl> device, AdapterInfo info,
+                                           std::unique_ptr<Faults> faults) {
+  return std::make_unique<NativeDriver>(std::move(device), std::move(info), std::move(faults));
 }
 
 }  // namespace flashmoon::gpu
