@@ -16,7 +16,9 @@ SHELL := /usr/bin/env sh
 WEB_ENV = PATH="$(CURDIR)/web/node_modules/.bin:$(WASM)/bin:$(PATH)"
 IN_WEB = cd web && export $(WEB_ENV) &&
 
-CMAKE_OPTIONS = -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+# Most of a source's time, in the compiler and in the linter, goes to headers. Joined, they share it.
+CMAKE_OPTIONS = -G Ninja -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_UNITY_BUILD=ON \
+  -DCMAKE_UNITY_BUILD_BATCH_SIZE=12
 
 SOFTWARE_GPU = $$(ls "$(CONDA)"/share/vulkan/icd.d/lvp_icd.*.json 2>/dev/null)
 CXX_FILES = $(shell find include src cli tests examples python web/bindings \
