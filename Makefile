@@ -27,6 +27,8 @@ WASM_ONLY_FILES = (web/bindings/.*|src/js/.*|src/.*(wasm|js_driver|_js))\.cpp
 WEB_FILES = --config .prettierrc.json src page tests *.js ../examples/web ../bench/web/*.js
 
 BUNDLE_FILES = cmake/Install.cmake tools/bundle.py
+# The software GPU spends most of these tests optimising shaders that then run once.
+QUICK_SOFTWARE_GPU = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" GALLIVM_PERF=nopt
 # The tests of the Python package import it from its wheel.
 PYTEST = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" PYTHONPATH="$(CURDIR)/build/site" \
   $(VENV)/bin/python -m pytest -q -rs
@@ -83,10 +85,10 @@ test: test-native test-web
 test-native: build/tests-enabled $(INSTALLED)/software-gpu test-data
 	@ninja -C build
 	@rm -rf build/shaders
-	VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" ctest --test-dir build --verbose --parallel
+	$(QUICK_SOFTWARE_GPU) ctest --test-dir build --verbose --parallel
 
 test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
-	$(IN_WEB) VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
+	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
 	  node --test --test-concurrency=3 --test-reporter=spec tests/*.test.js
 
 test-data:
