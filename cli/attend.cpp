@@ -23,7 +23,7 @@ struct AttendArguments {
 Tensor compute(std::string_view device, const TensorView& q, const TensorView& k,
                const TensorView& v, const AttentionOptions& options) {
   if (device == "reference") return convert(reference::attention(q, k, v, options), q.dtype);
-  const std::optional<gpu::Device> gpu = gpu::Device::select(device);
+  const std::optional<gpu::Device> gpu = select_device(device);
   return gpu ? attention(*gpu, q, k, v, options) : attention(q, k, v, options);
 }
 
@@ -88,6 +88,7 @@ void add_attend(CLI::App& app) {
   command.add_option("--window-right", options.window_right, "Keys seen after a row's position");
   command.add_option("--block-rows", options.block_rows, "A hint for the queries in a tile");
   command.add_option("--block-cols", options.block_cols, "A hint for the keys in a tile");
+  add_precision_option(command, options.precision, "fast if q, k and v are 16-bit");
   command.add_flag("--lse", arguments->lse, "Also write lse [B,H,Sq], each row's log-sum-exp");
   add_threads_option(command, options.threads);
   command.callback([arguments] { attend(*arguments); });

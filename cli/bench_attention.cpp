@@ -19,6 +19,7 @@ struct BenchAttentionArguments {
   int threads = 0;
   GpuLimitArguments limits;
   std::string dtype = "f32";
+  Precision precision = Precision::automatic;
   std::vector<int64_t> shape;
   bool causal = false;
   std::string sweep;
@@ -84,11 +85,12 @@ std::vector<Scenario> scenarios_of(const BenchAttentionArguments& arguments,
 
 void bench_attention(const BenchAttentionArguments& arguments) {
   const bench::Settings settings{
-      .target = gpu::Device::select(arguments.device, arguments.limits.options()),
+      .target = select_device(arguments.device, arguments.limits.options()),
       .dtype = dtypes().at(arguments.dtype),
       .threads = arguments.threads,
       .naive = !arguments.flash_only && arguments.shape.empty() && arguments.sweep != "tile" &&
-               arguments.dtype == "f32"};
+               arguments.dtype == "f32",
+      .precision = arguments.precision};
   if (!arguments.json) {
     std::printf("%s, %s\n%-16s %-38s %10s %9s %8s%s\n",
                 bench::describe(settings.target, settings.threads).c_str(), arguments.dtype.c_str(),
@@ -147,6 +149,7 @@ void add_bench_attention(CLI::App& bench) {
       ->check(CLI::IsMember(dtypes()).description(""))
       ->type_name("f32|f16|bf16")
       ->capture_default_str();
+  add_precision_option(command, arguments->precision, "fast for f16 and bf16");
   CLI::Option* shape =
       command.add_option("--shape", arguments->shape, "Time flash alone on B,H,HKV,Sq,Skv,D,DV")
           ->delimiter(',')

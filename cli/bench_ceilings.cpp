@@ -15,7 +15,7 @@ struct BenchCeilingsArguments {
 };
 
 void bench_ceilings(const BenchCeilingsArguments& arguments) {
-  const bench::Target target = gpu::Device::select(arguments.device);
+  const bench::Target target = select_device(arguments.device);
   const auto [gflops, bandwidth] =
       target ? bench::gpu_ceilings(*target).get() : bench::cpu_ceilings(arguments.threads);
   const std::string device = bench::describe(target, arguments.threads);

@@ -51,7 +51,7 @@ void print_table(const std::string& device, const bench::ModelResult& result) {
 
 void bench_model(const BenchModelArguments& arguments) {
   bench::ModelSettings settings = arguments.settings;
-  settings.target = gpu::Device::select(arguments.model.device, arguments.limits.options());
+  settings.target = select_device(arguments.model.device, arguments.limits.options());
   settings.threads = arguments.model.threads;
   settings.weights = arguments.model.weights;
   settings.sampling = arguments.sampling.over({});
@@ -71,7 +71,7 @@ void add_bench_model(CLI::App& bench) {
       *bench.add_subcommand("model", "Time a model's loading, prefill and decoding");
   arguments->model.add_to(command);
   arguments->limits.add_to(command);
-  add_kv_option(command, settings.kv);
+  add_arithmetic_options(command, settings.sequence);
   command.add_flag("--random-weights", settings.random_weights,
                    "Read only config.json, and use random bf16 weights of its shape");
   command.add_option("--prefill", settings.prefill_tokens, "Tokens in the prompt")

@@ -3,6 +3,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "core/precision.h"
+#include "flashmoon/gpu.h"
+#include "terminal.h"
+
 namespace flashmoon::cli {
 
 void add_devices(CLI::App& app);
@@ -27,6 +31,13 @@ inline CLI::Option* add_device_option(CLI::App& command, std::string& device) {
       ->default_val("auto");
 }
 
+/// Follows `--device`. A device's warnings become notes.
+inline std::optional<gpu::Device> select_device(std::string_view name,
+                                                gpu::DeviceOptions options = {}) {
+  options.on_warning = [](std::string_view warning) { note(concat("Warning: ", warning)); };
+  return gpu::Device::select(name, options);
+}
+
 /// An option that takes one of a few words, and whose help shows them.
 inline CLI::Option* add_choice(CLI::App& command, const std::string& name,
                                const std::vector<std::string>& words,
@@ -35,6 +46,15 @@ inline CLI::Option* add_choice(CLI::App& command, const std::string& name,
   return command.add_option_function(name, choose, description)
       ->check(CLI::IsMember(words).description(""))
       ->type_name(CLI::detail::join(words, "|"));
+}
+
+/// `when_fast` says what `auto` does.
+inline void add_precision_option(CLI::App& command, Precision& precision,
+                                 const std::string& when_fast) {
+  add_choice(
+      command, "--precision", {"auto", "exact", "fast"},
+      [&precision](const std::string& name) { precision = precision_named(name); },
+      "fast lets matrix units round to 16 bits. The default, auto, is " + when_fast);
 }
 
 inline CLI::Validator between(std::int64_t least, std::int64_t most) {

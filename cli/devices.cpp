@@ -4,16 +4,27 @@
 #include "bench/measure.h"
 #include "commands.h"
 #include "core/message.h"
+#include "gpu/matrix_units.h"
+#include "llm/backend.h"
 
 namespace flashmoon::cli {
 namespace {
 
 std::string capabilities_of(int adapter) {
   try {
-    const gpu::Limits limits = gpu::Device::open({.adapter = adapter}).limits();
+    std::string units = ", matrix units";
+    const auto give_up = [&](std::string_view why) { units = concat("\n       Warning: ", why); };
+    const gpu::Device device = gpu::Device::open({.adapter = adapter, .on_warning = give_up});
+    if (gpu::wants_matrix_units(device, Precision::automatic)) {
+      llm::gpu_backend(device)->check_fast_kernels().get();
+    } else {
+      units += " (emulated; only for --precision fast)";
+    }
+    const gpu::Limits& limits = device.limits();
     return concat("bindings of ", limits.binding_bytes >> 20, " MiB, ",
                   limits.workgroup_bytes >> 10, " KiB of workgroup memory, ",
-                  limits.subgroups ? "subgroups" : "no subgroups");
+                  limits.subgroups ? "subgroups" : "no subgroups",
+                  limits.matrix_units ? units : "");
   } catch (const Error& error) {
     return error.what();
   }

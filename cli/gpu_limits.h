@@ -22,7 +22,8 @@ struct GpuLimitArguments {
                             .binding_bytes = INT64_MAX,
                             .workgroup_bytes = workgroup_kib > 0 ? workgroup_kib * 1024 : INT64_MAX,
                             .workgroup_threads = INT64_MAX,
-                            .subgroups = !no_subgroups}};
+                            .subgroups = !no_subgroups,
+                            .matrix_units = true}};
   }
 };
 

@@ -37,7 +37,7 @@ void ModelArguments::add_to(CLI::App& command) {
 }
 
 ModelOptions ModelArguments::options() const {
-  return {gpu::Device::select(device), threads, weights, note};
+  return {select_device(device), threads, weights, note};
 }
 
 CheckedModel ModelArguments::load_checked() const {
@@ -66,11 +66,14 @@ void CheckedModel::announce(std::string_view name) const {
   if (gate) note(concat("MATCH: the GPU agrees with the CPU to ", gate->error));
 }
 
-void add_kv_option(CLI::App& command, DType& kv) {
+void add_arithmetic_options(CLI::App& command, SequenceOptions& sequence) {
   add_choice(
       command, "--kv", {"f16", "f32"},
-      [&kv](const std::string& name) { kv = name == "f32" ? DType::f32 : DType::f16; },
+      [&sequence](const std::string& name) {
+        sequence.kv = name == "f32" ? DType::f32 : DType::f16;
+      },
       "The KV cache's type (default: f16)");
+  add_precision_option(command, sequence.precision, "fast unless the cache is f32");
 }
 
 void SamplingArguments::add_to(CLI::App& command, const char* group) {
@@ -96,7 +99,7 @@ Sampling SamplingArguments::over(Sampling defaults) const {
 void ReplyArguments::add_to(CLI::App& command) {
   const auto positive = between(1, INT32_MAX);
   model.add_to(command);
-  add_kv_option(command, sequence.kv);
+  add_arithmetic_options(command, sequence);
   command
       .add_option("--context", sequence.context,
                   "The most tokens in the prompt and reply (default: suits the memory at hand)")

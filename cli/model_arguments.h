@@ -34,7 +34,8 @@ struct ModelArguments {
   CheckedModel load_checked() const;
 };
 
-void add_kv_option(CLI::App& command, DType& kv);
+/// --kv and --precision.
+void add_arithmetic_options(CLI::App& command, SequenceOptions& sequence);
 
 struct SamplingArguments {
   std::optional<double> temperature;

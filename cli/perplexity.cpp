@@ -16,7 +16,7 @@ namespace {
 struct PerplexityArguments {
   ModelArguments model;
   TextArguments text;
-  DType kv = DType::f16;
+  SequenceOptions sequence;
   bool json = false;
 };
 
@@ -31,7 +31,7 @@ void perplexity(const PerplexityArguments& arguments) {
   };
   const llm::Network& network = llm::Access::state(model).network;
   const llm::Perplexity result =
-      llm::perplexity(network, tokens, arguments.kv, show_progress).get();
+      llm::perplexity(network, tokens, arguments.sequence, show_progress).get();
   if (arguments.json) {
     const nlohmann::ordered_json report{{"perplexity", result.value},
                                         {"tokens", tokens.size()},
@@ -54,7 +54,7 @@ void add_perplexity(CLI::App& app) {
       "perplexity", "Measure how well a model predicts a text; lower is better");
   arguments->text.add_to(command, "TEXT")->excludes("TEXT");
   arguments->model.add_to(command);
-  add_kv_option(command, arguments->kv);
+  add_arithmetic_options(command, arguments->sequence);
   command.add_flag("--json", arguments->json, "Print a JSON object");
   command.callback([arguments] { perplexity(*arguments); });
 }

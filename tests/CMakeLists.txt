@@ -7,11 +7,11 @@ flashmoon_test(core
 
 flashmoon_test(attention SHARDS 3
   SOURCES attention/backends.cpp attention/cases_test.cpp attention/interface_test.cpp
-          attention/property_test.cpp
+          attention/fast_test.cpp attention/property_test.cpp
   LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
 
 flashmoon_test(ops SHARDS 2
-  SOURCES ops/fixture.cpp ops/ops_test.cpp ops/quantized_test.cpp
+  SOURCES ops/fast_test.cpp ops/fixture.cpp ops/ops_test.cpp ops/quantized_test.cpp
   LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
 
 flashmoon_test(model

@@ -3,13 +3,14 @@
 //   q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
 //
 // Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any
-// strides; arithmetic is f32. Every function may be called from several threads at once.
+// strides; sums are f32. Every function may be called from several threads at once.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
 
+#include "flashmoon/precision.h"
 #include "flashmoon/tensor.h"
 
 namespace flashmoon {
@@ -43,6 +44,8 @@ struct BasicAttentionOptions {
   int block_cols = 0;
   /// The most CPU threads to use, counting the caller's; 0 is one for each core.
   int threads = 0;
+  /// `automatic` is fast when q, k, v and the output are all f16 or bf16.
+  Precision precision = Precision::automatic;
 };
 
 using AttentionOptions = BasicAttentionOptions<TensorView, MutableTensorView>;

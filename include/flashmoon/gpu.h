@@ -52,6 +52,8 @@ struct Limits {
   std::int64_t workgroup_threads = 256;
   bool subgroups = false;
   bool timestamps = false;
+  /// Tensor cores or their like, for flashmoon's own kernels at `Precision::fast`. Needs subgroups.
+  bool matrix_units = false;
 };
 
 struct DeviceOptions {
@@ -67,6 +69,8 @@ struct DeviceOptions {
   /// A device on which one submit takes longer than this counts as lost. 0 is a minute, or ten on a
   /// software adapter. wgpu-native cannot end a wait, and ignores it.
   double timeout_seconds = 0;
+  /// Is told if the device's matrix units fail their check, and so are not used.
+  std::function<void(std::string_view)> on_warning{};
 };
 
 class Buffer {

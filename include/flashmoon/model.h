@@ -73,6 +73,8 @@ struct SequenceOptions {
   DType kv = DType::f16;
   /// The most tokens in a prompt and its reply. 0 suits the memory at hand.
   std::int64_t context = 0;
+  /// `automatic` is fast unless the cache is f32.
+  Precision precision = Precision::automatic;
 };
 
 /// Some of a reply's text. It never splits a character.

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "flashmoon/gpu.h"
+#include "flashmoon/precision.h"
 
 namespace flashmoon::ops {
 
@@ -80,6 +81,8 @@ struct Linear {
   Weight gate{};
   /// Add y to `out`, rather than replace it.
   bool accumulate = false;
+  /// `automatic` is exact, since x is f32.
+  Precision precision = Precision::automatic;
 };
 
 /// out = norm(x). With a residual: residual += x, and out = norm(residual).

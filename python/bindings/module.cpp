@@ -10,6 +10,7 @@
 #include "arrays.h"
 #include "attention/problem.h"
 #include "core/message.h"
+#include "core/precision.h"
 #include "flashmoon/gpu_attention.h"
 
 namespace flashmoon::python {
@@ -30,10 +31,21 @@ struct Backend {
   std::optional<gpu::Device> gpu{};
 };
 
+/// A device warns from inside a call, where the GIL is released and nothing may be raised.
+thread_local std::string held_warning;
+
+void hold_warning(std::string_view warning) { held_warning = warning; }
+
+void issue_held_warning() {
+  if (held_warning.empty()) return;
+  const std::string warning = std::exchange(held_warning, "");
+  if (PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 2) < 0) throw nb::python_error();
+}
+
 /// Backends are never freed: at exit, or in a forked child, the GPU's driver may be gone.
 const Backend* open_backend(std::string_view device) {
   if (device == "reference") return new Backend{.is_reference = true};
-  return new Backend{.gpu = gpu::Device::select(device)};
+  return new Backend{.gpu = gpu::Device::select(device, {.on_warning = hold_warning})};
 }
 
 template <class Number>
@@ -49,11 +61,18 @@ std::optional<Number> number(std::string_view name, nb::handle value) {
       concat(given, ", but must be ", std::integral<Number> ? "an integer" : "a number").c_str());
 }
 
+Precision precision_of(nb::handle name) {
+  if (name.is_none()) return Precision::automatic;
+  if (nb::isinstance<nb::str>(name)) return precision_named(nb::cast<std::string_view>(name));
+  throw nb::type_error(
+      concat("attention: precision is ", nb::repr(name).c_str(), ", but must be a string").c_str());
+}
+
 void compute(const Backend& backend, const MutableTensorView& out, const TensorView& q,
              const TensorView& k, const TensorView& v, const AttentionOptions& options) {
   const nb::gil_scoped_release unlocked;
   if (backend.is_reference) {
-    attn::validate_on_host(out, q, k, v, options, attn::Precision::oracle);
+    attn::validate_on_host(out, q, k, v, options, attn::Method::oracle);
     copy(out, reference::attention(q, k, v, options));
   } else if (backend.gpu) {
     attention_into(*backend.gpu, out, q, k, v, options);
@@ -66,7 +85,7 @@ Results attend(const Backend& backend, nb::handle q_array, nb::handle k_array, n
                nb::handle mask, nb::handle kv_lengths, nb::handle sinks, nb::handle out_array,
                bool return_lse, bool causal, nb::handle scale, nb::handle softcap,
                nb::handle window_left, nb::handle window_right, nb::handle block_rows,
-               nb::handle block_cols, nb::handle threads) {
+               nb::handle block_cols, nb::handle threads, nb::handle precision) {
   const bool exact = backend.is_reference;
   const DTypes floats = exact ? DTypes(kFloatsAndF64) : kFloats;
   Loan loan("attention");
@@ -84,7 +103,8 @@ Results attend(const Backend& backend, nb::handle q_array, nb::handle k_array, n
       .sinks = loan.read_optional("sinks", sinks, floats),
       .block_rows = number<int>("block_rows", block_rows).value_or(0),
       .block_cols = number<int>("block_cols", block_cols).value_or(0),
-      .threads = number<int>("threads", threads).value_or(0)};
+      .threads = number<int>("threads", threads).value_or(0),
+      .precision = precision_of(precision)};
 
   const Shape shape = attn::output_shape(q, k, v);
   std::optional<Tensor> out;
@@ -95,6 +115,7 @@ Results attend(const Backend& backend, nb::handle q_array, nb::handle k_array, n
     options.lse = lse->view();
   }
   compute(backend, out ? out->view() : loan.write("out", out_array, floats), q, k, v, options);
+  issue_held_warning();
   return {out ? to_python(std::move(*out), q_array) : nb::borrow(out_array),
           lse ? to_python(std::move(*lse), q_array) : nb::none()};
 }
@@ -136,7 +157,8 @@ void define(nb::module_& module) {
   module.def("attend", attend, nb::arg("backend"), any("q"), any("k"), any("v"), any("mask"),
              any("kv_lengths"), any("sinks"), any("out"), nb::arg("return_lse") = false,
              nb::arg("causal") = false, any("scale"), any("softcap"), any("window_left"),
-             any("window_right"), any("block_rows"), any("block_cols"), any("threads"));
+             any("window_right"), any("block_rows"), any("block_cols"), any("threads"),
+             any("precision"));
   module.def("merge", merge);
 }
 

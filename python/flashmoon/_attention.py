@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     block_rows: int
     block_cols: int
     threads: int
+    precision: Literal["auto", "exact", "fast"]
     device: str
 
 
@@ -75,6 +76,7 @@ def attention(
     block_rows: int = 0,
     block_cols: int = 0,
     threads: int = 0,
+    precision: Literal["auto", "exact", "fast"] = "auto",
     device: str = "cpu",
     out: Array | None = None,
     return_lse: bool = False,
@@ -82,7 +84,7 @@ def attention(
     """q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
 
     Query head h reads KV head h // (H // HKV). Arrays are f32, f16 or bf16 in any mix, with any
-    strides, in the host's memory; arithmetic is f32. The result has q's dtype, and is a PyTorch
+    strides, in the host's memory; sums are f32. The result has q's dtype, and is a PyTorch
     tensor if q is one, or else a NumPy array.
 
     Query row i has position i + length - Sq, where length is its entry of `kv_lengths`, or Skv. A
@@ -100,6 +102,8 @@ def attention(
         block_rows: A hint for the queries in a tile. It changes only the summation order.
         block_cols: The same for the keys.
         threads: The most CPU threads to use; 0 is one for each core.
+        precision: "fast" lets matrix units round the operands of products to 16 bits, and "exact"
+            does not. "auto" is fast when q, k, v and the result are all 16-bit.
         device: "cpu", "gpu", "gpu:N", "auto" (a hardware GPU if there is one), or "reference":
             the definition in f64, which takes f64 too and returns it.
         out: Receives the result, in any float type and layout. It must not overlap an input.
@@ -129,6 +133,7 @@ def attention(
         block_rows,
         block_cols,
         threads,
+        precision,
     )
     return results if return_lse else results[0]
 

@@ -25,5 +25,6 @@ def attend(
     block_rows: int | None = None,
     block_cols: int | None = None,
     threads: int | None = None,
+    precision: str | None = None,
 ) -> tuple[Any, Any]: ...
 def merge(parts: list[Any], /) -> tuple[Any, Any]: ...

@@ -6,5 +6,5 @@ flashmoon_layer(attention
 
 flashmoon_embed_wgsl(attention gpu)
 flashmoon_layer(gpu_attention
-  SOURCES gpu/plan.cpp gpu/product.cpp gpu/round_trip.cpp gpu/tiling.cpp
+  SOURCES gpu/matrix_tile.cpp gpu/plan.cpp gpu/product.cpp gpu/round_trip.cpp gpu/tiling.cpp
   PUBLIC flashmoon::attention flashmoon::gpu)

@@ -5,6 +5,7 @@
 
 #include "core/element.h"
 #include "core/message.h"
+#include "core/precision.h"
 
 namespace flashmoon::attn {
 namespace {
@@ -13,10 +14,10 @@ namespace {
 // tile's rows must fit in 64 bits, even where a stride of 0 makes the depth take no memory.
 constexpr int64_t kMaxExtent = int64_t{1} << 29;
 
-void check_float(std::string_view name, const Layout& tensor, Precision precision) {
-  require(is_storage_float(tensor.dtype) ||
-              (precision == Precision::oracle && tensor.dtype == DType::f64),
-          "attention: ", name, " is ", tensor.dtype, ", but must be f32, f16 or bf16");
+void check_float(std::string_view name, const Layout& tensor, Method method) {
+  require(
+      is_storage_float(tensor.dtype) || (method == Method::oracle && tensor.dtype == DType::f64),
+      "attention: ", name, " is ", tensor.dtype, ", but must be f32, f16 or bf16");
 }
 
 void check_shape(std::string_view name, const Layout& tensor, std::string_view axes,
@@ -50,9 +51,9 @@ void check_scalars(const LayoutOptions& options) {
   check_count("threads", options.threads);
 }
 
-void check_optional_tensors(const Problem& p, const LayoutOptions& options, Precision precision) {
+void check_optional_tensors(const Problem& p, const LayoutOptions& options, Method method) {
   if (const auto& mask = options.mask) {
-    if (mask->dtype != DType::boolean) check_float("a mask that is not boolean", *mask, precision);
+    if (mask->dtype != DType::boolean) check_float("a mask that is not boolean", *mask, method);
     const Shape scores{p.batch, p.heads, p.queries, p.keys};
     require(broadcasts(mask->shape, scores), "attention: a mask of shape ", mask->shape,
             " does not broadcast to [B, H, Sq, Skv] = ", scores);
@@ -63,13 +64,12 @@ void check_optional_tensors(const Problem& p, const LayoutOptions& options, Prec
     check_shape("kv_lengths", *lengths, "[B]", {p.batch});
   }
   if (const auto& sinks = options.sinks) {
-    check_float("sinks", *sinks, precision);
+    check_float("sinks", *sinks, method);
     check_shape("sinks", *sinks, "[H]", {p.heads});
   }
   if (const auto& lse = options.lse) {
-    require(
-        lse->dtype == DType::f32 || (precision == Precision::oracle && lse->dtype == DType::f64),
-        "attention: lse is ", lse->dtype, ", but must be f32");
+    require(lse->dtype == DType::f32 || (method == Method::oracle && lse->dtype == DType::f64),
+            "attention: lse is ", lse->dtype, ", but must be f32");
     check_shape("lse", *lse, "[B, H, Sq]", {p.batch, p.heads, p.queries});
     check_writable("lse", *lse);
   }
@@ -105,12 +105,12 @@ Shape output_shape(const Layout& q, const Layout& k, const Layout& v) {
 }
 
 Problem check_layouts(const Layout& out, const Layout& q, const Layout& k, const Layout& v,
-                      const LayoutOptions& options, Precision precision) {
+                      const LayoutOptions& options, Method method) {
   check_shape("out", out, "[B, H, Sq, DV]", output_shape(q, k, v));
-  check_float("q", q, precision);
-  check_float("k", k, precision);
-  check_float("v", v, precision);
-  check_float("out", out, precision);
+  check_float("q", q, method);
+  check_float("k", k, method);
+  check_float("v", v, method);
+  check_float("out", out, method);
   check_writable("out", out);
   check_scalars(options);
 
@@ -118,6 +118,7 @@ Problem check_layouts(const Layout& out, const Layout& q, const Layout& k, const
     const int64_t unbounded = q.shape[2] + k.shape[2];
     return std::min(window.value_or(unbounded), unbounded);
   };
+  const auto is_narrow = [](const Layout& tensor) { return size_of(tensor.dtype) == 2; };
   const Problem problem{
       .batch = q.shape[0],
       .heads = q.shape[1],
@@ -132,18 +133,19 @@ Problem check_layouts(const Layout& out, const Layout& q, const Layout& k, const
       .right = options.causal ? 0 : bound(options.window_right),
       .block_rows = options.block_rows,
       .block_cols = options.block_cols,
-      .threads = options.threads};
+      .threads = options.threads,
+      .precision = for_data(options.precision,
+                            is_narrow(q) && is_narrow(k) && is_narrow(v) && is_narrow(out))};
   require(!options.causal || problem.queries <= problem.keys,
           "attention: causal needs no more queries than keys, but Sq is ", problem.queries,
           " and Skv is ", problem.keys);
-  check_optional_tensors(problem, options, precision);
+  check_optional_tensors(problem, options, method);
   return problem;
 }
 
 HostCall validate_on_host(const MutableTensorView& out, const TensorView& q, const TensorView& k,
-                          const TensorView& v, const AttentionOptions& options,
-                          Precision precision) {
-  const HostCall call = validate(out, q, k, v, options, precision);
+                          const TensorView& v, const AttentionOptions& options, Method method) {
+  const HostCall call = validate(out, q, k, v, options, method);
   const auto check_data = [](std::string_view name, const auto& view) {
     require(view.data != nullptr || view.elements() == 0, "attention: ", name, " has no data");
   };

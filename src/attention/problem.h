@@ -31,6 +31,8 @@ struct Problem {
   int block_rows = 0;
   int block_cols = 0;
   int threads = 0;
+  /// `automatic` only if the tensors are 16-bit.
+  Precision precision = Precision::exact;
 
   /// A tiny scale, or an operand times it, would lose its digits in f32 or be flushed to 0. It is
   /// applied in two steps: `scale_factor()`, and then that factor's magnitude.
@@ -97,7 +99,7 @@ using HostCall = Call<TensorView, MutableTensorView>;
 using LayoutOptions = BasicAttentionOptions<Layout, Layout>;
 
 /// Kernels take f32, f16 and bf16; the oracle also takes f64.
-enum class Precision : std::uint8_t { kernel, oracle };
+enum class Method : std::uint8_t { kernel, oracle };
 
 /// The same options with each tensor passed through `input` or `output`.
 template <class Result, class Options>
@@ -109,7 +111,8 @@ Result map_tensors(const Options& from, const auto& input, const auto& output) {
             .window_right = from.window_right,
             .block_rows = from.block_rows,
             .block_cols = from.block_cols,
-            .threads = from.threads};
+            .threads = from.threads,
+            .precision = from.precision};
   if (from.mask) to.mask = input(*from.mask);
   if (from.kv_lengths) to.kv_lengths = input(*from.kv_lengths);
   if (from.sinks) to.sinks = input(*from.sinks);
@@ -122,15 +125,15 @@ Shape output_shape(const Layout& q, const Layout& k, const Layout& v);
 
 /// Checks all that does not depend on where the tensors are or what they hold.
 Problem check_layouts(const Layout& out, const Layout& q, const Layout& k, const Layout& v,
-                      const LayoutOptions& options, Precision precision);
+                      const LayoutOptions& options, Method method);
 
 template <class Input, class Output>
 Call<Input, Output> validate(const Output& out, const Input& q, const Input& k, const Input& v,
                              const BasicAttentionOptions<Input, Output>& options,
-                             Precision precision = Precision::kernel) {
+                             Method method = Method::kernel) {
   const auto layout = [](const Layout& view) { return view; };
   const Problem problem =
-      check_layouts(out, q, k, v, map_tensors<LayoutOptions>(options, layout, layout), precision);
+      check_layouts(out, q, k, v, map_tensors<LayoutOptions>(options, layout, layout), method);
   std::optional<Input> mask = options.mask;
   if (mask) {
     const Shape scores{problem.batch, problem.heads, problem.queries, problem.keys};
@@ -142,7 +145,7 @@ Call<Input, Output> validate(const Output& out, const Input& q, const Input& k, 
 /// `validate`, and what only host memory allows: null data, overlap and the lengths' range.
 HostCall validate_on_host(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                           const TensorView& v, const AttentionOptions& options,
-                          Precision precision = Precision::kernel);
+                          Method method = Method::kernel);
 
 /// The number of keys in use for one batch entry.
 int64_t length_of(const HostCall& call, int64_t batch);

@@ -86,8 +86,7 @@ void attend_head(const attn::HostCall& call, const AttentionOptions& options, in
 Tensor attention(const TensorView& q, const TensorView& k, const TensorView& v,
                  const AttentionOptions& options) {
   Tensor out(DType::f64, attn::output_shape(q, k, v));
-  const attn::HostCall call =
-      attn::validate_on_host(out, q, k, v, options, attn::Precision::oracle);
+  const attn::HostCall call = attn::validate_on_host(out, q, k, v, options, attn::Method::oracle);
   if (call.out.elements() == 0) return out;
   for (int64_t b = 0; b < call.batch; ++b) {
     for (int64_t h = 0; h < call.heads; ++h) attend_head(call, options, b, h);

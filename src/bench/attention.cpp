@@ -40,8 +40,8 @@ double sampled_error(const attn::HostCall& call, const TensorView& out, std::str
                              part(call.v, h / call.group(), keys));
     worst = std::max(worst, max_error(part(out, h, {i, i + 1}), expected));
   }
-  require(worst < (out.dtype == DType::f32 ? 1e-4 : 0.04), name,
-          " attention differs from the oracle by ", worst);
+  const bool is_exact = out.dtype == DType::f32 && call.precision == Precision::exact;
+  require(worst < (is_exact ? 1e-4 : 0.04), name, " attention differs from the oracle by ", worst);
   return worst;
 }
 
@@ -66,6 +66,7 @@ Async<AttentionResult> measure_on_gpu(const gpu::Device& device, const attn::Hos
                                       bool naive) {
   attn::ResidentCall call{
       host, device.upload(host.q), device.upload(host.k), device.upload(host.v), {}};
+  if (attn::could_use_matrix_units(device, call)) co_await attn::check_matrix_units(device);
   const auto measure = [&](bool flash) -> Async<Measurement> {
     call.out = device.alloc(host.out.dtype, host.out.shape);
     gpu::Plan plan{device};
@@ -135,7 +136,8 @@ Async<AttentionResult> measure_attention(const Scenario& scenario, const Setting
   const AttentionOptions options{.causal = scenario.causal,
                                  .block_rows = scenario.block_rows,
                                  .block_cols = scenario.block_cols,
-                                 .threads = settings.threads};
+                                 .threads = settings.threads,
+                                 .precision = settings.precision};
   const attn::HostCall call = attn::validate_on_host(out, q, k, v, options);
   const bool naive = settings.naive && settings.dtype == DType::f32;
   if (!settings.target) co_return measure_on_cpu(call, options, naive);

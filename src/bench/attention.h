@@ -34,6 +34,7 @@ struct Settings {
   DType dtype = DType::f32;
   int threads = 0;
   bool naive = true;
+  Precision precision = Precision::automatic;
 };
 
 struct Measurement {

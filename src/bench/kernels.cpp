@@ -68,11 +68,13 @@ KernelCase linear_case(const LinearShape& s) {
             if (s.norm) op.norm = {normal(on, {s.inputs}, 5, floats_for(s.dtype)), 1e-3};
             if (s.gate) op.gate = weight(on, s.dtype, {s.outputs, s.inputs}, 6);
             op.accumulate = s.accumulate;
+            op.precision = s.precision;
             return op;
           },
           bytes_of(weights, s.dtype) + bytes_of(s.tokens * (s.inputs + s.outputs)),
           s.tokens == 1 ? 0 : 2 * static_cast<double>(s.tokens * weights),
-          is_quantized(s.dtype) ? kRoundedInputTolerance : kKernelTolerance};
+          is_quantized(s.dtype) ? kRoundedInputTolerance : kKernelTolerance,
+          s.precision};
 }
 
 KernelCase rope_case(const RopeShape& s) {
@@ -163,20 +165,22 @@ KernelCase sample_case(int64_t vocabulary, const ops::Sampling& sampling) {
           bytes_of(vocabulary)};
 }
 
-std::vector<KernelCase> kernel_suite() {
+std::vector<KernelCase> kernel_suite(Precision precision) {
   constexpr int64_t kVocabulary = 151936;
   std::vector<KernelCase> suite{linear_case({1, kVocabulary, 1024})};
   for (const int64_t tokens : {1, 512}) {
-    suite.push_back(linear_case({.tokens = tokens, .outputs = 4096, .inputs = 1024, .norm = true}));
-    suite.push_back(linear_case(
-        {.tokens = tokens, .outputs = 3072, .inputs = 1024, .norm = true, .gate = true}));
-    suite.push_back(
-        linear_case({.tokens = tokens, .outputs = 1024, .inputs = 3072, .accumulate = true}));
-    suite.push_back(linear_case({tokens, 2048, 1024, DType::f16, true}));
-    suite.push_back(linear_case({tokens, 2048, 1024, DType::f32}));
+    const auto add = [&](LinearShape shape) {
+      shape.tokens = tokens;
+      shape.precision = precision;
+      suite.push_back(linear_case(shape));
+    };
+    add({.outputs = 4096, .inputs = 1024, .norm = true});
+    add({.outputs = 3072, .inputs = 1024, .norm = true, .gate = true});
+    add({.outputs = 1024, .inputs = 3072, .accumulate = true});
+    add({.outputs = 2048, .inputs = 1024, .dtype = DType::f16, .bias = true});
+    add({.outputs = 2048, .inputs = 1024, .dtype = DType::f32});
     for (const DType dtype : {DType::q8, DType::q4}) {
-      suite.push_back(linear_case(
-          {.tokens = tokens, .outputs = 4096, .inputs = 1024, .dtype = dtype, .norm = true}));
+      add({.outputs = 4096, .inputs = 1024, .dtype = dtype, .norm = true});
     }
   }
   suite.insert(
@@ -204,6 +208,7 @@ Async<double> kernel_error(const KernelCase& kernel, const Backend& backend) {
     }
     co_return outputs;
   };
+  if (kernel.precision == Precision::fast) co_await backend.check_fast_kernels();
   const std::vector<Tensor> actual = co_await outputs_on(backend);
   const std::vector<Tensor> expected = outputs_on(*llm::reference_backend()).get();
   double worst = 0;

@@ -13,6 +13,10 @@ inline constexpr double kKernelTolerance = 1e-5;
 /// that again for a gate.
 inline constexpr double kRoundedInputTolerance = 4e-4;
 
+/// For fast products. Rounding both sides to f16 moves a unit-normal product with a deviation of
+/// 2^-11 · 0.6 = 3e-4, and errors are measured against the largest, which is 3 or more.
+inline constexpr double kFastTolerance = 1.5e-3;
+
 struct KernelCase {
   std::string name;
   /// Gives the same op with the same random inputs on any backend.
@@ -21,8 +25,10 @@ struct KernelCase {
   double bytes = 0;
   double flops = 0;
   double cpu_tolerance = kKernelTolerance;
+  Precision precision = Precision::exact;
 
   double tolerance_on(const llm::Backend& backend) const {
+    if (precision == Precision::fast) return kFastTolerance;
     return backend.device() ? kKernelTolerance : cpu_tolerance;
   }
 };
@@ -36,6 +42,7 @@ struct LinearShape {
   bool norm = false;
   bool gate = false;
   bool accumulate = false;
+  Precision precision = Precision::automatic;
 };
 
 struct RopeShape {
@@ -58,7 +65,7 @@ KernelCase argmax_case(int64_t vocabulary);
 KernelCase sample_case(int64_t vocabulary, const ops::Sampling& sampling);
 
 /// In the sizes of Qwen3-0.6B.
-std::vector<KernelCase> kernel_suite();
+std::vector<KernelCase> kernel_suite(Precision precision = Precision::automatic);
 
 std::shared_ptr<const llm::Backend> backend_for(const Target& target, int threads = 0);
 

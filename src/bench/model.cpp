@@ -65,8 +65,8 @@ Async<DepthResult> measure_at(int64_t depth, const llm::Network& network, llm::C
   const double prefill = co_await median_rate(settings.repeats, prefill_rate);
   const double decode = co_await median_rate(settings.repeats, decode_rate);
   const int64_t step_bytes =
-      network.step_bytes +
-      network.config.cache_bytes_per_token(settings.kv) * (depth + settings.decode_tokens / 2);
+      network.step_bytes + network.config.cache_bytes_per_token(settings.sequence.kv) *
+                               (depth + settings.decode_tokens / 2);
   co_return DepthResult{depth, prefill, decode, decode * static_cast<double>(step_bytes) * 1e-9};
 }
 
@@ -89,7 +89,7 @@ Async<ModelResult> measure_model(const llm::Sources& files, const ModelSettings&
   for (const int64_t depth : settings.depths) {
     const int64_t longest =
         depth + std::max(settings.prefill_tokens, 1 + settings.decode_tokens) + 1;
-    llm::Context context(network, {settings.kv, longest});
+    llm::Context context(network, {settings.sequence.kv, longest, settings.sequence.precision});
     result.depths.push_back(co_await measure_at(depth, network, context, settings));
     result.cache_bytes = std::max(result.cache_bytes, context.cache_bytes());
     if (settings.target)

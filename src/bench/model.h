@@ -12,7 +12,8 @@ struct ModelSettings {
   /// Needs only config.json, and gives every tensor random bf16 values.
   bool random_weights = false;
   std::optional<DType> weights{};
-  DType kv = DType::f16;
+  /// Its context is ignored.
+  SequenceOptions sequence{};
   Sampling sampling{};
   /// In the longest prompt. Each run has another length.
   int64_t prefill_tokens = 512;

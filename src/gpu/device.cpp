@@ -42,7 +42,8 @@ Limits operator&(const Limits& a, const Limits& b) {
           .workgroup_bytes = std::min(a.workgroup_bytes, b.workgroup_bytes),
           .workgroup_threads = std::min(a.workgroup_threads, b.workgroup_threads),
           .subgroups = a.subgroups && b.subgroups,
-          .timestamps = a.timestamps && b.timestamps};
+          .timestamps = a.timestamps && b.timestamps,
+          .matrix_units = a.matrix_units && b.matrix_units && a.subgroups && b.subgroups};
 }
 
 std::vector<AdapterInfo> adapters() {
@@ -61,10 +62,12 @@ Device detail::make_device(std::unique_ptr<Driver> driver, const DeviceOptions& 
   auto state = std::make_shared<DeviceState>();
   state->info = driver->info();
   state->limits = driver->limits() & options.limits.value_or(driver->limits());
+  if (state->limits.matrix_units) state->matrix_units = driver->matrix_units();
   state->driver = std::move(driver);
   state->flops_per_submit = options.flops_per_submit > 0 ? options.flops_per_submit
                                                          : default_flops_per_submit(state->info);
   state->log = options.log ? options.log : [](std::string_view) {};
+  state->warn = options.on_warning ? options.on_warning : state->log;
   state->log(concat("opened ", state->info.name, " (", state->info.kind, ")"));
   // Made now, so that the first pass that writes a few bytes creates nothing.
   state->pass_bytes = state->create_buffer(4096, BufferUse::compute);
@@ -83,7 +86,8 @@ Device Device::open(const DeviceOptions& options) {
       detail::make_device(implementation.open_driver(order[options.adapter], options), options);
   detail::DeviceState& state = *device.state_;
   if (state.limits.subgroups && !state.with_driver(subgroups_are_consecutive)) {
-    state.limits.subgroups = false;
+    state.limits.subgroups = state.limits.matrix_units = false;
+    state.matrix_units.reset();
     state.log("its subgroups are not made of consecutive threads, and will not be used");
   }
   return device;
@@ -116,14 +120,14 @@ Statistics Device::statistics() const {
   return statistics;
 }
 
-Kernel detail::DeviceState::kernel_for(std::string_view key, std::string_view label,
+Kernel detail::DeviceState::kernel_for(std::string_view key, std::string_view label, Trust trust,
                                        const std::function<std::string()>& make_wgsl) {
   return with_driver([&](Driver& webgpu) {
     auto cached = kernels.find(key);
     if (cached == kernels.end()) {
       log(concat("compiling ", label));
-      auto kernel = std::make_shared<KernelState>(
-          KernelState{ledger, webgpu.create_pipeline(make_wgsl(), label), std::string(label)});
+      auto kernel = std::make_shared<KernelState>(KernelState{
+          ledger, webgpu.create_pipeline(make_wgsl(), label, trust), std::string(label)});
       if (kernels.size() == kMaxCachedKernels) {
         const auto last_use = [](const auto& entry) { return entry.second.last_use; };
         kernels.erase(std::ranges::min_element(kernels, {}, last_use));
@@ -137,7 +141,7 @@ Kernel detail::DeviceState::kernel_for(std::string_view key, std::string_view la
 }
 
 Kernel Device::compile(std::string_view wgsl, std::string_view label) const {
-  return state_->kernel_for(wgsl, label, [&] { return std::string(wgsl); });
+  return state_->kernel_for(wgsl, label, Trust::none, [&] { return std::string(wgsl); });
 }
 
 Dispatch Device::bind(const Kernel& kernel, const std::vector<Binding>& bindings, Grid grid,

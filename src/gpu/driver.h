@@ -11,6 +11,7 @@
 #include "core/arithmetic.h"
 #include "core/async.h"
 #include "flashmoon/gpu.h"
+#include "gpu/matrix_units.h"
 
 namespace flashmoon::gpu {
 
@@ -28,6 +29,10 @@ inline int64_t usable_binding_bytes(std::uint64_t offered) {
 using Handle = std::shared_ptr<void>;
 
 enum class BufferUse : std::uint8_t { compute, readback };
+
+/// A trusted shader may be compiled without checks of its indices, loops and divisions. So no value
+/// in a buffer may be able to move one of its indices out of range.
+enum class Trust : std::uint8_t { none, trusted };
 
 struct BufferRange {
   void* buffer;
@@ -57,9 +62,11 @@ class Driver {
 
   virtual AdapterInfo info() const = 0;
   virtual Limits limits() const = 0;
+  /// Present if `limits()` says so.
+  virtual std::optional<MatrixUnits> matrix_units() const { return std::nullopt; }
 
   virtual Handle create_buffer(int64_t bytes, BufferUse use) = 0;
-  virtual Handle create_pipeline(std::string_view wgsl, std::string_view label) = 0;
+  virtual Handle create_pipeline(std::string_view wgsl, std::string_view label, Trust trust) = 0;
   virtual Handle create_bind_group(void* pipeline, std::span<const BufferRange> ranges) = 0;
 
   /// Takes effect before the next submit.
@@ -78,6 +85,8 @@ class Driver {
 
   virtual void wait_idle() = 0;
   virtual void destroy() = 0;
+
+  virtual bool can_block() const { return true; }
 
   /// A driver that cannot block does its waiting in these, which come before `read` and
   /// `wait_idle`. It may throw an error late, from the wait that follows the work.

@@ -56,7 +56,14 @@ class JsDriver final : public Driver {
             .workgroup_bytes = limits["maxComputeWorkgroupStorageSize"].integer(),
             .workgroup_threads = std::min(limits["maxComputeInvocationsPerWorkgroup"].integer(),
                                           limits["maxComputeWorkgroupSizeX"].integer()),
-            .subgroups = driver_["subgroups"].is_true()};
+            .subgroups = driver_["subgroups"].is_true(),
+            .matrix_units = matrix_units().has_value()};
+  }
+
+  std::optional<MatrixUnits> matrix_units() const override {
+    const Value units = driver_["matrixUnits"];
+    if (units.is_undefined()) return std::nullopt;
+    return MatrixUnits{units["side"].integer(), units["subgroupWidth"].integer()};
   }
 
   Handle create_buffer(int64_t bytes, BufferUse use) override {
@@ -70,7 +77,7 @@ class JsDriver final : public Driver {
             release};
   }
 
-  Handle create_pipeline(std::string_view wgsl, std::string_view label) override {
+  Handle create_pipeline(std::string_view wgsl, std::string_view label, Trust /*trust*/) override {
     return hold(driver_.call("createPipeline", wgsl, label));
   }
 
@@ -103,6 +110,8 @@ class JsDriver final : public Driver {
   }
   double nanoseconds_per_tick() const override { return 1; }
 
+  bool can_block() const override { return false; }
+
   Async<> until_readable(void* buffer) override {
     co_await driver_.call("untilReadable", value_of(buffer));
   }
@@ -125,7 +134,10 @@ class JsDriver final : public Driver {
 }  // namespace
 
 Device adopt(const Value& driver) {
-  return detail::make_device(std::make_unique<JsDriver>(driver), {});
+  const auto warn = [driver](std::string_view warning) { driver.call("warn", warning); };
+  Device device = detail::make_device(std::make_unique<JsDriver>(driver), {.on_warning = warn});
+  Access::state(device)->passed_kernels.fill(driver["hasPassedChecks"].is_true());
+  return device;
 }
 
 Buffer adopt(const Device& device, const Value& buffer) {

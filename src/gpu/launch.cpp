@@ -38,7 +38,7 @@ int64_t unit_of(const TensorView& tensor, Grain grain) {
            aligned(2) && tensor.data.offset % (unit * size_of(tensor.dtype)) == 0;
   };
   if (grain == Grain::elements || !is_storage_float(tensor.dtype) || !made_of(4)) return 1;
-  return grain == Grain::octets && size_of(tensor.dtype) == 2 && made_of(8) ? 8 : 4;
+  return grain >= Grain::octets && size_of(tensor.dtype) == 2 && made_of(8) ? 8 : 4;
 }
 
 std::string replaced(std::string text, std::string_view placeholder, std::string_view value) {
@@ -58,8 +58,10 @@ struct Description {
 };
 
 std::string accessors_for(int64_t unit, Grain grain, bool writes) {
-  if (unit == 8) return std::string(wgsl::read_octets);
-  const std::string_view octets = grain == Grain::octets ? wgsl::octets_from_quads : "";
+  const bool fetches = grain == Grain::fetches;
+  if (unit == 8) return concat(wgsl::read_octets, fetches ? wgsl::fetch_octets : "");
+  const std::string octets = concat(grain >= Grain::octets ? wgsl::octets_from_quads : "",
+                                    fetches ? wgsl::fetch_unpacked : "");
   if (unit == 4) return concat(writes ? wgsl::write_quads : wgsl::read_quads, octets);
   return concat(writes ? wgsl::write_elements : wgsl::read_elements, wgsl::quads_from_elements,
                 octets);
@@ -79,12 +81,13 @@ Description describe_elements(const TensorView& tensor, int64_t offset, Grain gr
           replaced(std::move(code), "TYPE", to_string(view.dtype))};
 }
 
-Description describe_tiles(const TensorView& matrix, int64_t offset) {
-  return {
-      {0, 0, band_bytes(matrix) / kTileUnit, 0},
-      offset / kTileUnit,
-      matrix.shape[1],
-      replaced(std::string(wgsl::read_quantized), "BITS", matrix.dtype == DType::q8 ? "8u" : "4u")};
+Description describe_tiles(const TensorView& matrix, int64_t offset, Grain grain) {
+  const std::string code =
+      concat(wgsl::read_quantized, grain == Grain::fetches ? wgsl::fetch_quantized : "");
+  return {{0, 0, band_bytes(matrix) / kTileUnit, 0},
+          offset / kTileUnit,
+          matrix.shape[1],
+          replaced(code, "BITS", matrix.dtype == DType::q8 ? "8u" : "4u")};
 }
 
 }  // namespace
@@ -144,6 +147,32 @@ Launch& Launch::include(std::string_view wgsl) {
   return *this;
 }
 
+Launch& Launch::include_scaling() { return include(wgsl::scaling); }
+
+Launch& Launch::use(const MatrixUnits& units) {
+#ifdef __EMSCRIPTEN__
+  const std::string_view spelling = wgsl::matrices_dawn;
+#else
+  const std::string_view spelling = wgsl::matrices_wgpu;
+#endif
+  prelude_ = replaced(std::string(spelling), "EDGE", concat(units.side));
+  constant("SIDE", units.side);
+  constant("SUBGROUP", units.subgroup_width);
+  include(units.has_subgroup_barrier ? wgsl::subgroups_apart : wgsl::subgroups_in_step);
+  return include_scaling().include(wgsl::matrices);
+}
+
+Launch& Launch::stages(std::string_view name, StagedBlock block,
+                       const std::optional<TensorView>& tensor) {
+  const bool present = tensor && tensor->elements() > 0;
+  constant(concat(name, "_ROWS"), block.rows);
+  constant(concat(name, "_OCTETS"), block.octets);
+  constant(concat(name, "_PITCH"), block.pitch());
+  constant(concat(name, "_ROUNDS"), ceil_div(block.rows * block.octets, constants_.at("THREADS")));
+  flag(concat(name, "_IS_SCALED"), present && tensor->dtype != DType::f16);
+  return include(replaced(std::string(present ? wgsl::staged : wgsl::staged_absent), "NAME", name));
+}
+
 Launch& Launch::fix_params() {
   params_fixed_ = true;
   return *this;
@@ -168,7 +197,7 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
 
   const int64_t offset = tensor->data.offset - range.begin;
   const auto [strides, first, width, accessors] =
-      is_quantized(tensor->dtype) ? describe_tiles(*tensor, offset)
+      is_quantized(tensor->dtype) ? describe_tiles(*tensor, offset, grain)
                                   : describe_elements(*tensor, offset, grain, writes);
   layout_members_ += concat("  ", name, ": Layout,\n");
   for (const int64_t word :
@@ -179,10 +208,11 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
 }
 
 Kernel Launch::kernel_with(std::string_view params) const {
-  const std::string source = concat(declarations_, "struct Params {\n", layout_members_,
+  const std::string source = concat(prelude_, declarations_, "struct Params {\n", layout_members_,
                                     scalar_members_, "}\n", params, code_);
   return detail::Access::state(device_)->kernel_for(
-      source, label_, [&] { return unroll_loops(source, constants_); });
+      source, label_, prelude_.empty() ? Trust::none : Trust::trusted,
+      [&] { return unroll_loops(source, constants_); });
 }
 
 std::string Launch::constant_params(std::span<const std::uint32_t> words) const {
@@ -222,10 +252,17 @@ void Launch::append_to(Plan& plan, int64_t workgroups, double flops) const {
   }
 }
 
-TensorView Plan::scratch(const Shape& shape) {
+TensorView Plan::scratch(const Shape& shape, Scratch kind) {
   const int64_t bytes = 4 * Layout(DType::f32, shape).elements();
-  if (scratch_memory.size() < bytes) scratch_memory = device.alloc(bytes);
-  return {scratch_memory, DType::f32, shape};
+  Buffer& memory = scratch_memory[static_cast<int>(kind)];
+  if (memory.size() < bytes) memory = device.alloc(bytes);
+  return {memory, DType::f32, shape};
+}
+
+void Plan::submit() const {
+  Pass pass;
+  pass.dispatch(dispatches);
+  device.submit(pass);
 }
 
 int64_t threads_to_fill(AdapterKind kind) {

@@ -13,6 +13,7 @@
 
 #include "core/arithmetic.h"
 #include "flashmoon/gpu.h"
+#include "gpu/matrix_units.h"
 #include "gpu/unroll.h"
 
 namespace flashmoon::gpu {
@@ -31,19 +32,35 @@ struct Teams {
   int64_t scratch_bytes() const { return 16 * threads; }
 };
 
-/// How a kernel addresses a tensor: by `x_bits` or `x_quad`, by `x_quad` alone, or by `x_octet`
-/// and `x_dots`. The last two load four or eight elements at once where the layout allows it.
-enum class Grain : std::uint8_t { elements, quads, octets };
+/// How a kernel addresses a tensor: by `x_bits` or `x_quad`, by `x_quad` alone, by `x_octet` and
+/// `x_dots`, or also by `x_fetch`. All but the first load four or eight elements at once where the
+/// layout allows it.
+enum class Grain : std::uint8_t { elements, quads, octets, fetches };
+
+/// A block of a tensor in workgroup memory, as f16; see wgsl/staged.wgsl.
+struct StagedBlock {
+  int64_t rows = 0;
+  int64_t octets = 0;
+
+  /// In quads. The padding keeps neighbouring rows in different banks, and aligned to 16 bytes.
+  int64_t pitch() const { return 2 * octets + 2; }
+  int64_t bytes() const { return 8 * rows * pitch(); }
+};
+
+/// A dispatch cannot read and write one buffer, so there is scratch memory for each.
+enum class Scratch : std::uint8_t { input, output };
 
 /// Dispatches to run in order, being collected.
 struct Plan {
   Device device;
   std::vector<Dispatch> dispatches{};
-  Buffer scratch_memory{};
+  std::array<Buffer, 2> scratch_memory{};
 
-  /// f32 memory that the next request will use again: for a result that only the following
-  /// dispatch reads.
-  TensorView scratch(const Shape& shape);
+  /// f32 memory that the next request of its kind will use again: for what one op's dispatches
+  /// hand to each other.
+  TensorView scratch(const Shape& shape, Scratch kind = Scratch::output);
+
+  void submit() const;
 };
 
 class Launch {
@@ -61,6 +78,12 @@ class Launch {
   Launch& writes(std::string_view name, const std::optional<TensorView>& tensor,
                  Grain grain = Grain::quads);
   Launch& include(std::string_view wgsl);
+  /// Adds wgsl/scaling.wgsl.
+  Launch& include_scaling();
+  /// Adds that and wgsl/matrices.wgsl, and has the shader compiled as trusted: see driver.h.
+  Launch& use(const MatrixUnits& units);
+  /// Adds wgsl/staged.wgsl for a tensor that is read by `Grain::fetches`.
+  Launch& stages(std::string_view name, StagedBlock block, const std::optional<TensorView>& tensor);
   /// Makes `params` a constant, so that other values are another pipeline. A kernel of microseconds
   /// otherwise spends a good part of them waiting for its uniforms. They must all be integers.
   Launch& fix_params();
@@ -78,6 +101,8 @@ class Launch {
   Device device_;
   bool params_fixed_ = false;
   std::string label_;
+  /// The spelling of the matrix units, if they are used. Its directives must open the shader.
+  std::string prelude_;
   std::string declarations_;
   std::string code_;
   Constants constants_;

@@ -51,12 +51,16 @@ struct DeviceState {
   Limits limits;
   double flops_per_submit = 0;
   std::function<void(std::string_view)> log;
+  std::function<void(std::string_view)> warn;
   std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
 
   /// Guards the driver and all below. Recursive, so that a log callback may use the device.
   std::recursive_mutex mutex;
   std::optional<std::string> lost;
   Statistics statistics;
+  /// Until a kernel fails its check on them. Each MatrixKernel has a flag for having passed.
+  std::optional<MatrixUnits> matrix_units;
+  std::array<bool, 2> passed_kernels{};
   std::map<std::string, CachedKernel, std::less<>> kernels;
   std::uint64_t kernel_uses = 0;
   /// Carries the bytes of Pass::write.
@@ -83,7 +87,7 @@ struct DeviceState {
   Buffer create_buffer(int64_t bytes, BufferUse use);
 
   /// The kernel cached under `key`; the shader's text is only made if there is none.
-  Kernel kernel_for(std::string_view key, std::string_view label,
+  Kernel kernel_for(std::string_view key, std::string_view label, Trust trust,
                     const std::function<std::string()>& make_wgsl);
 
   /// Throws unless these bytes lie in a buffer of this device.

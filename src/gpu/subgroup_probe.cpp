@@ -6,8 +6,9 @@ namespace flashmoon::gpu {
 
 bool subgroups_are_consecutive(Driver& driver) {
   const int64_t threads = std::min<int64_t>(driver.limits().workgroup_threads, 256);
-  const Handle pipeline = driver.create_pipeline(
-      concat("const THREADS = ", threads, "u;\n", wgsl::subgroup_probe), "subgroup probe");
+  const Handle pipeline =
+      driver.create_pipeline(concat("const THREADS = ", threads, "u;\n", wgsl::subgroup_probe),
+                             "subgroup probe", Trust::none);
   const Handle counter = driver.create_buffer(4, BufferUse::compute);
   const Handle readback = driver.create_buffer(4, BufferUse::readback);
   const BufferRange word{counter.get(), 0, 4};

@@ -31,6 +31,7 @@ struct Abilities {
   std::uint32_t workgroup_threads;
   bool subgroups;
   bool timestamps;
+  bool matrix_units;
 };
 
 struct AdapterFacts {
@@ -40,6 +41,9 @@ struct AdapterFacts {
   Text backend;
   AdapterKind kind;
   Abilities abilities;
+  std::uint32_t widest_subgroup;
+  /// The OR of the sides of the square f16 matrices that it multiplies into f32 sums.
+  std::uint32_t matrix_sides;
 };
 
 /// One of the two is null. Rust reads these structs, and BufferRange, as driver.h lays them out.
@@ -61,7 +65,7 @@ void* flashmoon_wgpu_open(Reporter, void* adapter, const Abilities* wanted);
 void flashmoon_wgpu_destroy(Reporter, void* gpu);
 
 void* flashmoon_wgpu_create_buffer(Reporter, void* gpu, int64_t bytes, bool is_readback);
-void* flashmoon_wgpu_create_pipeline(Reporter, void* gpu, Text wgsl);
+void* flashmoon_wgpu_create_pipeline(Reporter, void* gpu, Text wgsl, bool is_trusted);
 void* flashmoon_wgpu_create_bind_group(Reporter, void* gpu, void* pipeline,
                                        Slice<BufferRange> ranges);
 

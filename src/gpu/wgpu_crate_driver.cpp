@@ -45,20 +45,40 @@ struct Adapter {
   Handle handle;
   AdapterInfo info;
   Limits limits;
+  MatrixUnits matrix_units;
 };
+
+Adapter describe(void* adapter, const AdapterFacts& facts) {
+  const AdapterInfo info{to_string(facts.name),
+                         concat(to_string(facts.driver), " ", to_string(facts.driver_version)),
+                         to_string(facts.backend), facts.kind};
+  // wgpu does not know the width on Metal, where only GPUs of 32 have matrices.
+  const MatrixUnits units{(facts.matrix_sides & 16) != 0 ? 16 : facts.matrix_sides & 8,
+                          info.backend == "Metal" ? 32 : facts.widest_subgroup,
+                          !info.driver.starts_with("llvmpipe")};
+  const Abilities& offered = facts.abilities;
+  return {own(adapter),
+          info,
+          {usable_buffer_bytes(offered.buffer_bytes), usable_binding_bytes(offered.binding_bytes),
+           offered.workgroup_bytes, offered.workgroup_threads, offered.subgroups,
+           offered.timestamps, offered.matrix_units && units.side > 0},
+          units};
+}
 
 class CrateDriver final : public Driver {
  public:
   CrateDriver(const Adapter& adapter, const DeviceOptions& options)
       : info_(adapter.info),
         limits_(adapter.limits & options.limits.value_or(adapter.limits)),
+        matrix_units_(adapter.matrix_units),
         timeout_seconds_(timeout_seconds(info_, options)) {
     const Abilities wanted{static_cast<std::uint64_t>(limits_.buffer_bytes),
                            static_cast<std::uint64_t>(limits_.binding_bytes),
                            static_cast<std::uint32_t>(limits_.workgroup_bytes),
                            static_cast<std::uint32_t>(limits_.workgroup_threads),
                            limits_.subgroups,
-                           limits_.timestamps};
+                           limits_.timestamps,
+                           limits_.matrix_units};
     Outcome outcome;
     gpu_ = flashmoon_wgpu_open(outcome, adapter.handle.get(), &wanted);
     require(!outcome.fault, "cannot open ", info_.name, ": ", outcome.message);
@@ -75,14 +95,16 @@ class CrateDriver final : public Driver {
 
   AdapterInfo info() const override { return info_; }
   Limits limits() const override { return limits_; }
+  std::optional<MatrixUnits> matrix_units() const override { return matrix_units_; }
 
   Handle create_buffer(int64_t bytes, BufferUse use) override {
     return own(call(concat("allocating ", bytes, " bytes on the GPU"), flashmoon_wgpu_create_buffer,
                     bytes, use == BufferUse::readback));
   }
 
-  Handle create_pipeline(std::string_view wgsl, std::string_view label) override {
-    return own(call(concat("compiling ", label), flashmoon_wgpu_create_pipeline, slice_of(wgsl)));
+  Handle create_pipeline(std::string_view wgsl, std::string_view label, Trust trust) override {
+    return own(call(concat("compiling ", label), flashmoon_wgpu_create_pipeline, slice_of(wgsl),
+                    trust == Trust::trusted));
   }
 
   Handle create_bind_group(void* pipeline, std::span<const BufferRange> ranges) override {
@@ -183,6 +205,7 @@ class CrateDriver final : public Driver {
 
   AdapterInfo info_;
   Limits limits_;
+  MatrixUnits matrix_units_;
   double timeout_seconds_;
   void* gpu_ = nullptr;
   /// The submissions that have not been waited for, of which the last is number `submitted_`.
@@ -195,14 +218,7 @@ class CrateDriver final : public Driver {
 std::vector<Adapter> enumerate() {
   std::vector<Adapter> found;
   const auto add = [](void* to, void* adapter, const AdapterFacts* facts) {
-    const auto& [name, driver, version, backend, kind, offered] = *facts;
-    static_cast<std::vector<Adapter>*>(to)->push_back(
-        {own(adapter),
-         {to_string(name), concat(to_string(driver), " ", to_string(version)), to_string(backend),
-          kind},
-         {usable_buffer_bytes(offered.buffer_bytes), usable_binding_bytes(offered.binding_bytes),
-          offered.workgroup_bytes, offered.workgroup_threads, offered.subgroups,
-          offered.timestamps}});
+    static_cast<std::vector<Adapter>*>(to)->push_back(describe(adapter, *facts));
   };
   Outcome outcome;
   flashmoon_wgpu_list_adapters(outcome, &found, add);

@@ -42,7 +42,7 @@ class NativeDriver final : public Driver {
     });
   }
 
-  Handle create_pipeline(std::string_view wgsl, std::string_view label) override {
+  Handle create_pipeline(std::string_view wgsl, std::string_view label, Trust /*trust*/) override {
     const std::string action = concat("compiling ", label);
     WGPUShaderSourceWGSL source{{nullptr, WGPUSType_ShaderSourceWGSL}, to_wgpu(wgsl)};
     const WGPUShaderModuleDescriptor module_descriptor{&source.chain, to_wgpu("")};

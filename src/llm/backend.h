@@ -13,6 +13,7 @@ using ops::Operand;
 /// Causal attention on the first `length` entries of a cache.
 struct Attend {
   Operand out, q, keys, values, length;
+  Precision precision = Precision::exact;
 };
 
 struct Step {
@@ -68,6 +69,8 @@ class Backend {
   virtual Program compile(std::vector<Step> steps) const = 0;
   virtual void run(std::initializer_list<const Program*> programs) const = 0;
   virtual Async<> sync() const = 0;
+  /// A host that cannot block gets fast kernels only once it has awaited this.
+  virtual Async<> check_fast_kernels() const { co_return; }
 
   Operand upload(const TensorView& tensor) const {
     Operand copied = alloc(tensor.dtype, tensor.shape);

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "core/message.h"
+#include "core/precision.h"
 #include "gpu/launch.h"
+#include "gpu/matrix_units.h"
 #include "os/os.h"
 
 namespace flashmoon::llm {
@@ -47,6 +49,14 @@ Async<bool> holds_infinity(const Backend& backend, const Operand& heads, int64_t
 }
 
 }  // namespace
+
+Precision resolve_precision(const Network& network, const SequenceOptions& options) {
+  const Precision precision = for_data(options.precision, options.kv != DType::f32);
+  const std::optional<gpu::Device> device = network.backend->device();
+  const bool is_fast =
+      device ? gpu::wants_matrix_units(*device, precision) : precision != Precision::exact;
+  return is_fast ? Precision::fast : Precision::exact;
+}
 
 int64_t resolve_context(const Network& network, const SequenceOptions& options) {
   const Config& config = network.config;

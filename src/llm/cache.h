@@ -8,6 +8,9 @@ namespace flashmoon::llm {
 
 inline constexpr int64_t kMinDefaultContext = 2048;
 
+/// `exact` or `fast`.
+Precision resolve_precision(const Network& network, const SequenceOptions& options);
+
 /// The context that `options` ask for, or one that suits the memory at hand. Throws if the model or
 /// the device cannot hold it.
 int64_t resolve_context(const Network& network, const SequenceOptions& options);

@@ -14,16 +14,18 @@ namespace {
 constexpr int64_t kPrefillTokens = 20;
 constexpr int64_t kPositions = 256;
 constexpr int64_t kGateVocabulary = 2048;
-// The gate's cache is f16, as a chat's is, and GPUs may round to it in either direction.
+// The gate's cache is f16 and its products are fast, as a chat's are. GPUs may round either way.
 constexpr double kGateTolerance = 5e-3;
 constexpr double kReferenceTolerance = 1e-3;
 
 /// One network working through the fixed input, a step at a time.
 class Run {
  public:
-  explicit Run(const Network& network) : network_(network), backend_(*network.backend) {}
+  Run(const Network& network, Precision precision)
+      : network_(network), backend_(*network.backend), precision_(precision) {}
 
   Async<> start(DType kv) {
+    if (precision_ == Precision::fast) co_await backend_.check_fast_kernels();
     co_await grow(cache_, network_, kv, kPositions);
     std::vector<Token> tokens(kPrefillTokens + 1);
     for (int64_t i = 0; i < std::ssize(tokens); ++i) {
@@ -36,9 +38,9 @@ class Run {
   std::vector<Step> steps(int64_t tokens, std::int32_t length) {
     backend_.write(cache_.length, {&length, {1}});
     const Activations activations(network_, tokens);
-    std::vector<Step> all = layer_steps(network_, cache_, activations, tokens);
+    std::vector<Step> all = layer_steps(network_, cache_, activations, tokens, precision_);
     all.push_back(head_step(network_, last_rows(activations.x, 1),
-                            alloc_rows(network_, 1, network_.config.vocabulary)));
+                            alloc_rows(network_, 1, network_.config.vocabulary), precision_));
     return all;
   }
 
@@ -60,6 +62,7 @@ class Run {
  private:
   const Network& network_;
   const Backend& backend_;
+  Precision precision_;
   Cache cache_;
 };
 
@@ -86,8 +89,8 @@ bool is_finite(const Tensor& tensor) {
 
 Async<Agreement> compare(const Network& tested, const Network& trusted, DType kv,
                          double tolerance) {
-  Run ours(tested);
-  Run theirs(trusted);
+  Run ours(tested, resolve_precision(tested, {kv}));
+  Run theirs(trusted, Precision::exact);
   co_await ours.start(kv);
   co_await theirs.start(kv);
   Agreement agreement{0, tolerance, ""};

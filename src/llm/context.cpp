@@ -30,6 +30,7 @@ Context::Context(const Network& network, const SequenceOptions& options,
     : network_(network),
       backend_(*network.backend),
       kv_(options.kv),
+      precision_(resolve_precision(network, options)),
       limit_(resolve_context(network, options)),
       logits_(alloc_rows(network, 1, network.config.vocabulary)),
       logprob_(backend_.alloc(DType::f32, {1})),
@@ -63,6 +64,7 @@ Async<bool> Context::read_prompt(std::span<const Token> prompt, Request request)
   for (std::optional<Stage>* stage : {&decode_, &prefill_}) {
     if (*stage) (*stage)->sampler.reset();
   }
+  if (precision_ == Precision::fast) co_await backend_.check_fast_kernels();
   co_await reserve(length);
   backend_.write(cache_.tokens.slice(0, 0, length), {prompt.data(), {length}});
 
@@ -134,9 +136,10 @@ Context::Stage& Context::stage_for(int64_t tokens) {
   if (!stage || stage->activations.x.shape[0] != tokens) {
     stage.reset();
     const Activations activations(network_, tokens);
-    stage = Stage{activations, backend_.compile(layer_steps(network_, cache_, activations, 1)),
-                  backend_.compile({head_step(network_, last_rows(activations.x, 1), logits_)}),
-                  std::nullopt};
+    stage = Stage{
+        activations, backend_.compile(layer_steps(network_, cache_, activations, 1, precision_)),
+        backend_.compile({head_step(network_, last_rows(activations.x, 1), logits_, precision_)}),
+        std::nullopt};
   }
   return *stage;
 }

@@ -73,6 +73,7 @@ class Context {
   const Network& network_;
   const Backend& backend_;
   DType kv_;
+  Precision precision_;
   int64_t limit_;
   int64_t capacity_ = 0;
   Cache cache_;

@@ -49,7 +49,7 @@ int64_t chunk_tokens(const Network& network) {
 }
 
 std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a,
-                              int64_t finished) {
+                              int64_t finished, Precision precision) {
   const int64_t depth = network.config.head_size;
   // [T,heads,D] for RoPE, and [1,heads,T,D] for attention.
   const auto heads = [&](const Operand& rows) {
@@ -65,6 +65,7 @@ std::vector<Step> layer_steps(const Network& network, const Cache& cache, const 
     const Layer& w = network.layers[index];
     const auto& [keys, values] = cache.layers[index];
     const auto add = [&](const char* name, auto work) {
+      if constexpr (requires { work.precision; }) work.precision = precision;
       steps.push_back({concat("layer ", index, " ", name), std::move(work)});
     };
     add("QKV projection", Linear{a.qkv, a.x, w.qkv, w.qkv_bias, w.attention_norm});
@@ -84,8 +85,10 @@ std::vector<Step> layer_steps(const Network& network, const Cache& cache, const 
   return steps;
 }
 
-Step head_step(const Network& network, const Operand& states, const Operand& logits) {
-  return {"output head", Linear{logits, states, network.head, {}, network.final_norm}};
+Step head_step(const Network& network, const Operand& states, const Operand& logits,
+               Precision precision) {
+  return {"output head",
+          Linear{logits, states, network.head, {}, network.final_norm, {}, false, precision}};
 }
 
 }  // namespace flashmoon::llm

@@ -39,10 +39,11 @@ int64_t chunk_tokens(const Network& network);
 /// Runs the last T tokens through the layers, and appends their keys and values to the cache. Only
 /// the last `finished` of them go on from there through the last layer.
 std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a,
-                              int64_t finished);
+                              int64_t finished, Precision precision);
 
 /// Turns tokens' final states [T,hidden] into logits [T,V].
-Step head_step(const Network& network, const Operand& states, const Operand& logits);
+Step head_step(const Network& network, const Operand& states, const Operand& logits,
+               Precision precision);
 
 /// Activations [rows,width] on the network's backend.
 Operand alloc_rows(const Network& network, int64_t rows, int64_t width);

@@ -76,9 +76,11 @@ class GpuBackend final : public Backend {
     for (const Step& step : steps) {
       if (const auto* op = std::get_if<Attend>(&step.work)) {
         attn::append_attention(
-            plan, attn::validate_resident(device_, resident(op->out), resident(op->q),
-                                          resident(op->keys), resident(op->values),
-                                          {.causal = true, .kv_lengths = resident(op->length)}));
+            plan,
+            attn::validate_resident(
+                device_, resident(op->out), resident(op->q), resident(op->keys),
+                resident(op->values),
+                {.causal = true, .kv_lengths = resident(op->length), .precision = op->precision}));
       } else {
         ops::append_op(plan, std::get<ops::Op>(step.work));
       }
@@ -93,6 +95,11 @@ class GpuBackend final : public Backend {
   }
 
   Async<> sync() const override { return gpu::sync(device_); }
+
+  Async<> check_fast_kernels() const override {
+    co_await attn::check_matrix_units(device_);
+    co_await ops::check_matrix_units(device_);
+  }
 
  private:
   /// Writes to a buffer go by whole words, and a band cannot be shared.

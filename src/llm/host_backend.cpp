@@ -77,8 +77,10 @@ class HostBackend final : public Backend {
   }
 
   void perform(const Attend& op) const {
-    const AttentionOptions options{
-        .causal = true, .kv_lengths = host(op.length), .threads = threads()};
+    const AttentionOptions options{.causal = true,
+                                   .kv_lengths = host(op.length),
+                                   .threads = threads(),
+                                   .precision = op.precision};
     if (!is_oracle_) {
       attention_into(host(op.out), host(op.q), host(op.keys), host(op.values), options);
     } else {

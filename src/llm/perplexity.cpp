@@ -23,7 +23,7 @@ double log_probability(std::span<const float> logits, Token token) {
 
 /// The summed log-probabilities of `targets`, each after the same row of `states`.
 Async<double> score_states(const Network& network, const Operand& states,
-                           std::span<const Token> targets) {
+                           std::span<const Token> targets, Precision precision) {
   const Backend& backend = *network.backend;
   const int64_t vocabulary = network.config.vocabulary;
   const int64_t step = std::min(kLogitsAtOnce / vocabulary, states.shape[0]);
@@ -32,8 +32,8 @@ Async<double> score_states(const Network& network, const Operand& states,
   for (int64_t first = 0; first < states.shape[0]; first += step) {
     const int64_t count = std::min(step, states.shape[0] - first);
     const Operand logits = room.slice(0, 0, count);
-    const Program head =
-        backend.compile({head_step(network, states.slice(0, first, first + count), logits)});
+    const Program head = backend.compile(
+        {head_step(network, states.slice(0, first, first + count), logits, precision)});
     backend.run({&head});
     const PendingRead read = backend.start_read(logits);
     const Tensor values = co_await read();
@@ -46,7 +46,7 @@ Async<double> score_states(const Network& network, const Operand& states,
 }
 
 Async<double> score_window(const Network& network, const Cache& cache,
-                           std::span<const Token> window) {
+                           std::span<const Token> window, Precision precision) {
   const Backend& backend = *network.backend;
   backend.write(cache.tokens.slice(0, 0, std::ssize(window)),
                 {window.data(), {std::ssize(window)}});
@@ -58,27 +58,30 @@ Async<double> score_window(const Network& network, const Cache& cache,
     const auto length = static_cast<std::int32_t>(first + count);
     backend.write(cache.length, {&length, {1}});
     const Activations activations(network, count);
-    const Program layers = backend.compile(layer_steps(network, cache, activations, count));
+    const Program layers =
+        backend.compile(layer_steps(network, cache, activations, count, precision));
     backend.run({&layers});
-    sum += co_await score_states(network, activations.x, window.subspan(first + 1));
+    sum += co_await score_states(network, activations.x, window.subspan(first + 1), precision);
   }
   co_return sum;
 }
 
 }  // namespace
 
-Async<Perplexity> perplexity(const Network& network, std::span<const Token> tokens, DType kv,
-                             std::function<void(int64_t)> on_window) {
+Async<Perplexity> perplexity(const Network& network, std::span<const Token> tokens,
+                             SequenceOptions options, std::function<void(int64_t)> on_window) {
   const int64_t count = std::ssize(tokens);
   require(count >= 2, "perplexity needs at least 2 tokens, but the text has ", count);
   check_tokens(network.config, tokens);
+  const Precision precision = resolve_precision(network, options);
   Cache cache;
-  co_await grow(cache, network, kv, kPerplexityWindow);
+  co_await grow(cache, network, options.kv, kPerplexityWindow);
   double sum = 0;
   for (int64_t first = 0; first < count; first += kPerplexityWindow) {
     const int64_t end = std::min(first + kPerplexityWindow, count);
     sum += co_await naming_overflow(
-        score_window(network, cache, tokens.subspan(first, end - first)), cache, *network.backend);
+        score_window(network, cache, tokens.subspan(first, end - first), precision), cache,
+        *network.backend);
     if (on_window) on_window(end);
   }
   const int64_t scored = count - ceil_div(count, kPerplexityWindow);

@@ -14,8 +14,8 @@ struct Perplexity {
 };
 
 /// Scores disjoint windows, of which the last may be short: every token but each one's first.
-/// `on_window` is told the tokens done.
-Async<Perplexity> perplexity(const Network& network, std::span<const Token> tokens, DType kv,
-                             std::function<void(int64_t)> on_window = {});
+/// `options.context` is ignored. `on_window` is told the tokens done.
+Async<Perplexity> perplexity(const Network& network, std::span<const Token> tokens,
+                             SequenceOptions options, std::function<void(int64_t)> on_window = {});
 
 }  // namespace flashmoon::llm

@@ -41,7 +41,9 @@ void AttentionTest::TearDown() { hwy::SetSupportedTargetsForTest(0); }
 
 void AttentionTest::run_into(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                              const TensorView& v, const AttentionOptions& options, int64_t splits) {
-  const attn::HostCall call = attn::validate_on_host(out, q, k, v, options);
+  attn::HostCall call = attn::validate_on_host(out, q, k, v, options);
+  // A test that leaves the choice open holds 16-bit tensors to f32's accuracy too.
+  if (options.precision == Precision::automatic) call.precision = Precision::exact;
   const attn::Tuning tuning{GetParam().kernel, splits};
   if (!on_gpu()) {
     attn::run_on_cpu(call, tuning);

@@ -33,6 +33,18 @@ class Attend(CommandTest):
             self.assertEqual(result["lse"][:2], ("F32", [1, 1, 2]))
             self.assertAlmostEqual(result["lse"][2][1], math.log(5), 5)
 
+    def test_fast_rounds_only_where_devices_lists_matrix_units(self):
+        rows = ("F32", [1, 1, 20, 1], [1 / (3 + row) for row in range(20)])
+        for device in self.devices():
+            exact, fast = (
+                self.attend("--device", device, "--precision", name, q=rows, k=rows, v=rows)["out"]
+                for name in ("exact", "fast")
+            )
+            best_gpu = self.output("devices").partition("gpu:1")[0]
+            self.assertEqual(fast != exact, device == "gpu" and ", matrix units" in best_gpu)
+            self.assertLess(max(abs(a - b) for a, b in zip(fast[2], exact[2], strict=True)), 1e-3)
+        self.assert_fails("half", "attend", self.source, "-o", self.target, "--precision=half")
+
     def test_options_and_optional_tensors(self):
         def out(*flags, **tensors):
             return self.attend("--device=cpu", *flags, **tensors)["out"][2]

@@ -83,6 +83,11 @@ void describe(Handle adapter, Properties* properties) {
   if (lose_at) properties->type = kIntegratedGpu;
 }
 
+int list_no_matrices(Handle /*adapter*/, uint32_t* count, void* /*shapes*/) {
+  *count = 0;
+  return 0;
+}
+
 template <auto kOurs>
 Function in_place_of(Function theirs) {
   real<kOurs> = reinterpret_cast<decltype(kOurs)>(theirs);
@@ -114,6 +119,9 @@ extern "C" Function vkGetInstanceProcAddr(Handle instance, const char* name) {  
   const Function theirs = find(instance, name);
   const std::string_view wanted = theirs ? name : "";
   if (wanted == "vkGetDeviceProcAddr") return in_place_of<device_function>(theirs);
+  if (lose_at && wanted.ends_with("CooperativeMatrixPropertiesKHR")) {
+    return in_place_of<list_no_matrices>(theirs);
+  }
   if (wanted == "vkCreateDevice") return in_place_of<open_device>(theirs);
   return wanted == "vkGetPhysicalDeviceProperties" ? in_place_of<describe>(theirs) : theirs;
 }

@@ -2,7 +2,8 @@
 // the real one, until the GPU is made to fail.
 //
 // For a program that cannot call `fail_gpu`, LOSE_GPU_AT is the number of the submit at which the
-// GPU is lost. With that variable, every adapter claims to be hardware, so that `auto` takes it.
+// GPU is lost. With that variable, every adapter claims to be hardware, so that `auto` takes it,
+// and has no matrix units, which are slow to emulate.
 #pragma once
 
 #include <cstdint>

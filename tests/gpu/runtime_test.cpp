@@ -192,7 +192,7 @@ class FailingDriver : public gpu::Driver {
     require(bytes <= 4096, "out of GPU memory");
     return {};
   }
-  gpu::Handle create_pipeline(std::string_view, std::string_view) override { lose(); }
+  gpu::Handle create_pipeline(std::string_view, std::string_view, gpu::Trust) override { lose(); }
   gpu::Handle create_bind_group(void*, std::span<const gpu::BufferRange>) override { lose(); }
   void write(void*, int64_t, std::span<const std::byte>) override { lose(); }
   std::uint64_t submit(std::span<const gpu::Command>) override { lose(); }

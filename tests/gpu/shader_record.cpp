@@ -12,14 +12,15 @@ namespace flashmoon::gpu::crate {
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" decltype(flashmoon_wgpu_create_pipeline) __real_flashmoon_wgpu_create_pipeline;
 
-extern "C" void* __wrap_flashmoon_wgpu_create_pipeline(Reporter reporter, void* gpu, Text text) {
+extern "C" void* __wrap_flashmoon_wgpu_create_pipeline(Reporter reporter, void* gpu, Text text,
+                                                       bool is_trusted) {
   const std::string_view wgsl(text.data, text.size);
   if (wgsl.find("struct Params {") != std::string_view::npos) {
     const std::filesystem::path folder = SHADER_FOLDER;
     std::filesystem::create_directories(folder);
     std::ofstream(folder / (std::to_string(std::hash<std::string_view>()(wgsl)) + ".wgsl")) << wgsl;
   }
-  return __real_flashmoon_wgpu_create_pipeline(reporter, gpu, text);
+  return __real_flashmoon_wgpu_create_pipeline(reporter, gpu, text, is_trusted);
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 

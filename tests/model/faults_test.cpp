@@ -3,6 +3,7 @@
 
 #include "golden.h"
 #include "gpu/state.h"
+#include "support/forwarding_driver.h"
 
 namespace flashmoon::test {
 namespace {
@@ -24,50 +25,31 @@ class Saboteur {
   bool disarm() { return std::exchange(countdown_, -1) >= 0; }
 
  private:
-  class Driver : public gpu::Driver {
+  class Driver : public ForwardingDriver {
    public:
-    explicit Driver(Saboteur& saboteur) : saboteur_(saboteur) {}
+    explicit Driver(Saboteur& saboteur) : ForwardingDriver(*saboteur.real_), saboteur_(saboteur) {}
 
     gpu::AdapterInfo info() const override {
       gpu::AdapterInfo info = saboteur_.real_->info();
       info.kind = gpu::AdapterKind::discrete;  // Steps are then queued ahead.
       return info;
     }
-    gpu::Limits limits() const override { return saboteur_.real_->limits(); }
-    double nanoseconds_per_tick() const override { return 1; }
-
+    /// Emulated ones would take minutes.
+    std::optional<gpu::MatrixUnits> matrix_units() const override { return std::nullopt; }
     gpu::Handle create_buffer(int64_t bytes, gpu::BufferUse use) override {
       if (saboteur_.strikes(Fault::no_memory)) throw OutOfMemory("out of GPU memory");
-      return real().create_buffer(bytes, use);
+      return next().create_buffer(bytes, use);
     }
-    gpu::Handle create_pipeline(std::string_view wgsl, std::string_view label) override {
-      gpu::Driver& driver = real();
+    gpu::Handle create_pipeline(std::string_view wgsl, std::string_view label,
+                                gpu::Trust trust) override {
+      gpu::Driver& driver = next();
       gpu::Handle& pipeline = saboteur_.pipelines_[std::string(wgsl)];
-      if (!pipeline) pipeline = driver.create_pipeline(wgsl, label);
+      if (!pipeline) pipeline = driver.create_pipeline(wgsl, label, trust);
       return pipeline;
     }
-    gpu::Handle create_bind_group(void* pipeline,
-                                  std::span<const gpu::BufferRange> ranges) override {
-      return real().create_bind_group(pipeline, ranges);
-    }
-    void write(void* buffer, int64_t offset, std::span<const std::byte> bytes) override {
-      real().write(buffer, offset, bytes);
-    }
-    std::uint64_t submit(std::span<const gpu::Command> commands) override {
-      return real().submit(commands);
-    }
-    void submit_timed(std::span<const gpu::Command> commands, void* ticks) override {
-      real().submit_timed(commands, ticks);
-    }
-    void read(std::uint64_t submission, void* buffer, int64_t offset,
-              std::span<std::byte> bytes) override {
-      real().read(submission, buffer, offset, bytes);
-    }
-    void wait_idle() override { real().wait_idle(); }
-    void destroy() override { real(); }
 
    private:
-    gpu::Driver& real() {
+    gpu::Driver& next() override {
       EXPECT_FALSE(is_lost_) << "a lost device was used";
       is_lost_ = saboteur_.strikes(Fault::loss);
       if (is_lost_) throw DeviceLost("the GPU was reset");

@@ -5,6 +5,7 @@
 #include "llm/context.h"
 #include "llm/loading.h"
 #include "llm/model_state.h"
+#include "llm/perplexity.h"
 #include "llm/reply_text.h"
 
 namespace flashmoon::test {
@@ -149,6 +150,20 @@ TEST(GeneratingOnGpu, PassesTheGate) {
   // The devices sum in different orders, so none at all would mean that one was compared with
   // itself.
   EXPECT_GT(gate.error, 0);
+}
+
+TEST(GeneratingOnGpu, FastMovesThePerplexityByUnderThreeThousandths) {
+  REQUIRE_MATRIX_UNITS();
+  const Model model(folder_files(golden("qwen3")), {*device_with_matrix_units()});
+  const std::vector<Token> text = model.tokenizer().encode("Thirty tokens or so, of a text.");
+  const auto perplexity_at = [&](Precision precision) {
+    return llm::perplexity(llm::Access::state(model).network, text, {.precision = precision})
+        .get()
+        .value;
+  };
+  const double ratio = perplexity_at(Precision::fast) / perplexity_at(Precision::exact);
+  EXPECT_NE(ratio, 1);
+  EXPECT_NEAR(ratio, 1, 3e-3);
 }
 
 TEST(GeneratingOnGpu, ADecodeStepCreatesNothing) {

@@ -1,6 +1,7 @@
 """flashmoon.attention on NumPy's arrays, against the definition written in NumPy."""
 
 import inspect
+import os
 import re
 from pathlib import Path
 
@@ -190,3 +191,16 @@ def test_bad_parts():
         flashmoon.merge_attention([(out, lse), (out, lse[:1])])
     with pytest.raises(TypeError, match="each part must be"):
         flashmoon.merge_attention([out, out])
+
+
+def test_precision(gpu):
+    x = np.random.default_rng(0).standard_normal((1, 1, 20, 8), np.float32)
+    exact = flashmoon.attention(x, x, x, device=gpu, precision="exact")
+    assert np.array_equal(flashmoon.attention(x, x, x, device=gpu), exact)
+    error = np.abs(flashmoon.attention(x, x, x, device=gpu, precision="fast") - exact).max()
+    assert error < 1e-2
+    assert error > 0 or "CI" not in os.environ, "CI's adapter has matrix units"
+    with pytest.raises(ValueError, match="precision is 'half', but must be auto, exact or fast"):
+        flashmoon.attention(x, x, x, precision="half")
+    with pytest.raises(TypeError, match="precision is 16, but must be a string"):
+        flashmoon.attention(x, x, x, precision=16)

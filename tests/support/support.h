@@ -54,6 +54,19 @@ std::string error_of(const Action& action) {
   if (::flashmoon::gpu::adapters().empty() && std::getenv("CI") == nullptr) \
   GTEST_SKIP() << "no WebGPU adapter"
 
+/// A device that has matrix units, or null. It is never closed, since a driver may be gone by the
+/// time that static objects are destroyed. Units that fail their check fail the test.
+inline const gpu::Device* device_with_matrix_units() {
+  const auto warn = [](std::string_view warning) { ADD_FAILURE() << warning; };
+  static const auto* const device =
+      gpu::adapters().empty() ? nullptr : new gpu::Device(gpu::Device::open({.on_warning = warn}));
+  return device != nullptr && device->limits().matrix_units ? device : nullptr;
+}
+
+#define REQUIRE_MATRIX_UNITS()                                  \
+  if (::flashmoon::test::device_with_matrix_units() == nullptr) \
+  GTEST_SKIP() << "no adapter has matrix units in this build"
+
 class TemporaryFolder {
  public:
   TemporaryFolder() { std::filesystem::create_directories(path_); }

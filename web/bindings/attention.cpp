@@ -23,12 +23,13 @@ std::optional<int64_t> window_of(const Argument& given) {
 template <class Tensors>
 auto read_options(const Argument& given, Tensors& tensors, auto... others) {
   given.allow_only({"causal", "scale", "softcap", "windowLeft", "windowRight", "mask", "kvLengths",
-                    "sinks", "blockRows", "blockCols", others...});
+                    "sinks", "blockRows", "blockCols", "precision", others...});
   BasicAttentionOptions<typename Tensors::Input, typename Tensors::Output> options{
       .scale = given["scale"].optional<double>(),
       .softcap = given["softcap"].optional<double>(),
       .window_left = window_of(given["windowLeft"]),
-      .window_right = window_of(given["windowRight"])};
+      .window_right = window_of(given["windowRight"]),
+      .precision = precision_of(given["precision"])};
   given["causal"].read_into(options.causal);
   given["blockRows"].read_into(options.block_rows);
   given["blockCols"].read_into(options.block_cols);
@@ -56,7 +57,8 @@ FLASHMOON_EXPORT(attention) {
   const TensorView q = tensors.input(request["q"]);
   const ArrayTensor k(request["k"]);
   const ArrayTensor v(request["v"]);
-  AttentionOptions options = read_options(given, tensors, "returnLse", "device", "threads", "out");
+  AttentionOptions options =
+      read_options(given, tensors, "returnLse", "device", "threads", "out", "onWarning");
   const Shape shape = attn::output_shape(q, k.view, v.view);
   const Argument out = given["out"] ? given["out"] : new_tensor(q.dtype, shape, request["q"].value);
   const Argument lse = wants_lse(given) ? new_tensor(DType::f32, row_shape(shape)) : Argument();
@@ -83,7 +85,8 @@ FLASHMOON_EXPORT(reference_attention) {
   const TensorView q = tensors.input(request["q"]);
   const TensorView k = tensors.input(request["k"]);
   const TensorView v = tensors.input(request["v"]);
-  AttentionOptions options = read_options(given, tensors, "returnLse", "device", "threads");
+  AttentionOptions options =
+      read_options(given, tensors, "returnLse", "device", "threads", "onWarning");
   const Shape shape = attn::output_shape(q, k, v);
   const Argument out = new_tensor(DType::f64, shape);
   const Argument lse = wants_lse(given) ? new_tensor(DType::f64, row_shape(shape)) : Argument();
@@ -108,6 +111,11 @@ FLASHMOON_EXPORT(merge_attention) {
   copy(tensors.output(out), flashmoon::merge_attention(parts, tensors.output(lse)));
   tensors.write_back();
   co_return result_of(out, lse);
+}
+
+FLASHMOON_EXPORT(check_matrix_units) {
+  co_await attn::check_matrix_units(*kept<gpu::Device>(request["device"]));
+  co_return Value();
 }
 
 FLASHMOON_EXPORT(prepare_attention) {

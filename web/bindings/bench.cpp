@@ -54,7 +54,8 @@ FLASHMOON_EXPORT(bench_attention) {
                                  .threads = co_await start_threads_for(request),
                                  .naive = request["naive"].optional<bool>().value_or(true) &&
                                           dtype == DType::f32 && !request["shape"] &&
-                                          request["sweep"].optional<std::string>() != "tile"};
+                                          request["sweep"].optional<std::string>() != "tile",
+                                 .precision = precision_of(request["precision"])};
   for (const bench::Scenario& scenario : scenarios_of(request, settings.target)) {
     const bench::AttentionResult result = co_await bench::measure_attention(scenario, settings);
     request["host"].value.call("row", row_of(scenario, result));
@@ -66,7 +67,7 @@ FLASHMOON_EXPORT(bench_kernels) {
   const int threads = co_await start_threads_for(request);
   const auto backend = bench::backend_for(device_of(request["device"]), threads);
   const std::string only = request["only"].optional<std::string>().value_or("");
-  std::vector<bench::KernelCase> kernels = bench::kernel_suite();
+  std::vector<bench::KernelCase> kernels = bench::kernel_suite(precision_of(request["precision"]));
   std::erase_if(kernels, [&](const auto& each) { return each.name.find(only) == only.npos; });
   require(!kernels.empty(), "no kernel's name contains '", only, "'");
 
@@ -89,6 +90,7 @@ FLASHMOON_EXPORT(bench_model) {
   bench::ModelSettings settings{device_of(request["device"]), co_await start_threads_for(request)};
   request["randomWeights"].read_into(settings.random_weights);
   settings.weights = quantization_of(request["weights"]);
+  settings.sequence.precision = precision_of(request["precision"]);
   request["prefill"].read_into(settings.prefill_tokens);
   request["decode"].read_into(settings.decode_tokens);
   request["repeats"].read_into(settings.repeats);

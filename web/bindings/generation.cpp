@@ -10,8 +10,8 @@ namespace {
 using js::Value;
 
 SequenceOptions read_sequence_options(const Argument& given) {
-  given.allow_only({"kv", "context"});
-  SequenceOptions options;
+  given.allow_only({"kv", "context", "precision"});
+  SequenceOptions options{.precision = precision_of(given["precision"])};
   if (given["kv"]) options.kv = dtype_named(given["kv"]);
   given["context"].read_into(options.context);
   return options;

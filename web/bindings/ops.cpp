@@ -1,6 +1,7 @@
 // The exports behind web/src/kernels.ts.
 #include "exports.h"
 #include "gpu/js_driver.h"
+#include "ops/gpu/kernels.h"
 #include "sampling.h"
 #include "tensors.h"
 #include "threads.h"
@@ -23,14 +24,16 @@ class OpReader {
                         maybe_in(op["length"])};
     }
     if (name == "linear") {
-      op.allow_only({"op", "out", "x", "weight", "bias", "norm", "gate", "accumulate"});
+      op.allow_only(
+          {"op", "out", "x", "weight", "bias", "norm", "gate", "accumulate", "precision"});
       return ops::Linear{out(op["out"]),
                          in(op["x"]),
                          weight(op["weight"]),
                          maybe_in(op["bias"]),
                          maybe_norm(op["norm"]),
                          op["gate"] ? weight(op["gate"]) : ops::Weight(),
-                         op["accumulate"].optional<bool>().value_or(false)};
+                         op["accumulate"].optional<bool>().value_or(false),
+                         precision_of(op["precision"])};
     }
     if (name == "rmsNorm") {
       op.allow_only({"op", "out", "x", "norm", "residual"});
@@ -115,6 +118,11 @@ FLASHMOON_EXPORT(run_reference_op) {
   HostTensors tensors;
   ops::run_reference(OpReader(tensors).read(request["op"]));
   tensors.write_back();
+  co_return Value();
+}
+
+FLASHMOON_EXPORT(check_matrix_units) {
+  co_await ops::check_matrix_units(*kept<gpu::Device>(request["device"]));
   co_return Value();
 }
 

@@ -4,11 +4,16 @@
 #include <memory>
 
 #include "argument.h"
+#include "core/precision.h"
 #include "flashmoon/gpu.h"
 
 namespace flashmoon::web {
 
 DType dtype_named(const Argument& name);
+
+inline Precision precision_of(const Argument& name) {
+  return precision_named(name.optional<std::string>().value_or("auto"));
+}
 
 /// A tensor of zeros. Its 16-bit floats are a Float16Array if those of `like` are.
 Argument new_tensor(DType dtype, const Shape& shape, const js::Value& like = {});

@@ -5,6 +5,7 @@
 #include "attention/slices.h"
 #include "attention_wgsl.h"
 #include "core/message.h"
+#include "gpu/waiting.h"
 
 namespace flashmoon {
 namespace attn {
@@ -55,6 +56,23 @@ void append_merge(gpu::Plan& plan, const ResidentCall& call, const gpu::TensorVi
       .append_to(plan, call.batch * call.heads * call.queries * ceil_div(quads, lanes));
 }
 
+/// The keys grow, so that the outputs must be rescaled, and V is beyond f16's range.
+Async<Tensor> attention_trial(const gpu::Device& device, std::optional<gpu::MatrixUnits> units) {
+  const auto tensor = [&](DType dtype, int64_t heads, int64_t rows, double (*size)(int64_t)) {
+    return device.upload(gpu::trial_tensor(dtype, {1, heads, rows, 24}, size));
+  };
+  const ResidentCall call = validate<gpu::TensorView, gpu::TensorView>(
+      device.alloc(DType::f32, {1, 2, 40, 24}),
+      tensor(DType::f16, 2, 40, [](int64_t) { return 1.0; }),
+      tensor(DType::f16, 1, 100, [](int64_t key) { return key < 70 ? 2.0 : 20.0; }),
+      tensor(DType::bf16, 1, 100, [](int64_t) { return 1e6; }), {.causal = true});
+  gpu::Plan plan{device};
+  append_tiled(plan, call,
+               choose_tiling(call, device.limits(), device.info().kind, {.splits = 1}, units));
+  plan.submit();
+  co_return co_await gpu::download(device, call.out);
+}
+
 }  // namespace
 
 void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tiling) {
@@ -65,8 +83,9 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
     partials = plan.scratch({call.batch * call.kv_heads, call.packed_rows(), tiling.splits,
                              round_up(call.value_depth, 4) + 4});
   }
-  gpu::Launch launch(plan.device, tiling.decode ? "attention decode" : "attention prefill",
-                     tiling.tile.teams);
+  const char* prefill = tiling.matrix ? "attention matrix prefill" : "attention prefill";
+  gpu::Launch launch(plan.device, tiling.decode ? "attention decode" : prefill, tiling.tile.teams);
+  const Grain grain = tiling.matrix ? Grain::fetches : Grain::quads;
   add_softmax(launch, call, !partials);
   const double softcap = call.softcap.value_or(1);
   launch.constant("DEPTH_QUADS", ceil_div(call.depth, 4))
@@ -82,14 +101,18 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .uniform_float("scale", call.scale_factor())
       .uniform_float("softcap", softcap)
       .uniform_float("four_over_softcap", std::min<double>(4 / softcap, FLT_MAX))
-      .reads("q", call.q)
-      .reads("k", call.k)
-      .reads("v", call.v)
+      .reads("q", call.q, grain)
+      .reads("k", call.k, grain)
+      .reads("v", call.v, grain)
       .reads("mask", call.mask, Grain::elements)
       .reads("kv_lengths", call.kv_lengths, Grain::elements)
       .writes("partials", partials)
       .include(wgsl::task);
-  (tiling.decode ? add_decode : add_prefill)(launch, call, tiling);
+  if (tiling.matrix) {
+    tiling.matrix->add_to(launch, call);
+  } else {
+    (tiling.decode ? add_decode : add_prefill)(launch, call, tiling);
+  }
   // Each slice of V computes the scores again.
   const double repeats = static_cast<double>(call.depth * tiling.slices(call) + call.value_depth) /
                          static_cast<double>(call.depth + call.value_depth);
@@ -103,8 +126,21 @@ void append_attention(gpu::Plan& plan, const ResidentCall& call, const Tuning& t
     for (const ResidentCall& half : halves_of(call)) append_attention(plan, half, tuning);
     return;
   }
-  append_tiled(plan, call,
-               choose_tiling(call, plan.device.limits(), plan.device.info().kind, tuning));
+  const gpu::Device& device = plan.device;
+  const auto units =
+      could_use_matrix_units(device, call, tuning)
+          ? gpu::checked_matrix_units(device, gpu::MatrixKernel::attention, attention_trial)
+          : std::nullopt;
+  append_tiled(plan, call, choose_tiling(call, device.limits(), device.info().kind, tuning, units));
+}
+
+bool could_use_matrix_units(const gpu::Device& device, const Problem& problem,
+                            const Tuning& tuning) {
+  return gpu::wants_matrix_units(device, problem.precision) && !uses_decode_kernel(problem, tuning);
+}
+
+Async<> check_matrix_units(const gpu::Device& device) {
+  return gpu::check_matrix_kernel(device, gpu::MatrixKernel::attention, attention_trial);
 }
 
 ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView& out,

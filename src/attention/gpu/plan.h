@@ -17,6 +17,12 @@ ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView&
 /// Divides a call whose tensors exceed the device's binding limit by batch and by head.
 void append_attention(gpu::Plan& plan, const ResidentCall& call, const Tuning& tuning = {});
 
+bool could_use_matrix_units(const gpu::Device& device, const Problem& problem,
+                            const Tuning& tuning = {});
+
+/// Checks attention on the device's matrix units, as its first use otherwise does by blocking.
+Async<> check_matrix_units(const gpu::Device& device);
+
 /// For a call that fits the binding limit.
 void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tiling);
 

@@ -75,11 +75,10 @@ Async<> run_on_gpu(const gpu::Device& device, const HostCall& whole, const Tunin
   if (call.sinks) resident.sinks = upload(device, *call.sinks);
   if (call.lse) resident.lse = device.alloc(DType::f32, call.lse->shape);
 
+  if (could_use_matrix_units(device, call, tuning)) co_await check_matrix_units(device);
   gpu::Plan plan{device};
   append_attention(plan, resident, tuning);
-  gpu::Pass pass;
-  pass.dispatch(plan.dispatches);
-  device.submit(pass);
+  plan.submit();
   co_await download(device, call.out, resident.out);
   if (call.lse && resident.lse) co_await download(device, *call.lse, *resident.lse);
 }

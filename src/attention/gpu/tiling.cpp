@@ -100,14 +100,24 @@ int64_t Tiling::workgroup_bytes(const Problem& problem) const {
          tile.teams.scratch_bytes();
 }
 
+bool uses_decode_kernel(const Problem& problem, const Tuning& tuning) {
+  return quads_of(std::max(problem.depth, problem.value_depth)) <= kMaxDecodeQuads &&
+         (tuning.kernel == Tuning::Kernel::automatic ? problem.packed_rows() <= kMaxDecodeRows
+                                                     : tuning.kernel == Tuning::Kernel::decode);
+}
+
 Tiling choose_tiling(const Problem& problem, const gpu::Limits& limits, gpu::AdapterKind kind,
-                     const Tuning& tuning) {
+                     const Tuning& tuning, const std::optional<gpu::MatrixUnits>& units) {
   const int64_t fill = gpu::threads_to_fill(kind);
-  const bool decode =
-      quads_of(std::max(problem.depth, problem.value_depth)) <= kMaxDecodeQuads &&
-      (tuning.kernel == Tuning::Kernel::automatic ? problem.packed_rows() <= kMaxDecodeRows
-                                                  : tuning.kernel == Tuning::Kernel::decode);
-  Tiling tiling = decode ? decode_tiling(problem, limits) : prefill_tiling(problem, limits, fill);
+  Tiling tiling;
+  if (uses_decode_kernel(problem, tuning)) {
+    tiling = decode_tiling(problem, limits);
+  } else if (const auto matrix =
+                 units ? choose_matrix_tile(problem, *units, limits, fill) : std::nullopt) {
+    tiling = {.tile = {.teams = {matrix->threads()}}, .matrix = matrix};
+  } else {
+    tiling = prefill_tiling(problem, limits, fill);
+  }
   tiling.splits = tuning.splits > 0 ? tuning.splits : choose_splits(problem, tiling, limits, fill);
   return tiling;
 }

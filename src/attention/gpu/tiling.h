@@ -1,6 +1,7 @@
 // Chooses a GPU kernel, its tile and the number of key splits, from the shape and the device.
 #pragma once
 
+#include "attention/gpu/matrix_tile.h"
 #include "attention/gpu/product.h"
 #include "attention/problem.h"
 
@@ -8,17 +9,24 @@ namespace flashmoon::attn {
 
 struct Tiling {
   bool decode = false;
-  /// The decode kernel uses only its teams.
+  /// The decode and matrix kernels use only its teams.
   ProductTile tile{};
+  std::optional<MatrixTile> matrix{};
   int64_t decode_rows = 1;
   int64_t splits = 1;
 
-  int64_t tile_rows() const { return decode ? decode_rows : tile.rows(); }
-  int64_t tile_keys() const { return decode ? 4 * tile.teams.count() : tile.columns(); }
+  int64_t tile_rows() const {
+    if (matrix) return matrix->rows();
+    return decode ? decode_rows : tile.rows();
+  }
+  int64_t tile_keys() const {
+    if (matrix) return matrix->keys();
+    return decode ? 4 * tile.teams.count() : tile.columns();
+  }
 
-  /// A prefill tile has as many of V's columns as it has keys; a wider V takes several.
+  /// A plain prefill tile has as many of V's columns as it has keys; a wider V takes several.
   int64_t slices(const Problem& problem) const {
-    return decode ? 1 : ceil_div(problem.value_depth, tile_keys());
+    return decode || matrix ? 1 : ceil_div(problem.value_depth, tile_keys());
   }
 
   int64_t workgroups(const Problem& problem) const {
@@ -29,7 +37,10 @@ struct Tiling {
   int64_t workgroup_bytes(const Problem& problem) const;
 };
 
+bool uses_decode_kernel(const Problem& problem, const Tuning& tuning = {});
+
+/// With `units`, many rows go to the matrix kernel if it can take them.
 Tiling choose_tiling(const Problem& problem, const gpu::Limits& limits, gpu::AdapterKind kind,
-                     const Tuning& tuning = {});
+                     const Tuning& tuning = {}, const std::optional<gpu::MatrixUnits>& units = {});
 
 }  // namespace flashmoon::attn

@@ -20,11 +20,16 @@ fn NAME_scales(row: u32, column: u32) -> vec4f {
   return f16_widen(select(eight.xy, eight.zw, row % 8u >= 4u));
 }
 
+// The quad at the bottom of a word.
+fn NAME_integers(word: u32) -> vec4f {
+  let on_top = vec4u(word) << (32u - BITS - vec4u(0u, 16u, BITS, 16u + BITS));
+  return vec4f(bitcast<vec4i>(on_top) >> vec4u(32u - BITS));
+}
+
 fn NAME_quad(row: u32, quad: u32) -> vec4f {
   let word = NAME_data[NAME_words(row, 4u * quad)][row % 4u];
   let place = 4u * quad % NAME_PER_WORD / 2u * BITS;
-  let on_top = vec4u(word >> place) << (32u - BITS - vec4u(0u, 16u, BITS, 16u + BITS));
-  return vec4f(bitcast<vec4i>(on_top) >> vec4u(32u - BITS)) * NAME_scales(row, 4u * quad)[row % 4u];
+  return NAME_integers(word >> place) * NAME_scales(row, 4u * quad)[row % 4u];
 }
 
 // What NAME_pairs adds to each value.

@@ -1,16 +1,9 @@
 // Linear for many tokens: one tiled product (see product.wgsl), with tokens as its rows and the
 // weight's rows as its columns. With a gate, a thread's first block of columns comes from the
 // weight and its second from the same rows of the gate, so it has both halves of each output.
-//
-// The summed axis may be in splits of DEPTH_QUADS, each a product of its own in a plane of out.
+// A split of the summed axis is DEPTH_QUADS long.
 
 const TILE_OUTPUTS = select(TILE_COLUMNS, TILE_COLUMNS / 2u, gate_PRESENT);
-
-struct Task {
-  split: u32,
-  first_token: u32,
-  first_output: u32,
-}
 
 fn row_side_quad(task: Task, row: u32, quad: u32) -> vec4f {
   let t = min(task.first_token + row, params.tokens - 1u);
@@ -29,20 +22,13 @@ fn finish(split: u32, first_token: u32, quad: u32, products: mat4x4f, gates: mat
   let bias = bias_quad(bias_row(0u, 0u, 0u), quad);
   for (var i = 0u; i < 4u; i++) {
     if first_token + i < params.tokens {
-      let out = out_row(0u, split, first_token + i);
-      var y = products[i] + bias;
-      if gate_PRESENT { y *= silu(gates[i]); }
-      if ACCUMULATE { y += out_quad(out, quad); }
-      out_set_quad(out, quad, y);
+      write_output(split, first_token + i, quad, products[i] + bias, gates[i]);
     }
   }
 }
 
 fn run(workgroup: u32, subgroup_width: u32) {
-  // Neighbouring workgroups share the weight, which is the larger side.
-  let token_tiles = (params.tokens + TILE_ROWS - 1u) / TILE_ROWS;
-  let task = Task(workgroup / token_tiles % params.splits, workgroup % token_tiles * TILE_ROWS,
-                  workgroup / token_tiles / params.splits * TILE_OUTPUTS);
+  let task = task_of(workgroup);
   var tile = Tile();
   multiply_rows(&tile, task, 0u, 1.0);
   for (var r = 0u; r < ROW_BLOCKS; r++) {

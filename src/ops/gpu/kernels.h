@@ -14,6 +14,9 @@ void append_kernels(gpu::Plan& plan, const SiluMultiply& op);
 void append_kernels(gpu::Plan& plan, const Add& op);
 void append_kernels(gpu::Plan& plan, const Sample& op);
 
+/// Checks GEMM on the device's matrix units, as its first use otherwise does by blocking.
+Async<> check_matrix_units(const gpu::Device& device);
+
 /// Validates the op first.
 void append_op(gpu::Plan& plan, const Op& op);
 

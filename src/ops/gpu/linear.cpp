@@ -1,9 +1,10 @@
 // Chooses between GEMV and GEMM, and their tiles, from the shape and the device.
+#include "ops/gpu/linear.h"
+
 #include <algorithm>
 
 #include "attention/gpu/product.h"
 #include "core/quantized.h"
-#include "ops/gpu/kernels.h"
 #include "ops_wgsl.h"
 
 namespace flashmoon::ops {
@@ -16,37 +17,11 @@ constexpr int64_t kMaxGemvTokens = 6;
 constexpr int64_t kMinSplitInputs = 128;
 constexpr int64_t kMaxSplits = 8;
 
-/// Rows of the weight that fit one binding, and the outputs that they give.
-struct Piece {
-  gpu::TensorView x{}, weight{}, out{};
-  std::optional<gpu::TensorView> gate{}, bias{};
-  /// For GEMV: more rows, after the weight's.
-  std::optional<gpu::TensorView> tail{};
-  bool accumulate = false;
-
-  int64_t tokens() const { return x.shape[0]; }
-  int64_t inputs() const { return x.shape[1]; }
-  int64_t outputs() const { return out.shape[1]; }
-  int64_t weight_rows() const { return gate ? 2 * outputs() : outputs(); }
-  double flops() const { return 2 * static_cast<double>(x.elements() * weight_rows()); }
-
-  int64_t workgroups(const attn::ProductTile& tile) const {
-    return ceil_div(tokens(), tile.rows()) * ceil_div(weight_rows(), tile.columns());
-  }
-};
-
-void add_output(gpu::Launch& launch, const Piece& piece, Grain grain) {
+void add_output(gpu::Launch& launch, const LinearPiece& piece, Grain grain) {
   launch.flag("ACCUMULATE", piece.accumulate)
       .uniform("tokens", piece.tokens())
       .reads("bias", piece.bias, grain)
       .writes("out", piece.out, grain);
-}
-
-void add_inputs(gpu::Launch& launch, const Piece& piece, Grain grain) {
-  launch.reads("x", piece.x, grain)
-      .reads("weight", piece.weight, grain)
-      .reads("gate", piece.gate, grain)
-      .include(wgsl::maths);
 }
 
 /// The names are those of gemv.wgsl.
@@ -60,7 +35,7 @@ struct GemvShape {
 
 /// 32 lanes to a team, or more when that would leave the GPU partly idle. A band's four teams make
 /// up a workgroup, which may then be larger.
-GemvShape choose_gemv(const gpu::Device& device, const Piece& piece, int64_t octets) {
+GemvShape choose_gemv(const gpu::Device& device, const LinearPiece& piece, int64_t octets) {
   constexpr int64_t kThreads = 128;
   const bool quantized = is_quantized(piece.weight.dtype);
   GemvShape shape{quantized ? 4 : 1, quantized || piece.gate ? 1 : 2};
@@ -75,14 +50,14 @@ GemvShape choose_gemv(const gpu::Device& device, const Piece& piece, int64_t oct
   return shape;
 }
 
-void append_gemv(gpu::Plan& plan, const Linear& op, const Piece& piece) {
+void append_gemv(gpu::Plan& plan, const Linear& op, const LinearPiece& piece) {
   constexpr int64_t kMaxRounds = 4;
   const int64_t octets = ceil_div(piece.inputs(), 8);
   const GemvShape shape = choose_gemv(plan.device, piece, octets);
   const int64_t loads = ceil_div(octets, shape.teams.lanes);
   const auto epsilon = static_cast<float>(op.norm ? op.norm->epsilon : 0);
   gpu::Launch launch(plan.device, "gemv", shape.teams);
-  add_inputs(launch, piece, Grain::octets);
+  add_linear_inputs(launch, piece, Grain::octets);
   add_output(launch, piece, Grain::elements);
   // Decoding repeats a few shapes without end.
   if (piece.tokens() == 1) launch.fix_params();
@@ -101,7 +76,7 @@ void append_gemv(gpu::Plan& plan, const Linear& op, const Piece& piece) {
 }
 
 /// The largest tile that fills the GPU. Each has two blocks of columns, for the gate's sake.
-attn::ProductTile choose_tile(const gpu::Device& device, const Piece& piece, int64_t splits) {
+attn::ProductTile choose_tile(const gpu::Device& device, const LinearPiece& piece, int64_t splits) {
   struct Choice {
     gpu::Teams teams;
     int64_t row_blocks;
@@ -116,25 +91,15 @@ attn::ProductTile choose_tile(const gpu::Device& device, const Piece& piece, int
                                                  {{64, 8, 2}, 1, 0}}) {
     tile = {teams, row_blocks, 2};
     tile.fit_steps(device.limits());
-    const auto threads = static_cast<double>(piece.workgroups(tile) * splits * teams.threads);
+    const auto threads =
+        static_cast<double>(piece.workgroups(tile.rows(), tile.columns()) * splits * teams.threads);
     const bool is_used = tile.rows() < 2 * piece.tokens();
     if (tile.fits(device.limits()) && is_used && threads >= fills * fill) break;
   }
   return tile;
 }
 
-/// A gate needs whole sums, and a norm has taken the scratch memory.
-int64_t most_splits(const Linear& op, const Piece& piece) {
-  if (op.norm || piece.gate) return 1;
-  int64_t splits = kMaxSplits;
-  while (splits > 1 &&
-         (piece.inputs() % (16 * splits) != 0 || piece.inputs() < kMinSplitInputs * splits)) {
-    splits /= 2;
-  }
-  return splits;
-}
-
-void append_sum(gpu::Plan& plan, const Piece& piece, const gpu::TensorView& partials) {
+void append_sum(gpu::Plan& plan, const LinearPiece& piece, const gpu::TensorView& partials) {
   constexpr int64_t kThreads = 128;
   gpu::Launch launch(plan.device, "gemm sum", {kThreads});
   add_output(launch, piece, Grain::quads);
@@ -145,48 +110,70 @@ void append_sum(gpu::Plan& plan, const Piece& piece, const gpu::TensorView& part
 }
 
 /// Where the outputs are too few to fill the GPU, workgroups also divide the summed axis.
-void append_gemm(gpu::Plan& plan, const Linear& op, const Piece& piece) {
-  const int64_t most = most_splits(op, piece);
+void append_gemm(gpu::Plan& plan, const Linear& op, const LinearPiece& piece) {
+  // A gate needs whole sums, and a norm has cost a dispatch already.
+  const int64_t most = op.norm || piece.gate ? 1 : most_splits(piece.inputs(), 16);
   const attn::ProductTile tile = choose_tile(plan.device, piece, most);
-  const int64_t workgroups = piece.workgroups(tile);
+  const int64_t workgroups = piece.workgroups(tile.rows(), tile.columns());
   const int64_t fill = gpu::threads_to_fill(plan.device.info().kind);
   const int64_t splits =
       std::min(ceil_power_of_two(ceil_div(fill, workgroups * tile.teams.threads)), most);
 
-  Piece target = piece;
-  if (splits > 1) {
-    target = {.x = piece.x, .out = plan.scratch({splits, piece.tokens(), piece.outputs()})};
-  }
   gpu::Launch launch(plan.device, "gemm", tile.teams);
-  add_inputs(launch, piece, Grain::quads);
-  add_output(launch, target, Grain::quads);
+  add_linear_inputs(launch, piece, Grain::quads);
   tile.add_to(launch);
   launch.constant("DEPTH_QUADS", ceil_div(piece.inputs() / splits, 4))
       .constant("OUTPUT_BLOCKS", piece.gate ? 1 : 2)
-      .uniform("splits", splits)
-      .include(wgsl::gemm)
-      .append_to(plan, workgroups * splits, piece.flops());
-  if (splits > 1) append_sum(plan, piece, target.out);
+      .include(wgsl::gemm);
+  append_product(plan, launch, piece, workgroups, splits);
 }
 
 /// A dispatch of its own would take a small part, such as V in q8 after Q and K in q4, as long as
 /// the rest.
-bool can_have_tail(const Piece& piece, const gpu::TensorView& tail) {
+bool can_have_tail(const LinearPiece& piece, const gpu::TensorView& tail) {
   return !piece.tail && !piece.gate && is_quantized(piece.weight.dtype) &&
          is_quantized(tail.dtype) && piece.outputs() % kBandRows == 0;
 }
 
 }  // namespace
 
-void append_kernels(gpu::Plan& plan, const Linear& op) {
-  const bool few = op.x.shape[0] <= kMaxGemvTokens;
-  gpu::TensorView x = resident(op.x);
-  if (op.norm && !few) {
-    // Fused, the norm would be computed again for every tile of outputs.
-    x = plan.scratch(x.shape);
-    append_kernels(plan, RmsNorm{x, op.x, *op.norm});
+void add_linear_inputs(gpu::Launch& launch, const LinearPiece& piece, Grain grain) {
+  launch.reads("x", piece.x, grain)
+      .reads("weight", piece.weight, grain)
+      .reads("gate", piece.gate, grain)
+      .include(wgsl::maths);
+}
+
+int64_t most_splits(int64_t inputs, int64_t step) {
+  int64_t splits = kMaxSplits;
+  while (splits > 1 && (inputs % (step * splits) != 0 || inputs < kMinSplitInputs * splits)) {
+    splits /= 2;
   }
-  std::vector<Piece> pieces;
+  return splits;
+}
+
+void append_product(gpu::Plan& plan, gpu::Launch& launch, const LinearPiece& piece,
+                    int64_t workgroups, int64_t splits) {
+  LinearPiece target = piece;
+  if (splits > 1) {
+    target = {.x = piece.x, .out = plan.scratch({splits, piece.tokens(), piece.outputs()})};
+  }
+  add_output(launch, target, Grain::quads);
+  launch.uniform("splits", splits)
+      .include(wgsl::product_task)
+      .append_to(plan, workgroups * splits, piece.flops());
+  if (splits > 1) append_sum(plan, piece, target.out);
+}
+
+void append_kernels(gpu::Plan& plan, const Linear& op) {
+  const bool is_fast = op.precision == Precision::fast && op.x.shape[0] > kMaxGemvTokens;
+  append_linear(plan, op, is_fast ? matrix_units_for_gemm(plan.device) : std::nullopt);
+}
+
+void append_linear(gpu::Plan& plan, const Linear& op,
+                   const std::optional<gpu::MatrixUnits>& units) {
+  const bool few = op.x.shape[0] <= kMaxGemvTokens;
+  std::vector<LinearPiece> pieces;
   for_each_piece(plan.device, op.weight, op.gate, [&](std::size_t part, Range rows, int64_t first) {
     const int64_t end = first + rows.size();
     const gpu::TensorView weight = resident(op.weight[part]).slice(0, rows.begin, rows.end);
@@ -194,14 +181,21 @@ void append_kernels(gpu::Plan& plan, const Linear& op) {
       pieces.back().tail = weight;
       first -= pieces.back().outputs();
     } else {
-      pieces.push_back({.x = x, .weight = weight, .accumulate = op.accumulate});
+      pieces.push_back({.x = resident(op.x), .weight = weight, .accumulate = op.accumulate});
     }
-    Piece& piece = pieces.back();
+    LinearPiece& piece = pieces.back();
     piece.out = resident(op.out).slice(1, first, end);
     if (!op.gate.empty()) piece.gate = resident(op.gate[part]).slice(0, rows.begin, rows.end);
     if (op.bias) piece.bias = resident(*op.bias).slice(0, first, end);
   });
-  for (const Piece& piece : pieces) (few ? append_gemv : append_gemm)(plan, op, piece);
+  if (units && append_matrix_gemm(plan, pieces, op.norm, *units)) return;
+  if (op.norm && !few) {
+    // Fused, the norm would be computed again for every tile of outputs.
+    const gpu::TensorView normed = plan.scratch(op.x.shape, gpu::Scratch::input);
+    append_kernels(plan, RmsNorm{normed, op.x, *op.norm});
+    for (LinearPiece& piece : pieces) piece.x = normed;
+  }
+  for (const LinearPiece& piece : pieces) (few ? append_gemv : append_gemm)(plan, op, piece);
 }
 
 }  // namespace flashmoon::ops

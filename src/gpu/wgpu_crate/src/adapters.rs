@@ -4,12 +4,16 @@ use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use pollster::block_on;
-use wgpu::{Adapter, Backend, Backends, DeviceType, Features};
+use wgpu::{Adapter, Backend, Backends, CooperativeScalarType, DeviceType, Features};
 
 use crate::abi::{Object, Reporter, Text, invalid};
 use crate::device::Gpu;
 
 const BACKENDS: Backends = Backends::VULKAN.union(Backends::METAL);
+
+const MATRIX_FEATURES: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+    .union(Features::SHADER_F16)
+    .union(Features::SUBGROUP_BARRIER);
 
 /// One instance serves the process: making one loads every driver, which is slow.
 static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
@@ -30,6 +34,7 @@ struct Abilities {
     workgroup_threads: u32,
     subgroups: bool,
     timestamps: bool,
+    matrix_units: bool,
 }
 
 #[repr(C)]
@@ -40,6 +45,8 @@ struct AdapterFacts<'a> {
     backend: Text<'a>,
     kind: u8,
     abilities: Abilities,
+    widest_subgroup: u32,
+    matrix_sides: u32,
 }
 
 fn abilities_of(adapter: &Adapter) -> Abilities {
@@ -52,7 +59,16 @@ fn abilities_of(adapter: &Adapter) -> Abilities {
             .min(limits.max_compute_workgroup_size_x),
         subgroups: features.contains(Features::SUBGROUP),
         timestamps: features.contains(Features::TIMESTAMP_QUERY),
+        matrix_units: features.contains(MATRIX_FEATURES),
     }
+}
+
+fn matrix_sides_of(adapter: &Adapter) -> u32 {
+    (adapter.cooperative_matrix_properties().iter())
+        .filter(|shape| shape.m_size == shape.n_size && shape.m_size == shape.k_size)
+        .filter(|shape| shape.ab_type == CooperativeScalarType::F16)
+        .filter(|shape| shape.cr_type == CooperativeScalarType::F32)
+        .fold(0, |sides, shape| sides | shape.m_size)
 }
 
 #[unsafe(no_mangle)]
@@ -80,6 +96,8 @@ extern "C" fn flashmoon_wgpu_list_adapters(
                     DeviceType::Cpu => 3,
                 },
                 abilities: abilities_of(&adapter),
+                widest_subgroup: info.subgroup_max_size,
+                matrix_sides: matrix_sides_of(&adapter),
             };
             add(to, Object::new(adapter), &facts);
         }
@@ -98,7 +116,10 @@ extern "C" fn flashmoon_wgpu_open(
         let mut required_features = Features::empty();
         required_features.set(Features::SUBGROUP, wanted.subgroups);
         required_features.set(Features::TIMESTAMP_QUERY, wanted.timestamps);
+        required_features.set(MATRIX_FEATURES, wanted.matrix_units);
         let descriptor = wgpu::DeviceDescriptor {
+            // SAFETY: the only such feature is the matrices, which are checked before their use.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             required_features,
             required_limits: wgpu::Limits {
                 max_buffer_size: wanted.buffer_bytes,

@@ -92,17 +92,28 @@ extern "C" fn flashmoon_wgpu_create_buffer(
     })
 }
 
+/// # Safety
+/// A trusted shader must keep its indices in range, and end its loops.
 #[unsafe(no_mangle)]
-extern "C" fn flashmoon_wgpu_create_pipeline(
+unsafe extern "C" fn flashmoon_wgpu_create_pipeline(
     reporter: Reporter,
     gpu: &Object,
     wgsl: Text,
+    is_trusted: bool,
 ) -> Option<Box<Object>> {
     reporter.on(gpu, |Gpu { device, .. }| {
-        let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
+        let source = wgpu::ShaderModuleDescriptor {
             label: None,
             source: wgpu::ShaderSource::Wgsl(str::from_utf8(wgsl.get()).map_err(invalid)?.into()),
-        });
+        };
+        let module = if is_trusted {
+            // SAFETY: as the caller has promised.
+            unsafe {
+                device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked())
+            }
+        } else {
+            device.create_shader_module(source)
+        };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,

@@ -1,0 +1,12 @@
+// The functions of subgroups_apart.wgsl, where the whole workgroup must take part in every barrier.
+
+fn subgroup_barrier() { workgroupBarrier(); }
+
+var<workgroup> vote: atomic<u32>;
+
+fn any_after_barrier(condition: bool) -> bool {
+  if condition { atomicStore(&vote, 1u); }
+  let is_carried = workgroupUniformLoad(&vote) != 0u;
+  if thread == 0u { atomicStore(&vote, 0u); }
+  return is_carried;
+}

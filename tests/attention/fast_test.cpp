@@ -1,0 +1,188 @@
+// Attention at Precision::fast, on a GPU's matrix units, against the oracle.
+#include <numeric>
+
+#include "attention/gpu/plan.h"
+#include "core/message.h"
+#include "random_problem.h"
+
+namespace flashmoon::test {
+namespace {
+
+/// Rounding to f16 moves a value by at most this share, in either direction that a GPU may round.
+constexpr double kHalfStep = 0x1p-10;
+
+Tensor mapped(const TensorView& view, const auto& function) {
+  Tensor wide = convert(view, DType::f64);
+  for (int64_t index = 0; double& value : wide.values<double>()) value = function(value, index++);
+  return wide;
+}
+
+/// The most that rounding q and k can move a score. f16 and bf16 lose nothing.
+double score_shift(const TensorView& q, const TensorView& k, const AttentionOptions& options) {
+  const auto longest_row = [](const TensorView& view) {
+    const std::vector<double> values = values_of(view);
+    double longest = 0;
+    for (auto row = values.begin(); row != values.end(); row += view.shape[3]) {
+      longest = std::fmax(longest, std::inner_product(row, row + view.shape[3], row, 0.0));
+    }
+    return std::sqrt(longest);
+  };
+  const double scale = std::abs(options.scale.value_or(1 / std::sqrt(q.shape[3])));
+  const int rounded = int{q.dtype == DType::f32} + int{k.dtype == DType::f32};
+  return rounded * kHalfStep * scale * longest_row(q) * longest_row(k);
+}
+
+class FastAttention : public testing::Test {
+ protected:
+  void SetUp() override { REQUIRE_MATRIX_UNITS(); }
+
+  static bool is_emulated() {
+    return device_with_matrix_units()->info().kind == gpu::AdapterKind::software;
+  }
+
+  static void run(const MutableTensorView& out, const TensorView& q, const TensorView& k,
+                  const TensorView& v, const AttentionOptions& options, int64_t splits = 0) {
+    attn::run_on_gpu(*device_with_matrix_units(), attn::validate_on_host(out, q, k, v, options),
+                     {attn::Tuning::Kernel::prefill, splits})
+        .get();
+  }
+
+  /// An output is a weighted mean of V. If each weight and value is off by a share, then the output
+  /// is off by that share of the same mean of |V|, and as much again through the sum of the
+  /// weights.
+  static void check(const MutableTensorView& out, const TensorView& q, const TensorView& k,
+                    const TensorView& v, AttentionOptions options, int64_t splits = 0) {
+    options.precision = Precision::fast;
+    run(out, q, k, v, options, splits);
+    const std::optional<MutableTensorView> lse = options.lse;
+    Tensor expected_lse(DType::f64, {q.shape[0], q.shape[1], q.shape[2]});
+    options.lse = expected_lse;
+    const std::vector<double> expected = values_of(reference::attention(q, k, v, options));
+    const Tensor sizes = mapped(v, [](double value, int64_t) { return std::abs(value); });
+    const std::vector<double> means = values_of(reference::attention(q, k, sizes, options));
+
+    const double shift = score_shift(q, k, options);
+    const double share = 2 * (kHalfStep + shift) + (v.dtype == DType::f32 ? kHalfStep : 0);
+    double worst = 0;
+    for (std::size_t i = 0; const double actual : values_of(out)) {
+      const double floor = out.dtype == DType::f16 ? 0x1p-24 : 1e-300;
+      const double allowed =
+          share * means[i] + last_place(out.dtype) * std::abs(expected[i]) + floor;
+      const double used = std::abs(actual - expected[i]) / allowed;
+      ++i;
+      worst = std::isnan(used) ? kInfinity : std::max(worst, used);
+    }
+    EXPECT_LE(worst, 1);
+    if (lse) EXPECT_LT(max_error(*lse, expected_lse, 1e-6), shift + 1e-5);
+  }
+
+  /// Causal, for 2 heads of 40 queries and 150 keys. `change` is given each value and its row.
+  struct Case {
+    DType dtype;
+    Tensor q = random_tensor(dtype, {1, 2, 40, 16}, 1);
+    Tensor k = random_tensor(dtype, {1, 1, 150, 16}, 2);
+    Tensor v = random_tensor(dtype, {1, 1, 150, 16}, 3);
+
+    void change(Tensor& tensor, const auto& function) const {
+      const auto by_row = [&](double value, int64_t index) { return function(value, index / 16); };
+      tensor = convert(mapped(tensor, by_row), dtype);
+    }
+    void scale(Tensor& tensor, double factor) const {
+      change(tensor, [&](double value, int64_t) { return value * factor; });
+    }
+    void check(int64_t splits = 1) const {
+      Tensor out(DType::f32, q.shape());
+      Tensor lse(DType::f32, {1, 2, 40});
+      FastAttention::check(out, q, k, v, {.causal = true, .lse = lse}, splits);
+    }
+  };
+};
+
+TEST_F(FastAttention, MatchesTheOracleOnRandomProblems) {
+  // Each problem compiles a shader, which takes a software adapter a second for each 10 of depth.
+  const bool is_brief = is_emulated() && std::getenv("FLASHMOON_THOROUGH") == nullptr;
+  for (int seed = 9000; seed < 9000 + (is_brief ? 12 : 100); ++seed) {
+    const RandomProblem p(seed, is_brief ? 24 : INT64_MAX);
+    SCOPED_TRACE(concat("seed ", seed, ": q ", p.q.shape, ", v ", p.v.shape));
+    check(p.out, p.q, p.k, p.v, p.options, p.splits);
+    EXPECT_TRUE(p.wrote_only_out());
+  }
+}
+
+TEST_F(FastAttention, FollowsScoresThatRiseOrFallAlongTheKeys) {
+  for (const double slope : {0.02, 0.2, 4.0, -0.2}) {
+    SCOPED_TRACE(slope);
+    Case c{DType::f16};
+    c.change(c.q, [](double value, int64_t row) { return 0.1 * value + (row % 3 == 0 ? 0 : 0.5); });
+    c.change(c.k,
+             [&](double value, int64_t key) { return value + slope * static_cast<double>(key); });
+    c.check();
+    c.check(3);
+  }
+}
+
+TEST_F(FastAttention, TakesBf16BeyondTheRangeOfF16) {
+  for (const double size : {1e-30, 1e-7, 3e5, 1e30}) {
+    SCOPED_TRACE(size);
+    Case c{DType::bf16};
+    c.scale(c.q, size);
+    c.scale(c.k, 1 / size);
+    c.scale(c.v, size);
+    c.check();
+  }
+  Case largest{DType::bf16};
+  largest.scale(largest.v, 1e36);
+  largest.check();
+}
+
+TEST_F(FastAttention, TakesRowsOfWildlyDifferentSizes) {
+  for (const int64_t odd_key : {0, 130}) {
+    for (const double size : {1e-12, 1e4, 1e20}) {
+      SCOPED_TRACE(concat(size, " at key ", odd_key));
+      const auto one_row = [&](double value, int64_t key) {
+        return key == odd_key ? value * size : value;
+      };
+      Case c{DType::bf16};
+      c.change(c.q, [&](double value, int64_t row) { return row == 7 ? value * 1e-12 : value; });
+      c.change(c.v, one_row);
+      c.check();
+      // This key scores so low that no row weighs it.
+      c = {DType::bf16};
+      c.change(c.q, [](double value, int64_t) { return std::abs(value); });
+      c.change(c.k, [&](double value, int64_t key) {
+        return key == odd_key ? -std::abs(value) * size : value;
+      });
+      c.check(2);
+    }
+  }
+}
+
+TEST_F(FastAttention, IsTheDefaultOnHardwareFor16BitTensorsAndRepeatsExactly) {
+  const Case c{DType::f16};
+  const auto bytes_at = [&](Precision precision, DType dtype) {
+    Tensor out(dtype, c.q.shape());
+    run(out, c.q, c.k, c.v, {.causal = true, .precision = precision});
+    return std::vector(out.bytes().begin(), out.bytes().end());
+  };
+  for (const DType dtype : {DType::f16, DType::f32}) {
+    const auto fast = bytes_at(Precision::fast, dtype);
+    const auto exact = bytes_at(Precision::exact, dtype);
+    EXPECT_NE(fast, exact);
+    EXPECT_EQ(bytes_at(Precision::automatic, dtype),
+              dtype == DType::f16 && !is_emulated() ? fast : exact);
+  }
+}
+
+TEST_F(FastAttention, TakesTallTilesAndLeavesToThePlainKernelWhatItCannot) {
+  const Tensor q = random_tensor(DType::f16, {1, 1, 300, 16}, 1);
+  const Tensor k = random_tensor(DType::f16, {1, 1, 70, 16}, 2);
+  Tensor out(DType::f16, q.shape());
+  check(out, q, k, k, {.block_rows = 256});
+  check(out, q, k.view().slice(2, 0, 0), k.view().slice(2, 0, 0), {});
+  const Tensor wide = random_tensor(DType::f16, {1, 1, 20, 520}, 3);
+  Tensor wide_out(DType::f16, wide.shape());
+  check(wide_out, wide, wide, wide, {});
+}
+
+}  // namespace
+}  // namespace flashmoon::test

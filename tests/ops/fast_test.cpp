@@ -1,0 +1,92 @@
+// Linear at Precision::fast, on a GPU's matrix units, against the oracle.
+#include "fixture.h"
+
+namespace flashmoon::test {
+namespace {
+
+class FastLinear : public testing::Test {
+ protected:
+  void SetUp() override {
+    REQUIRE_MATRIX_UNITS();
+    backend_ = llm::gpu_backend(*device_with_matrix_units());
+  }
+
+  void check(LinearShape shape) const {
+    shape.precision = Precision::fast;
+    const KernelCase kernel = linear_case(shape);
+    const double error = kernel_error(kernel, *backend_).get();
+    EXPECT_LT(error, kFastTolerance) << kernel.name;
+    EXPECT_GT(error, kKernelTolerance) << kernel.name << " was not rounded";
+  }
+
+  std::vector<double> product(const Tensor& x, const Tensor& weight, Precision precision) const {
+    const Operand out = backend_->alloc(DType::f32, {x.shape()[0], weight.shape()[0]});
+    const ops::Linear op{.out = out,
+                         .x = backend_->upload(x),
+                         .weight = {backend_->upload(weight)},
+                         .precision = precision};
+    const llm::Program program = backend_->compile({{"product", op}});
+    backend_->run({&program});
+    return values_of(backend_->start_read(out)().get());
+  }
+
+  std::shared_ptr<const llm::Backend> backend_;
+};
+
+/// Unit-normal, times a size for each row.
+Tensor in_sizes(DType dtype, int64_t rows, const std::vector<double>& sizes) {
+  Tensor wide = random_tensor(DType::f64, {rows, 64}, rows);
+  for (std::size_t i = 0; double& value : wide.values<double>())
+    value *= sizes[i++ / 64 % sizes.size()];
+  return convert(wide, dtype);
+}
+
+TEST_F(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
+  check({7, 3, 13, DType::f32});
+  check({33, 70, 100, DType::f16, true, true});
+  check({40, 45, 72, DType::bf16, true, true, true, true});
+  check({20, 50, 96, DType::q8, true});
+  check({20, 37, 64, DType::q4, false, true, true});
+}
+
+TEST_F(FastLinear, TakesLargeTilesAndSplitSums) {
+  check({130, 131, 32, DType::f16});
+  check({30, 150, 32, DType::f16, false, false, true});
+  check({9, 20, 1024, DType::bf16, true, true, false, true});
+}
+
+TEST_F(FastLinear, TakesRowsBeyondTheRangeOfF16) {
+  const Tensor x = in_sizes(DType::f32, 12, {1, 1e-12, 1e6, 0, 1e15});
+  for (const std::vector<double>& sizes :
+       {std::vector{0.02}, {2e-6, 30.0, 0.0}, {1e-20}, {1e5}, {1.0, 1e-15, 1e20, 0.0}}) {
+    const Tensor weight = in_sizes(DType::bf16, 40, sizes);
+    const std::vector<double> actual = product(x, weight, Precision::fast);
+    const std::vector<double> xs = values_of(x);
+    const std::vector<double> ws = values_of(weight);
+    int wrong = 0;
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      double sum = 0;
+      double size = 0;
+      for (std::size_t at = 0; at < 64; ++at) {
+        const double term = xs[i / 40 * 64 + at] * ws[i % 40 * 64 + at];
+        sum += term;
+        size += std::abs(term);
+      }
+      // Only x is rounded, by a step of f16 at most.
+      wrong += int{!(std::abs(actual[i] - sum) <= 0x1p-10 * size)};
+    }
+    EXPECT_EQ(wrong, 0) << "of weights like " << sizes[0];
+  }
+}
+
+TEST_F(FastLinear, IsNotTheDefaultAndRepeatsExactly) {
+  const Tensor x = in_sizes(DType::f32, 12, {1});
+  const Tensor weight = in_sizes(DType::bf16, 40, {1});
+  const std::vector<double> fast = product(x, weight, Precision::fast);
+  EXPECT_EQ(product(x, weight, Precision::fast), fast);
+  EXPECT_NE(product(x, weight, Precision::exact), fast);
+  EXPECT_EQ(product(x, weight, Precision::automatic), product(x, weight, Precision::exact));
+}
+
+}  // namespace
+}  // namespace flashmoon::test
