@@ -4,7 +4,7 @@ import { FlashmoonError } from './error.js';
 import { Recorder, type PreparedWork } from './gpu/recording.js';
 import { turnsOn } from './gpu/shared.js';
 import type { GPUDevice } from './gpu/types.js';
-import type { GpuTensor, Tensor } from './tensor.js';
+import type { GpuTensor, Precision, Tensor } from './tensor.js';
 
 /**
  * Query row i has position i + length - Sq, where length is its entry of `kvLengths`, or Skv. A row
@@ -28,6 +28,8 @@ interface BasicAttentionOptions<Input> {
   /** Hints for the queries and keys in a tile. They change only the summation order. */
   blockRows?: number;
   blockCols?: number;
+  /** The default, `auto`, is fast when q, k, v and the output are all 16-bit. */
+  precision?: Precision;
 }
 
 export interface ReferenceAttentionOptions extends BasicAttentionOptions<Tensor> {
@@ -46,6 +48,8 @@ export interface AttentionOptions<
   threads?: number;
   /** Receives the result, in any float type and layout. The default is a new tensor like q. */
   out?: Tensor<Data>;
+  /** Is told if the device's matrix units fail their check, and so are not used. */
+  onWarning?: (warning: string) => void;
 }
 
 export interface AttentionResult<
@@ -97,7 +101,7 @@ export type PartialAttention<Data extends ArrayBufferView = ArrayBufferView> =
  *     q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
  *
  * Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any strides;
- * arithmetic is f32.
+ * sums are f32.
  */
 export function attention<Data extends ArrayBufferView, Out extends ArrayBufferView = Data>(
   q: Tensor<Data>,
@@ -125,10 +129,10 @@ export async function attention(
   options: AttentionOptions = {},
 ): Promise<AttentionResult> {
   const request = { q, k, v, options: copyOf(options) };
-  const choice = options?.device ?? 'auto';
+  const [choice, onWarning] = [options?.device ?? 'auto', options?.onWarning];
   const core = await attentionCore();
   const inTurn = await turnsOn(core, choice);
-  return joined(inTurn((device) => core.call('attention', { ...request, device })));
+  return joined(inTurn((device) => core.call('attention', { ...request, device }), onWarning));
 }
 
 /** The oracle: the definition in f64, which its inputs may be too. It ignores `device`. */
@@ -152,12 +156,16 @@ export async function mergeAttention<Data extends ArrayBufferView>(
   return joined((await attentionCore()).call('merge_attention', { parts }));
 }
 
-/** Attention on a caller's device and buffers. It never submits, reads back or takes an error. */
+/** Attention on a caller's device and buffers. Once made, it never submits or takes an error. */
 export class GpuAttention {
   private constructor(private readonly recorder: Recorder) {}
 
-  static async create(device: GPUDevice): Promise<GpuAttention> {
-    return new GpuAttention(new Recorder(await attentionCore(), device));
+  /** If the device has matrix units, this runs a check of them, and warns should they fail. */
+  static async create(
+    device: GPUDevice,
+    { onWarning }: Pick<AttentionOptions, 'onWarning'> = {},
+  ): Promise<GpuAttention> {
+    return new GpuAttention(await Recorder.open(await attentionCore(), device, onWarning));
   }
 
   /** Checks the call, and compiles what is new in it. */

@@ -31,12 +31,16 @@ export async function rotationTable(
   return (await modelCore()).call('rotation_table', { frequencies, positions, factor });
 }
 
-/** The kernels on a caller's device and buffers. It never submits, reads back or takes an error. */
+/** The kernels on a caller's device and buffers. Once made, it never submits or takes an error. */
 export class GpuKernels {
   private constructor(private readonly recorder: Recorder) {}
 
-  static async create(device: GPUDevice): Promise<GpuKernels> {
-    return new GpuKernels(new Recorder(await modelCore(), device));
+  /** If the device has matrix units, this runs a check of them, and warns should they fail. */
+  static async create(
+    device: GPUDevice,
+    { onWarning }: { onWarning?: (warning: string) => void } = {},
+  ): Promise<GpuKernels> {
+    return new GpuKernels(await Recorder.open(await modelCore(), device, onWarning));
   }
 
   /** Lengths and token ids out of range cannot be reported from a GPU; their rows are skipped. */

@@ -2,6 +2,7 @@
 //
 // Activations are f32 with contiguous rows. Weights, biases and caches are f32, f16 or bf16. On a GPU
 // an output must not share its buffer with another operand.
+import type { Precision } from './tensor.js';
 
 /** A matrix [N,K], whole or as parts of whole rows. So Q, K and V make one weight with no copy. */
 export type Weight<T> = T | readonly T[];
@@ -41,6 +42,8 @@ export interface Linear<T> {
   gate?: Weight<T>;
   /** Adds to `out`, rather than replaces it. */
   accumulate?: boolean;
+  /** The default, `auto`, is exact, since x is f32. */
+  precision?: Precision;
 }
 
 /** out = norm(x), all [T,W]. With a residual: residual += x, and out = norm(residual). */

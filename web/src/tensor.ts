@@ -2,6 +2,12 @@ import type { GPUBuffer } from './gpu/types.js';
 
 export type DType = 'f32' | 'f16' | 'bf16' | 'f64' | 'i32' | 'i64' | 'bool';
 
+/**
+ * `fast` lets matrix units round the operands of products to 16 bits; sums and the softmax stay f32.
+ * `exact` is f32 throughout, as is a device without such units.
+ */
+export type Precision = 'auto' | 'exact' | 'fast';
+
 /** How a tensor lies in its data. With neither `strides` nor `byteOffset` it is row-major. */
 interface Layout {
   /** Up to four axes, outermost first. */

@@ -204,15 +204,18 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
     });
   }
 
-  test('attention alone has no model code, and is under 250 kB gzipped', async (t) => {
+  test('attention alone has no model code, and a visitor downloads under 200 kB of it', async (t) => {
     const dist = await build('vite');
     const paths = fs.readdirSync(dist, { recursive: true }).map((name) => join(dist, name));
-    const files = paths
-      .filter((path) => fs.statSync(path).isFile())
-      .map((path) => fs.readFileSync(path));
-    const bytes = files.reduce((total, file) => total + gzipSync(file).length, 0);
+    const filePaths = paths.filter((path) => fs.statSync(path).isFile());
+    const files = filePaths.map((path) => fs.readFileSync(path));
+    const sizes = files.map((file) => gzipSync(file).length);
+    // A browser fetches one of the two wasm modules.
+    const twins = sizes.filter((_, index) => filePaths[index].endsWith('.wasm'));
+    assert.equal(twins.length, 2);
+    const bytes = sizes.reduce((total, size) => total + size) - Math.min(...twins);
     t.diagnostic(`${bytes} bytes in ${files.length} files`);
-    assert.ok(bytes < 250_000);
+    assert.ok(bytes < 200_000);
     const text = Buffer.concat(files).toString('latin1');
     assert.equal(/safetensors|tokenizer|huggingface|rope_theta/i.exec(text)?.[0], undefined);
   });

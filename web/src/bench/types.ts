@@ -1,9 +1,11 @@
 // The checks and benchmarks of the command and the page. They are not part of the package's API.
 import type { LoadOptions, Progress } from '../model/types.js';
+import type { Precision } from '../tensor.js';
 
 export interface BenchOptions {
   device?: 'auto' | 'cpu' | 'gpu';
   threads?: number;
+  precision?: Precision;
   /** Is told the device's description before the first row. */
   onDevice?: (description: string) => void;
   /** Ends the rows with the signal's reason. */

@@ -2,7 +2,15 @@
 import { benchAttention } from '../bench/index.js';
 import type { AttentionRow } from '../bench/types.js';
 import { command } from './command.js';
-import { choice, deviceFlags, option, toggle, withDefault, type ValuesOf } from './flags.js';
+import {
+  choice,
+  deviceFlags,
+  option,
+  precisionFlag,
+  toggle,
+  withDefault,
+  type ValuesOf,
+} from './flags.js';
 import { Table, type Column } from './table.js';
 import { print, printJson } from './terminal.js';
 import { integer, listOf } from './values.js';
@@ -10,6 +18,7 @@ import { integer, listOf } from './values.js';
 const flags = {
   ...deviceFlags,
   dtype: withDefault('f32', choice(['f32', 'f16', 'bf16'], 'Storage type; naive runs only in f32')),
+  precision: precisionFlag('fast for f16 and bf16'),
   shape: option('N,...', listOf(integer(1, 2 ** 29)), 'Time flash alone on B,H,HKV,Sq,Skv,D,DV'),
   causal: toggle('Make that shape causal'),
   sweep: choice(['length', 'head', 'tile'], 'Vary sequence length, head size or tile size'),

@@ -2,13 +2,14 @@
 import { benchKernels } from '../bench/index.js';
 import type { KernelRow } from '../bench/types.js';
 import { command } from './command.js';
-import { deviceFlags, option, toggle, type ValuesOf } from './flags.js';
+import { deviceFlags, option, precisionFlag, toggle, type ValuesOf } from './flags.js';
 import { Table } from './table.js';
 import { print, printJson } from './terminal.js';
 import { anyText } from './values.js';
 
 const flags = {
   ...deviceFlags,
+  precision: precisionFlag('exact'),
   only: option('TEXT', anyText, 'Run the kernels whose names contain this'),
   json: toggle('Print a JSON list with a row for each kernel'),
 };

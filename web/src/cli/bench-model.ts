@@ -3,7 +3,7 @@ import { benchModel } from '../bench/index.js';
 import type { ModelReport } from '../bench/types.js';
 import { command } from './command.js';
 import { DownloadBar } from './download-bar.js';
-import { modelFlags, option, toggle, withDefault, type ValuesOf } from './flags.js';
+import { modelFlags, option, precisionFlag, toggle, withDefault, type ValuesOf } from './flags.js';
 import { Table } from './table.js';
 import { print, printJson } from './terminal.js';
 import { integer, listOf } from './values.js';
@@ -12,6 +12,7 @@ const count = integer(1, 2 ** 24);
 
 const flags = {
   ...modelFlags,
+  precision: precisionFlag('fast'),
   randomWeights: toggle('Read only config.json, and use random bf16 weights of its shape'),
   prefill: withDefault(512, option('N', count, 'Tokens in the prompt')),
   decode: withDefault(128, option('N', count, 'Tokens to generate')),

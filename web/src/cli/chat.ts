@@ -2,7 +2,7 @@
 import process from 'node:process';
 import { command } from './command.js';
 import { Conversation } from './conversation.js';
-import { choice, modelFlags, option, repeated, type ValuesOf } from './flags.js';
+import { choice, modelFlags, option, precisionFlag, repeated, type ValuesOf } from './flags.js';
 import { loadWithNotes } from './load.js';
 import { Prompt } from './prompt.js';
 import { obey } from './slash-commands.js';
@@ -12,6 +12,7 @@ import { anyText, integer, onOrOff, samplingValues } from './values.js';
 const flags = {
   ...modelFlags,
   kv: choice(['f16', 'f32'], "The KV cache's type (default: f16)"),
+  precision: precisionFlag('fast unless the cache is f32'),
   context: option(
     'N',
     integer(1),
@@ -33,10 +34,11 @@ const flags = {
 };
 
 async function start(values: ValuesOf<typeof flags>): Promise<Conversation> {
-  const { model, device, threads, weights, kv, context, system, think, ...options } = values;
+  const { model, device, threads, weights, kv, context, precision, system, think, ...options } =
+    values;
   const conversation = await Conversation.start(
     (signal) => loadWithNotes({ model, device, threads, weights }, signal),
-    { kv, context },
+    { kv, context, precision },
   );
   conversation.options = options;
   conversation.setSystem(system ?? '');

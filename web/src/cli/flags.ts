@@ -1,5 +1,6 @@
 // A command's flags, from which come both its typed values and its help.
 import { parseArgs } from 'node:util';
+import type { Precision } from '../tensor.js';
 import { anyText, integer, oneOf, type Parser } from './values.js';
 
 export interface Flag<Value> {
@@ -57,6 +58,12 @@ export const deviceFlags = {
     "CPU threads (default: one for each core, within a container's quota)",
   ),
 };
+
+/** `whenFast` says what `auto` does. */
+export function precisionFlag(whenFast: string): Flag<Precision | undefined> {
+  const help = `fast lets matrix units round to 16 bits. The default, auto, is ${whenFast}`;
+  return choice(['auto', 'exact', 'fast'], help);
+}
 
 export const modelFlags = {
   model: withDefault(

@@ -2,6 +2,7 @@
 import { hasNodeApi, importUnbundled } from '../core/host.js';
 import { lazily } from '../core/lazy.js';
 import { FlashmoonError, messageOf } from '../error.js';
+import { DAWN_FLAGS, MATRIX_FEATURES, adapterInfoByDevice } from './matrix-units.js';
 
 export interface AdapterInfo {
   name: string;
@@ -21,7 +22,7 @@ const LIMITS = [
 /** Dawn's devices die with the object from `create`, so it is kept for good. */
 const loadDawn = lazily(async () => {
   const dawn = (await importUnbundled('webgpu')) as { create(flags: string[]): GPU };
-  return dawn.create([]);
+  return dawn.create(DAWN_FLAGS);
 });
 
 async function findWebGpu(): Promise<GPU> {
@@ -61,11 +62,14 @@ export async function requestDevice(choice: 'auto' | 'gpu'): Promise<GPUDevice> 
   if (choice === 'auto' && describeAdapter(adapter.info).kind === 'software') {
     throw new FlashmoonError('no-gpu', 'the only GPU is emulated in software');
   }
+  const features: GPUFeatureName[][] = [MATRIX_FEATURES, ['subgroups']];
   try {
-    return await adapter.requestDevice({
-      requiredFeatures: adapter.features.has('subgroups') ? ['subgroups'] : [],
+    const device = await adapter.requestDevice({
+      requiredFeatures: features.find((set) => set.every((name) => adapter.features.has(name))),
       requiredLimits: Object.fromEntries(LIMITS.map((name) => [name, adapter.limits[name]])),
     });
+    adapterInfoByDevice.set(device, adapter.info);
+    return device;
   } catch (error) {
     throw new FlashmoonError('no-gpu', `the GPU did not open: ${messageOf(error)}`);
   }

@@ -2,6 +2,7 @@
 import type { Core } from '../core/core.js';
 import { requestDevice } from './adapter.js';
 import { Driver } from './driver.js';
+import type { Warn } from './resources.js';
 
 export interface OpenGpu {
   /** The core's number for it. */
@@ -11,8 +12,13 @@ export interface OpenGpu {
   close(): void;
 }
 
-export async function openGpu(core: Core, choice: 'auto' | 'gpu'): Promise<OpenGpu> {
+export async function openGpu(
+  core: Core,
+  choice: 'auto' | 'gpu',
+  onWarning?: Warn,
+): Promise<OpenGpu> {
   const driver = new Driver(await requestDevice(choice), core.values);
+  if (onWarning) driver.warn = onWarning;
   await driver.measureReadback().catch((error) => {
     driver.device.destroy();
     throw error;

@@ -1,7 +1,8 @@
 // Work on a caller's own device and buffers, for them to record and submit.
 import type { Core } from '../core/core.js';
 import { FlashmoonError } from '../error.js';
-import { Resources } from './resources.js';
+import { Driver } from './driver.js';
+import { Resources, type Warn } from './resources.js';
 import type { GPUCommandEncoder, GPUComputePassEncoder, GPUDevice } from './types.js';
 
 /** Dispatches with their pipelines, bind groups and scratch memory, fixed once and for all. */
@@ -36,16 +37,33 @@ function recordInPass(pass: GPUComputePassEncoder, dispatches: Dispatch[]): void
   }
 }
 
+/** Of the matrix units. It takes a whole driver, which the caller's own work never meets. */
+async function passesCheck(core: Core, device: GPUDevice, onWarning?: Warn): Promise<boolean> {
+  const driver = new Driver(device, core.values);
+  const warnings: string[] = [];
+  driver.warn = (warning) => warnings.push(warning);
+  const id = core.callSync<number>('open_device', { driver });
+  await core.call('check_matrix_units', { device: id }).finally(() => core.release(id));
+  for (const warning of warnings) onWarning?.(warning);
+  return warnings.length === 0;
+}
+
 /** A device in the core, where its pipelines are cached. */
 export class Recorder {
   private readonly id: number;
 
-  constructor(
+  private constructor(
     private readonly core: Core,
-    device: GPUDevice,
+    driver: Resources,
   ) {
+    this.id = core.callSync('open_device', { driver });
+  }
+
+  static async open(core: Core, device: GPUDevice, onWarning?: Warn): Promise<Recorder> {
     if (!isGpuDevice(device)) throw new FlashmoonError('invalid', 'device must be a GPUDevice');
-    this.id = core.callSync('open_device', { driver: new Resources(device) });
+    const driver = new Resources(device);
+    if (driver.matrixUnits) driver.hasPassedChecks = await passesCheck(core, device, onWarning);
+    return new Recorder(core, driver);
   }
 
   prepare(name: string, request: object): PreparedWork {

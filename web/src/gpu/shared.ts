@@ -6,9 +6,13 @@ import { checkChoice, requestDevice, type DeviceChoice } from './adapter.js';
 import { Driver } from './driver.js';
 import { lossError } from './faults.js';
 import { isGpuDevice } from './recording.js';
+import type { Warn } from './resources.js';
 
 /** Runs a job with the core's number for the device. Jobs take turns, and so keep their errors. */
-type Turns = <Result>(job: (id: number | undefined) => Promise<Result>) => Promise<Result>;
+type Turns = <Result>(
+  job: (id: number | undefined) => Promise<Result>,
+  onWarning?: Warn,
+) => Promise<Result>;
 
 const turnsByDevice = new WeakMap<GPUDevice, Turns>();
 const ownDevices = new Map<DeviceChoice, Promise<GPUDevice | undefined>>();
@@ -32,14 +36,19 @@ function findDevice(choice: DeviceChoice): Promise<GPUDevice | undefined> | unde
 }
 
 function openInCore(core: Core, device: GPUDevice): Turns {
-  const id = core.callSync<number>('open_device', { driver: new Driver(device, core.values) });
+  const driver = new Driver(device, core.values);
+  const id = core.callSync<number>('open_device', { driver });
   const inTurn = oneAtATime();
   let loss: FlashmoonError | undefined;
   void device.lost.then((info) => {
     loss = lossError(info);
     return inTurn(() => Promise.resolve(core.release(id)));
   });
-  return (job) => inTurn(() => (loss ? Promise.reject(loss) : job(id)));
+  return (job, onWarning) =>
+    inTurn(() => {
+      driver.warn = (warning) => onWarning?.(warning);
+      return loss ? Promise.reject(loss) : job(id);
+    });
 }
 
 export async function turnsOn(core: Core, choice: DeviceChoice | GPUDevice): Promise<Turns> {

@@ -13,6 +13,7 @@ import type { ModelWorker } from './worker.js';
 export { FlashmoonError, type ErrorCode, type ErrorReason } from '../error.js';
 export { deleteCachedModel, listCachedModels } from '../files/index.js';
 export type { CachedModel, ModelSource } from '../files/types.js';
+export type { Precision } from '../tensor.js';
 export type * from './types.js';
 
 const SCRIPT: WorkerScript = {

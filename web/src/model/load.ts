@@ -92,7 +92,7 @@ export async function load(
 
   if (choice === 'cpu') return loadOn();
   try {
-    const gpu = await openGpu(core, choice);
+    const gpu = await openGpu(core, choice, (warning) => reporter.warn(warning));
     return await loadOn(gpu).catch((error) => {
       gpu.close();
       throw error;

@@ -1,4 +1,5 @@
 // The model runner's options and results. They are those of the C++ runner, in camel case.
+import type { Precision } from '../tensor.js';
 import type { SourceOptions } from '../files/types.js';
 import type { DecodeOptions, EncodeOptions } from '../tokenizer.js';
 
@@ -73,6 +74,8 @@ export interface SequenceOptions {
   kv?: 'f16' | 'f32';
   /** The most tokens in a prompt and its reply. The default suits the memory at hand. */
   context?: number;
+  /** The default, `auto`, is fast unless the cache is f32. */
+  precision?: Precision;
 }
 
 /** Sampling defaults to the model's. `topK` or `topP` alone makes a greedy model sample. */
