@@ -13,15 +13,6 @@ namespace {
 
 constexpr int64_t kDefaultBlockKeys = 64;
 
-template <class T>
-struct Matrix {
-  T* data;
-  int64_t pitch;
-
-  T* row(int64_t index) const { return data + index * pitch; }
-  Matrix from(int64_t index, int64_t column = 0) const { return {row(index) + column, pitch}; }
-};
-
 /// scores [kRows][4] = queries [kRows][width] · four keys.
 template <int kRows, class T>
 HWY_INLINE void score_tile(Matrix<float> queries, const std::array<const T*, 4>& keys,
@@ -86,8 +77,7 @@ class Decode {
       : call_(call),
         task_(task),
         rows_(task.rows.size()),
-        block_keys_(call.block_cols > 0 ? round_up(std::min(call.block_cols, 1024), 16)
-                                        : kDefaultBlockKeys),
+        block_keys_(block_keys(call, 16, kDefaultBlockKeys)),
         depth_(round_up(call.depth, kLanes)),
         value_depth_(round_up(call.value_depth, kLanes)) {
     const auto [queries, out, scores, max, sum, biases, widened] = cpu::task_scratch().arrays(
@@ -111,12 +101,12 @@ class Decode {
     std::fill_n(sum_, rows_, 0.0F);
     for (int64_t first = task_.keys.begin; first < task_.keys.end; first += block_keys_) {
       const Range block = Range{first, first + block_keys_} & task_.keys;
-      with_rows(call_.k, block, [&](auto keys) HWY_ATTR { score(keys, block.size()); });
+      with_rows(call_.k, task_, block, widened_, [&](auto keys) HWY_ATTR { score(keys, block.size()); });
       for (int64_t row = 0; row < rows_; ++row) {
         adjust_scores(row, block);
         update_softmax(row, block.size());
       }
-      with_rows(call_.v, block, [&](auto values) HWY_ATTR { weigh(values, block.size()); });
+      with_rows(call_.v, task_, block, widened_, [&](auto values) HWY_ATTR { weigh(values, block.size()); });
     }
     for (int64_t row = 0; row < rows_; ++row) {
       emit_row(call_, task_, task_.rows.begin + row, max_[row], sum_[row], out_.row(row));
@@ -124,19 +114,6 @@ class Decode {
   }
 
  private:
-  /// Passes a block of k or v in place, or a widened copy if its rows are not whole vectors.
-  template <class Function>
-  void with_rows(const TensorView& source, Range block, const Function& function) {
-    const int64_t width = round_up(source.shape[3], kLanes);
-    if (source.strides[3] != 1 || source.shape[3] != width) {
-      load_keys(source, task_, block, widened_, width);
-      function(Matrix<const float>{widened_, width});
-      return;
-    }
-    with_type(address_of(source, task_.batch, task_.kv_head, block.begin), source.dtype,
-              [&]<class T>(T* data) HWY_ATTR { function(Matrix<T>{data, source.strides[2]}); });
-  }
-
   template <class T>
   void score(Matrix<const T> keys, int64_t count) {
     for (int64_t first = 0; first < count; first += 4) {

@@ -22,6 +22,20 @@ namespace flashmoon::attn::HWY_NAMESPACE {
 
 using namespace cpu::HWY_NAMESPACE;
 
+template <class T>
+struct Matrix {
+  T* data;
+  int64_t pitch;
+
+  T* row(int64_t index) const { return data + index * pitch; }
+  Matrix from(int64_t index, int64_t column = 0) const { return {row(index) + column, pitch}; }
+};
+
+/// The keys that a kernel takes at once: a multiple of `step` near the caller's hint, if any.
+inline int64_t block_keys(const Problem& problem, int64_t step, int64_t usual) {
+  return problem.block_cols > 0 ? round_up(std::min(problem.block_cols, 1024), step) : usual;
+}
+
 /// The query of a packed row, times the scale.
 HWY_INLINE void load_query(const HostCall& call, const Task& task, int64_t row, float* to) {
   const float factor = call.scale_factor();
@@ -43,6 +57,21 @@ HWY_INLINE void load_keys(const TensorView& source, const Task& task, Range keys
     widen(from + key * row_bytes, source.dtype, source.strides[3], source.shape[3],
           to + key * pitch);
   }
+}
+
+/// Passes rows `keys` of k or v as a Matrix: in place, or as a copy in `widened` if they are not
+/// whole vectors.
+template <class Function>
+HWY_INLINE void with_rows(const TensorView& source, const Task& task, Range keys, float* widened,
+                          const Function& function) {
+  const int64_t width = round_up(source.shape[3], kLanes);
+  if (source.strides[3] != 1 || source.shape[3] != width) {
+    load_keys(source, task, keys, widened, width);
+    function(Matrix<const float>{widened, width});
+    return;
+  }
+  with_type(address_of(source, task.batch, task.kv_head, keys.begin), source.dtype,
+            [&]<class T>(T* data) HWY_ATTR { function(Matrix<T>{data, source.strides[2]}); });
 }
 
 /// What the mask adds to a packed row's scores; a boolean mask gives 0 or -inf.

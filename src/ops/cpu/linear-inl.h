@@ -1,5 +1,4 @@
-// What Linear's kernels for floats and for quantized weights share. Threads divide the weight's
-// rows, so each is read from memory once.
+// What Linear's kernels share. Threads divide the weight's rows, so each is read from memory once.
 #if defined(FLASHMOON_OPS_CPU_LINEAR_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FLASHMOON_OPS_CPU_LINEAR_INL_H
 #undef FLASHMOON_OPS_CPU_LINEAR_INL_H
@@ -14,6 +13,7 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 
 // A multiple of every register tile's height, every vector's width, and a band.
 inline constexpr int64_t kTaskRows = 48;
+inline constexpr int64_t kMaxTaskRows = 256;
 
 /// Some rows of one part of the weight.
 struct Task {
@@ -22,10 +22,11 @@ struct Task {
   int64_t first_output;
 };
 
-/// Covers the parts that are quantized, or those that are not.
-void for_each_task(const Weight& weight, bool quantized, int threads, const auto& function) {
+/// Covers the parts of the weight whose type a kernel `takes`.
+void for_each_task(const Weight& weight, bool (*takes)(DType), int64_t task_rows, int threads,
+                   const auto& function) {
   const auto tasks_in = [&](const Operand& part) {
-    return is_quantized(part.dtype) == quantized ? ceil_div(part.shape[0], kTaskRows) : 0;
+    return takes(part.dtype) ? ceil_div(part.shape[0], task_rows) : 0;
   };
   int64_t count = 0;
   for (const Operand& part : weight) count += tasks_in(part);
@@ -36,9 +37,9 @@ void for_each_task(const Weight& weight, bool quantized, int threads, const auto
       index -= tasks_in(weight[part]);
       before += weight[part].shape[0];
     }
-    const int64_t first = index * kTaskRows;
+    const int64_t first = index * task_rows;
     function(
-        Task{part, {first, std::min(first + kTaskRows, weight[part].shape[0])}, before + first});
+        Task{part, {first, std::min(first + task_rows, weight[part].shape[0])}, before + first});
   });
 }
 
@@ -60,7 +61,7 @@ inline void load_input(const Linear& op, int64_t token, const float* norm_weight
 inline void finish(const Linear& op, const Task& task, int64_t token, const float* products,
                    const float* gates) {
   const int64_t count = task.rows.size();
-  HWY_ALIGN float bias[kTaskRows];
+  HWY_ALIGN float bias[kMaxTaskRows];
   if (op.bias) widen(address_of(host(*op.bias), task.first_output), op.bias->dtype, 1, count, bias);
   float* out = floats(op.out, token, task.first_output);
   for (int64_t i = 0; i < count; i += kLanes) {
@@ -73,9 +74,9 @@ inline void finish(const Linear& op, const Task& task, int64_t token, const floa
 }
 
 /// Runs the tasks of a kernel whose `multiply(part, rows, products)` fills [tokens][kTaskRows].
-void multiply_and_finish(const Linear& op, bool quantized, int threads, const auto& multiply) {
+void multiply_and_finish(const Linear& op, bool (*takes)(DType), int threads, const auto& multiply) {
   const int64_t tokens = op.x.shape[0];
-  for_each_task(op.weight, quantized, threads, [&](const Task& task) HWY_ATTR {
+  for_each_task(op.weight, takes, kTaskRows, threads, [&](const Task& task) HWY_ATTR {
     const auto [products, gates] =
         cpu::task_scratch().arrays(tokens * kTaskRows, tokens * kTaskRows);
     multiply(op.weight[task.part], task.rows, products);

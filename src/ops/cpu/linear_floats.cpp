@@ -66,7 +66,7 @@ void gemv(const Linear& op, int threads, const float* norm_weight, float* inputs
   for (int64_t token = 0; token < tokens; ++token) {
     load_input(op, token, norm_weight, inputs + token * pitch);
   }
-  multiply_and_finish(op, false, threads,
+  multiply_and_finish(op, is_storage_float, threads,
                       [&](const Operand& part, Range rows, float* products)
                           HWY_ATTR { dot_rows(part, rows, inputs, pitch, tokens, products); });
 }
@@ -127,7 +127,7 @@ void gemm(const Linear& op, int threads, const float* norm_weight, const Panels&
     transpose(rows, pitch, kPanel, panels.steps, panels.at(panel), kPanel);
   });
 
-  for_each_task(op.weight, false, threads, [&](const Task& task) HWY_ATTR {
+  for_each_task(op.weight, is_storage_float, kTaskRows, threads, [&](const Task& task) HWY_ATTR {
     constexpr int64_t kTile = kTaskRows * kPanel;
     const auto [widened, products, gates, by_token] =
         cpu::task_scratch().arrays(kTaskRows * cpu::padded_pitch(kBlockSteps), panels.count * kTile,

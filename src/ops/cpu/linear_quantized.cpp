@@ -167,7 +167,7 @@ void linear(const Linear& op, int threads) {
         round_block(row + block * kBlockWidth, x.at(t, block));
     }
   });
-  multiply_and_finish(op, true, threads,
+  multiply_and_finish(op, is_quantized, threads,
                       [&](const Operand& part, Range rows, float* products)
                           HWY_ATTR { multiply_rows(part, rows, x, products); });
 }
