@@ -20,9 +20,12 @@ function(flashmoon_keep_apart)
 endfunction()
 
 # The static library flashmoon::NAME. Users of it get its PUBLIC dependencies too. Highway compiles
-# each of the SIMD sources once for each instruction set.
+# each of the SIMD sources once for each instruction set. Wasm leaves out NATIVE_SIMD.
 function(flashmoon_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;SIMD;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;SIMD;NATIVE_SIMD;PUBLIC;PRIVATE")
+  if(NOT EMSCRIPTEN)
+    list(APPEND layer_SIMD ${layer_NATIVE_SIMD})
+  endif()
   add_library(flashmoon_${name} STATIC ${layer_SOURCES} ${layer_SIMD})
   flashmoon_keep_apart(${layer_SIMD})
   add_library(flashmoon::${name} ALIAS flashmoon_${name})

@@ -1,5 +1,11 @@
 find_package(GTest CONFIG REQUIRED)
 
+# Unlike the tests, it is optimised.
+add_library(plain_tiles STATIC support/plain_tiles.cpp)
+flashmoon_set_options(plain_tiles)
+target_include_directories(plain_tiles PRIVATE .)
+target_link_libraries(plain_tiles PUBLIC flashmoon::cpu flashmoon_simd)
+
 flashmoon_test(core
   SOURCES core/cgroups_test.cpp core/parallel_test.cpp core/safetensors_test.cpp
           core/tensor_test.cpp
@@ -8,16 +14,16 @@ flashmoon_test(core
 flashmoon_test(attention SHARDS 3
   SOURCES attention/backends.cpp attention/cases_test.cpp attention/interface_test.cpp
           attention/fast_test.cpp attention/property_test.cpp
-  LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
+  LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(ops SHARDS 2
   SOURCES ops/fast_test.cpp ops/fixture.cpp ops/ops_test.cpp ops/quantized_test.cpp
-  LIBRARIES flashmoon::bench flashmoon::io flashmoon_simd)
+  LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(model
   SOURCES model/checkpoint_test.cpp model/faults_test.cpp model/generation_test.cpp
           model/loading_test.cpp model/quantized_test.cpp
-  LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)
+  LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io plain_tiles)
 
 if(FLASHMOON_WEBGPU)
   add_subdirectory(gpu)

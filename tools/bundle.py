@@ -107,7 +107,8 @@ def copy_licences(conda: Path, libraries: Iterable[str], folder: Path) -> None:
 
 
 def copy_crate_licences(cargo: Path, crate: Path, folder: Path) -> None:
-    command = [cargo, "metadata", "--format-version=1", "--locked", "--filter-platform=host-tuple"]
+    flags = ["--format-version=1", "--locked", "--filter-platform=host-tuple"]
+    command = [str(cargo), "metadata", *flags]
     variables = os.environ | {"RUSTC": str(cargo.with_name("rustc"))}
     packages = json.loads(subprocess.check_output(command, cwd=crate, env=variables))["packages"]
     for package in filter(lambda package: package["source"], packages):

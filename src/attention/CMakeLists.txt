@@ -1,6 +1,7 @@
 flashmoon_layer(attention
   SOURCES merge.cpp problem.cpp reference.cpp cpu/schedule.cpp
   SIMD cpu/decode.cpp cpu/prefill.cpp
+  NATIVE_SIMD cpu/matrix_prefill.cpp
   PUBLIC flashmoon::core
   PRIVATE flashmoon::cpu flashmoon_simd)
 

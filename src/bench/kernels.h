@@ -16,6 +16,8 @@ inline constexpr double kRoundedInputTolerance = 4e-4;
 /// For fast products. Rounding both sides to f16 moves a unit-normal product with a deviation of
 /// 2^-11 · 0.6 = 3e-4, and errors are measured against the largest, which is 3 or more.
 inline constexpr double kFastTolerance = 1.5e-3;
+/// A CPU rounds to bf16, which has three bits fewer.
+inline constexpr double kFastCpuTolerance = 8 * kFastTolerance;
 
 struct KernelCase {
   std::string name;
@@ -28,7 +30,7 @@ struct KernelCase {
   Precision precision = Precision::exact;
 
   double tolerance_on(const llm::Backend& backend) const {
-    if (precision == Precision::fast) return kFastTolerance;
+    if (precision == Precision::fast) return backend.device() ? kFastTolerance : kFastCpuTolerance;
     return backend.device() ? kKernelTolerance : cpu_tolerance;
   }
 };

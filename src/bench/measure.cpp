@@ -8,6 +8,7 @@
 #include "core/element.h"
 #include "core/message.h"
 #include "core/stopwatch.h"
+#include "cpu/matrix_units.h"
 #include "cpu/parallel.h"
 #include "cpu/target.h"
 #include "gpu/waiting.h"
@@ -65,7 +66,11 @@ Async<double> median_of(const std::function<Async<>(int64_t)>& run, double sampl
 std::string describe(const Target& target, int threads) {
   if (target) return concat("GPU: ", target->info().name, ", ", target->info().kind);
   const int count = cpu::resolve_threads(threads);
-  return concat("CPU: ", cpu::simd_name(), ", ", count, count == 1 ? " thread" : " threads");
+  std::string units;
+  if constexpr (cpu::kMayHaveMatrixUnits) {
+    if (const auto* chosen = cpu::matrix_units()) units = concat(", matrix units (", chosen->name, ")");
+  }
+  return concat("CPU: ", cpu::simd_name(), units, ", ", count, count == 1 ? " thread" : " threads");
 }
 
 Tensor random_tensor(DType dtype, const Shape& shape, std::uint64_t seed, float deviation) {

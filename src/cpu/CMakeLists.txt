@@ -15,3 +15,9 @@ flashmoon_layer(cpu
   SOURCES parallel.cpp scratch.cpp target.cpp
   PUBLIC flashmoon::os
   PRIVATE flashmoon_simd)
+if(NOT EMSCRIPTEN)
+  target_sources(flashmoon_cpu PRIVATE
+    matrix_units.cpp units/amx.cpp units/avx512_dot.cpp units/neon_dot.cpp)
+  # It switches the assembler's instruction set.
+  flashmoon_keep_apart(units/neon_dot.cpp)
+endif()

@@ -180,23 +180,34 @@ HWY_INLINE Vec constant(float value) {
   return splat(value);
 }
 
-/// e^x for x <= 0, to 3e-7 relative near 0. Exactly 1 at 0, exactly 0 below -80 (which keeps slow
-/// subnormals out of the products that follow), and NaN for NaN.
-HWY_INLINE Vec exp_nonpositive(Vec x) {
-  // e^x = 2^n · 2^f, n whole and |f| <= 1/2. Adding kRound rounds, and leaves the exponent field
+/// Near 0, `exp_nonpositive` is right to 3e-7 or to 3e-6, relative.
+enum class Digits : std::uint8_t { six, five };
+
+/// e^(x · unit) for x <= 0. Exactly 1 at 0, exactly 0 below e^-80 (which keeps slow subnormals out
+/// of the products that follow), and NaN for NaN.
+template <Digits kDigits = Digits::six>
+HWY_INLINE Vec exp_nonpositive(Vec x, float unit = 1) {
+  // It is 2^n · 2^f, n whole and |f| <= 1/2. Adding kRound rounds, and leaves the exponent field
   // of 2^n in the low bits.
   constexpr float kRound = 0x1.8p23F + 127;
-  const Vec log2e = constant(std::numbers::log2e_v<float>);
+  const Vec log2e = constant(std::numbers::log2e_v<float> * unit);
   const Vec rounded = mul_add(x, log2e, constant(kRound));
   const Vec f = hn::MulSub(x, log2e, hn::Sub(rounded, constant(kRound)));
   const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded));
-  // The minimax polynomial for 2^f in relative error, with its constant term held at 1.
-  Vec power = mul_add(constant(0.00132647272F), f, constant(0.00967151281F));
-  power = mul_add(power, f, constant(0.0555073374F));
-  power = mul_add(power, f, constant(0.240222421F));
-  power = mul_add(power, f, constant(0.693146978F));
+  // The minimax polynomials for 2^f in relative error, with their constant terms held at 1.
+  Vec power;
+  if constexpr (kDigits == Digits::six) {
+    power = mul_add(constant(0.00132647272F), f, constant(0.00967151281F));
+    power = mul_add(power, f, constant(0.0555073374F));
+    power = mul_add(power, f, constant(0.240222421F));
+    power = mul_add(power, f, constant(0.693146978F));
+  } else {
+    power = mul_add(constant(0.00958285536F), f, constant(0.0559064367F));
+    power = mul_add(power, f, constant(0.240240986F));
+    power = mul_add(power, f, constant(0.693124192F));
+  }
   power = mul_add(power, f, constant(1));
-  return hn::IfThenZeroElse(hn::Lt(x, constant(-80)),
+  return hn::IfThenZeroElse(hn::Lt(x, constant(-80 / unit)),
                             hn::Mul(power, hn::BitCast(kFloats, exponent)));
 }
 

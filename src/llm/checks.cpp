@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kPrefillTokens = 20;
 constexpr int64_t kPositions = 256;
 constexpr int64_t kGateVocabulary = 2048;
-// The gate's cache is f16 and its products are fast, as a chat's are. GPUs may round either way.
+// The gate's cache is f16 and a GPU's products are fast, as a chat's are. It may round either way.
 constexpr double kGateTolerance = 5e-3;
 constexpr double kReferenceTolerance = 1e-3;
 
@@ -89,7 +89,7 @@ bool is_finite(const Tensor& tensor) {
 
 Async<Agreement> compare(const Network& tested, const Network& trusted, DType kv,
                          double tolerance) {
-  Run ours(tested, resolve_precision(tested, {kv}));
+  Run ours(tested, tested.backend->device() ? resolve_precision(tested, {kv}) : Precision::exact);
   Run theirs(trusted, Precision::exact);
   co_await ours.start(kv);
   co_await theirs.start(kv);

@@ -3,6 +3,7 @@ flashmoon_layer(ops
   SOURCES check.cpp dispatch.cpp operand.cpp quantize.cpp reference.cpp
           gpu/linear.cpp gpu/matrix_gemm.cpp gpu/rows.cpp gpu/sample.cpp
   SIMD cpu/linear_floats.cpp cpu/linear_quantized.cpp cpu/quantize.cpp cpu/rows.cpp cpu/sample.cpp
+  NATIVE_SIMD cpu/matrix_gemm.cpp
   PUBLIC flashmoon::gpu_attention
   PRIVATE flashmoon::cpu flashmoon_simd)
 

@@ -11,6 +11,6 @@ else()
 endif()
 
 flashmoon_layer(os
-  SOURCES ${sources} cgroups.cpp threads_native.cpp
+  SOURCES ${sources} cgroups.cpp cpu_features.cpp threads_native.cpp
   PUBLIC flashmoon::core
   PRIVATE Threads::Threads)

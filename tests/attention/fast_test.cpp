@@ -1,15 +1,14 @@
-// Attention at Precision::fast, on a GPU's matrix units, against the oracle.
+// Attention at Precision::fast, on matrix units, against the oracle.
 #include <numeric>
 
+#include "attention/cpu/kernels.h"
 #include "attention/gpu/plan.h"
 #include "core/message.h"
 #include "random_problem.h"
+#include "support/units.h"
 
 namespace flashmoon::test {
 namespace {
-
-/// Rounding to f16 moves a value by at most this share, in either direction that a GPU may round.
-constexpr double kHalfStep = 0x1p-10;
 
 Tensor mapped(const TensorView& view, const auto& function) {
   Tensor wide = convert(view, DType::f64);
@@ -17,34 +16,30 @@ Tensor mapped(const TensorView& view, const auto& function) {
   return wide;
 }
 
-/// The most that rounding q and k can move a score. f16 and bf16 lose nothing.
-double score_shift(const TensorView& q, const TensorView& k, const AttentionOptions& options) {
-  const auto longest_row = [](const TensorView& view) {
-    const std::vector<double> values = values_of(view);
-    double longest = 0;
-    for (auto row = values.begin(); row != values.end(); row += view.shape[3]) {
-      longest = std::fmax(longest, std::inner_product(row, row + view.shape[3], row, 0.0));
-    }
-    return std::sqrt(longest);
-  };
-  const double scale = std::abs(options.scale.value_or(1 / std::sqrt(q.shape[3])));
-  const int rounded = int{q.dtype == DType::f32} + int{k.dtype == DType::f32};
-  return rounded * kHalfStep * scale * longest_row(q) * longest_row(k);
+double longest_row(const TensorView& view) {
+  const std::vector<double> values = values_of(view);
+  double longest = 0;
+  for (auto row = values.begin(); row != values.end(); row += view.shape[3]) {
+    longest = std::fmax(longest, std::inner_product(row, row + view.shape[3], row, 0.0));
+  }
+  return std::sqrt(longest);
 }
 
-class FastAttention : public testing::Test {
+class FastAttention : public UnitsTest {
  protected:
-  void SetUp() override { REQUIRE_MATRIX_UNITS(); }
-
-  static bool is_emulated() {
-    return device_with_matrix_units()->info().kind == gpu::AdapterKind::software;
-  }
-
   static void run(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                   const TensorView& v, const AttentionOptions& options, int64_t splits = 0) {
-    attn::run_on_gpu(*device_with_matrix_units(), attn::validate_on_host(out, q, k, v, options),
-                     {attn::Tuning::Kernel::prefill, splits})
-        .get();
+    const attn::HostCall call = attn::validate_on_host(out, q, k, v, options);
+    const attn::Tuning tuning{attn::Tuning::Kernel::prefill, splits};
+    if (!on_gpu()) return attn::run_on_cpu(call, tuning);
+    attn::run_on_gpu(*device_with_matrix_units(), call, tuning).get();
+  }
+
+  /// The most that rounding q and k can move a score.
+  static double score_shift(const TensorView& q, const TensorView& k,
+                            const AttentionOptions& options) {
+    const double scale = std::abs(options.scale.value_or(1 / std::sqrt(q.shape[3])));
+    return (rounding_of(q.dtype) + rounding_of(k.dtype)) * scale * longest_row(q) * longest_row(k);
   }
 
   /// An output is a weighted mean of V. If each weight and value is off by a share, then the output
@@ -62,7 +57,7 @@ class FastAttention : public testing::Test {
     const std::vector<double> means = values_of(reference::attention(q, k, sizes, options));
 
     const double shift = score_shift(q, k, options);
-    const double share = 2 * (kHalfStep + shift) + (v.dtype == DType::f32 ? kHalfStep : 0);
+    const double share = 2 * (rounding() + shift) + rounding_of(v.dtype);
     double worst = 0;
     for (std::size_t i = 0; const double actual : values_of(out)) {
       const double floor = out.dtype == DType::f16 ? 0x1p-24 : 1e-300;
@@ -98,10 +93,11 @@ class FastAttention : public testing::Test {
   };
 };
 
-TEST_F(FastAttention, MatchesTheOracleOnRandomProblems) {
+TEST_P(FastAttention, MatchesTheOracleOnRandomProblems) {
   // Each problem compiles a shader, which takes a software adapter a second for each 10 of depth.
-  const bool is_brief = is_emulated() && std::getenv("FLASHMOON_THOROUGH") == nullptr;
-  for (int seed = 9000; seed < 9000 + (is_brief ? 12 : 100); ++seed) {
+  const bool is_brief = on_software_gpu() && std::getenv("FLASHMOON_THOROUGH") == nullptr;
+  const int count = is_brief ? 12 : GetParam().on_cpu == &kPlainTiles ? 50 : 100;
+  for (int seed = 9000; seed < 9000 + count; ++seed) {
     const RandomProblem p(seed, is_brief ? 24 : INT64_MAX);
     SCOPED_TRACE(concat("seed ", seed, ": q ", p.q.shape, ", v ", p.v.shape));
     check(p.out, p.q, p.k, p.v, p.options, p.splits);
@@ -109,10 +105,10 @@ TEST_F(FastAttention, MatchesTheOracleOnRandomProblems) {
   }
 }
 
-TEST_F(FastAttention, FollowsScoresThatRiseOrFallAlongTheKeys) {
+TEST_P(FastAttention, FollowsScoresThatRiseOrFallAlongTheKeys) {
   for (const double slope : {0.02, 0.2, 4.0, -0.2}) {
     SCOPED_TRACE(slope);
-    Case c{DType::f16};
+    Case c{operand_type()};
     c.change(c.q, [](double value, int64_t row) { return 0.1 * value + (row % 3 == 0 ? 0 : 0.5); });
     c.change(c.k,
              [&](double value, int64_t key) { return value + slope * static_cast<double>(key); });
@@ -121,7 +117,7 @@ TEST_F(FastAttention, FollowsScoresThatRiseOrFallAlongTheKeys) {
   }
 }
 
-TEST_F(FastAttention, TakesBf16BeyondTheRangeOfF16) {
+TEST_P(FastAttention, TakesBf16BeyondTheRangeOfF16) {
   for (const double size : {1e-30, 1e-7, 3e5, 1e30}) {
     SCOPED_TRACE(size);
     Case c{DType::bf16};
@@ -135,7 +131,7 @@ TEST_F(FastAttention, TakesBf16BeyondTheRangeOfF16) {
   largest.check();
 }
 
-TEST_F(FastAttention, TakesRowsOfWildlyDifferentSizes) {
+TEST_P(FastAttention, TakesRowsOfWildlyDifferentSizes) {
   for (const int64_t odd_key : {0, 130}) {
     for (const double size : {1e-12, 1e4, 1e20}) {
       SCOPED_TRACE(concat(size, " at key ", odd_key));
@@ -157,32 +153,52 @@ TEST_F(FastAttention, TakesRowsOfWildlyDifferentSizes) {
   }
 }
 
-TEST_F(FastAttention, IsTheDefaultOnHardwareFor16BitTensorsAndRepeatsExactly) {
-  const Case c{DType::f16};
+TEST_P(FastAttention, IsTheDefaultOnHardwareFor16BitTensorsAndRepeatsExactly) {
+  const Case c{operand_type()};
   const auto bytes_at = [&](Precision precision, DType dtype) {
     Tensor out(dtype, c.q.shape());
     run(out, c.q, c.k, c.v, {.causal = true, .precision = precision});
     return std::vector(out.bytes().begin(), out.bytes().end());
   };
-  for (const DType dtype : {DType::f16, DType::f32}) {
+  for (const DType dtype : {operand_type(), DType::f32}) {
     const auto fast = bytes_at(Precision::fast, dtype);
     const auto exact = bytes_at(Precision::exact, dtype);
     EXPECT_NE(fast, exact);
     EXPECT_EQ(bytes_at(Precision::automatic, dtype),
-              dtype == DType::f16 && !is_emulated() ? fast : exact);
+              dtype != DType::f32 && !on_software_gpu() ? fast : exact);
   }
 }
 
-TEST_F(FastAttention, TakesTallTilesAndLeavesToThePlainKernelWhatItCannot) {
-  const Tensor q = random_tensor(DType::f16, {1, 1, 300, 16}, 1);
-  const Tensor k = random_tensor(DType::f16, {1, 1, 70, 16}, 2);
-  Tensor out(DType::f16, q.shape());
+TEST_P(FastAttention, TakesTallTilesAndLeavesToThePlainKernelWhatItCannot) {
+  const Tensor q = random_tensor(operand_type(), {1, 1, 300, 16}, 1);
+  const Tensor k = random_tensor(operand_type(), {1, 1, 70, 16}, 2);
+  Tensor out(operand_type(), q.shape());
   check(out, q, k, k, {.block_rows = 256});
   check(out, q, k.view().slice(2, 0, 0), k.view().slice(2, 0, 0), {});
-  const Tensor wide = random_tensor(DType::f16, {1, 1, 20, 520}, 3);
-  Tensor wide_out(DType::f16, wide.shape());
+  const Tensor wide = random_tensor(operand_type(), {1, 1, 20, 520}, 3);
+  Tensor wide_out(operand_type(), wide.shape());
   check(wide_out, wide, wide, wide, {});
 }
+
+TEST_P(FastAttention, KeepsTheLastBitsOfF16) {
+  const Case c{DType::f16};
+  Tensor out(DType::f16, c.q.shape());
+  run(out, c.q, c.k, c.v, {.precision = Precision::fast});
+  EXPECT_LT(max_error(out, reference::attention(c.q, c.k, c.v), last_place(DType::f16)), 3e-4);
+}
+
+TEST_P(FastAttention, TakesScalesOfAnySizeAndSign) {
+  for (const double scale : {0.0, -0.3, 3e-9, 1e-12, 7e5}) {
+    SCOPED_TRACE(scale);
+    Case c{DType::bf16};
+    if (scale != 0) c.scale(c.k, 0.3 / std::abs(scale));
+    Tensor out(DType::bf16, c.q.shape());
+    check(out, c.q, c.k, c.v, {.scale = scale}, 2);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, FastAttention, testing::ValuesIn(all_units()),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace flashmoon::test

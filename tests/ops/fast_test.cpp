@@ -1,30 +1,32 @@
-// Linear at Precision::fast, on a GPU's matrix units, against the oracle.
+// Linear at Precision::fast, on matrix units, against the oracle.
 #include "fixture.h"
+#include "ops/operand.h"
+#include "support/units.h"
 
 namespace flashmoon::test {
 namespace {
 
-class FastLinear : public testing::Test {
+class FastLinear : public UnitsTest {
  protected:
   void SetUp() override {
-    REQUIRE_MATRIX_UNITS();
-    backend_ = llm::gpu_backend(*device_with_matrix_units());
+    UnitsTest::SetUp();
+    if (IsSkipped()) return;
+    backend_ = on_gpu() ? llm::gpu_backend(*device_with_matrix_units()) : llm::cpu_backend(3);
   }
 
   void check(LinearShape shape) const {
     shape.precision = Precision::fast;
     const KernelCase kernel = linear_case(shape);
     const double error = kernel_error(kernel, *backend_).get();
-    EXPECT_LT(error, kFastTolerance) << kernel.name;
-    EXPECT_GT(error, kKernelTolerance) << kernel.name << " was not rounded";
+    EXPECT_LT(error, kernel.tolerance_on(*backend_)) << kernel.name;
+    EXPECT_GT(error, on_gpu() ? kKernelTolerance : kRoundedInputTolerance) << kernel.name << " was not rounded";
   }
 
-  std::vector<double> product(const Tensor& x, const Tensor& weight, Precision precision) const {
-    const Operand out = backend_->alloc(DType::f32, {x.shape()[0], weight.shape()[0]});
-    const ops::Linear op{.out = out,
-                         .x = backend_->upload(x),
-                         .weight = {backend_->upload(weight)},
-                         .precision = precision};
+  std::vector<double> product(const Tensor& x, const std::vector<const Tensor*>& parts, Precision precision) const {
+    ops::Weight weight;
+    for (const Tensor* part : parts) weight.push_back(backend_->upload(*part));
+    const Operand out = backend_->alloc(DType::f32, {x.shape()[0], ops::rows_of(weight)});
+    const ops::Linear op{.out = out, .x = backend_->upload(x), .weight = weight, .precision = precision};
     const llm::Program program = backend_->compile({{"product", op}});
     backend_->run({&program});
     return values_of(backend_->start_read(out)().get());
@@ -41,26 +43,31 @@ Tensor in_sizes(DType dtype, int64_t rows, const std::vector<double>& sizes) {
   return convert(wide, dtype);
 }
 
-TEST_F(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
-  check({7, 3, 13, DType::f32});
+TEST_P(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
+  check({9, 3, 13, DType::f32});
   check({33, 70, 100, DType::f16, true, true});
   check({40, 45, 72, DType::bf16, true, true, true, true});
   check({20, 50, 96, DType::q8, true});
   check({20, 37, 64, DType::q4, false, true, true});
 }
 
-TEST_F(FastLinear, TakesLargeTilesAndSplitSums) {
+TEST_P(FastLinear, TakesLargeTilesAndSplitSums) {
   check({130, 131, 32, DType::f16});
   check({30, 150, 32, DType::f16, false, false, true});
   check({9, 20, 1024, DType::bf16, true, true, false, true});
+  if (on_software_gpu()) return;
+  check({530, 9, 40, DType::bf16, false, true, false, true});
+  check({10, 1700, 8, DType::f16, true});
+  check({35, 70, 1100, DType::f32, true, true, true});
+  check({35, 70, 1120, DType::q4, true, true, true});
 }
 
-TEST_F(FastLinear, TakesRowsBeyondTheRangeOfF16) {
+TEST_P(FastLinear, TakesRowsBeyondTheRangeOfF16) {
   const Tensor x = in_sizes(DType::f32, 12, {1, 1e-12, 1e6, 0, 1e15});
   for (const std::vector<double>& sizes :
        {std::vector{0.02}, {2e-6, 30.0, 0.0}, {1e-20}, {1e5}, {1.0, 1e-15, 1e20, 0.0}}) {
     const Tensor weight = in_sizes(DType::bf16, 40, sizes);
-    const std::vector<double> actual = product(x, weight, Precision::fast);
+    const std::vector<double> actual = product(x, {&weight}, Precision::fast);
     const std::vector<double> xs = values_of(x);
     const std::vector<double> ws = values_of(weight);
     int wrong = 0;
@@ -72,21 +79,37 @@ TEST_F(FastLinear, TakesRowsBeyondTheRangeOfF16) {
         sum += term;
         size += std::abs(term);
       }
-      // Only x is rounded, by a step of f16 at most.
-      wrong += int{!(std::abs(actual[i] - sum) <= 0x1p-10 * size)};
+      // Only x is rounded.
+      wrong += int{!(std::abs(actual[i] - sum) <= rounding() * size)};
     }
     EXPECT_EQ(wrong, 0) << "of weights like " << sizes[0];
   }
 }
 
-TEST_F(FastLinear, IsNotTheDefaultAndRepeatsExactly) {
+TEST_P(FastLinear, IsNotTheDefaultAndRepeatsExactly) {
   const Tensor x = in_sizes(DType::f32, 12, {1});
   const Tensor weight = in_sizes(DType::bf16, 40, {1});
-  const std::vector<double> fast = product(x, weight, Precision::fast);
-  EXPECT_EQ(product(x, weight, Precision::fast), fast);
-  EXPECT_NE(product(x, weight, Precision::exact), fast);
-  EXPECT_EQ(product(x, weight, Precision::automatic), product(x, weight, Precision::exact));
+  const std::vector<double> fast = product(x, {&weight}, Precision::fast);
+  EXPECT_EQ(product(x, {&weight}, Precision::fast), fast);
+  EXPECT_NE(product(x, {&weight}, Precision::exact), fast);
+  EXPECT_EQ(product(x, {&weight}, Precision::automatic), product(x, {&weight}, Precision::exact));
 }
+
+TEST_P(FastLinear, TakesAWeightInPartsOfDifferentTypes) {
+  const Tensor x = in_sizes(DType::f32, 12, {1});
+  const Tensor first = in_sizes(DType::bf16, 40, {1});
+  const Tensor second = ops::quantize(in_sizes(DType::f32, 16, {1}), DType::q8);
+  const std::vector<double> whole = product(x, {&first, &second}, Precision::fast);
+  const std::vector<double> left = product(x, {&first}, Precision::fast);
+  const std::vector<double> right = product(x, {&second}, Precision::fast);
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    const std::size_t column = i % 56;
+    ASSERT_EQ(whole[i], column < 40 ? left[i / 56 * 40 + column] : right[i / 56 * 16 + column - 40]);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, FastLinear, testing::ValuesIn(all_units()),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace flashmoon::test

@@ -46,6 +46,9 @@ int64_t prefill_panel_rows();
 /// For many rows: queries lie in the SIMD lanes.
 void attend_prefill(const HostCall& call, const Task& task);
 
+/// The same in bf16, on `cpu::matrix_units()`, in panels of `cpu::kSide` rows.
+void attend_on_matrix_units(const HostCall& call, const Task& task);
+
 /// For a few rows: the depth lies in the SIMD lanes.
 void attend_decode(const HostCall& call, const Task& task);
 

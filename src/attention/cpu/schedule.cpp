@@ -2,6 +2,7 @@
 // keys. The cut depends on the shape and the thread count alone, never on timing, so a call's bits
 // are repeatable.
 #include "attention/cpu/kernels.h"
+#include "cpu/matrix_units.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
 
@@ -22,16 +23,37 @@ constexpr int64_t kTasksPerThread = 4;
 // A task holds the partials of this many runs of keys at each level of their tree.
 constexpr int64_t kMaxRuns = 16;
 
+struct Kernel {
+  void (*attend)(const HostCall&, const Task&);
+  /// 0 if it takes all of a KV head's rows at once.
+  int64_t panel_rows;
+};
+
+Kernel choose_kernel(const HostCall& call, const Tuning& tuning) {
+  const bool decode = tuning.kernel == Tuning::Kernel::automatic
+                          ? 4 * call.packed_rows() < 3 * prefill_panel_rows()
+                          : tuning.kernel == Tuning::Kernel::decode;
+  if (decode) return {attend_decode, 0};
+  if constexpr (cpu::kMayHaveMatrixUnits) {
+    // Products of bf16 would spoil the last three bits of an f16.
+    if (call.precision != Precision::exact && call.out.dtype != DType::f16 &&
+        !call.has_tiny_scale() && cpu::matrix_units() != nullptr) {
+      return {attend_on_matrix_units, cpu::kSide};
+    }
+  }
+  return {attend_prefill, prefill_panel_rows()};
+}
+
 struct Schedule {
-  bool decode = false;
+  Kernel kernel;
   int threads = 1;
   int64_t tile_rows = 0;
   int64_t tiles = 0;
   int64_t splits = 1;
 };
 
-int64_t choose_tile_rows(const HostCall& call, int threads) {
-  const int64_t panel = prefill_panel_rows();
+int64_t choose_tile_rows(const HostCall& call, int64_t panel, int threads) {
+  if (panel == 0) return call.packed_rows();
   if (call.block_rows > 0) return round_up(std::min(call.block_rows, 4096), panel);
   const int64_t fitting = std::min(kTileFloats / (call.depth + call.value_depth), kMaxTileRows);
   const int64_t tiles_wanted = ceil_div(kTasksPerThread * threads, call.batch * call.kv_heads);
@@ -49,13 +71,10 @@ Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
   const double work = static_cast<double>(call.batch * call.kv_heads * rows) *
                       static_cast<double>(keys * (call.depth + call.value_depth));
 
-  Schedule schedule;
+  Schedule schedule{choose_kernel(call, tuning)};
   schedule.threads = static_cast<int>(
       std::clamp<double>(work / kWorkPerThread, 1, cpu::resolve_threads(call.threads)));
-  schedule.decode = tuning.kernel == Tuning::Kernel::automatic
-                        ? 4 * rows < 3 * prefill_panel_rows()
-                        : tuning.kernel == Tuning::Kernel::decode;
-  schedule.tile_rows = schedule.decode ? rows : choose_tile_rows(call, schedule.threads);
+  schedule.tile_rows = choose_tile_rows(call, schedule.kernel.panel_rows, schedule.threads);
   schedule.tiles = ceil_div(rows, schedule.tile_rows);
 
   const int64_t tasks = call.batch * call.kv_heads * schedule.tiles;
@@ -97,9 +116,7 @@ Task split_of(Task task, const Partials& partials, int64_t split, int64_t splits
 
 /// Runs a task on this thread. Its keys are summed as a tree, whose leaves are short enough runs.
 void run_task(const HostCall& call, const Schedule& schedule, const Task& task) {
-  if (task.keys.size() <= kMaxRunKeys) {
-    return schedule.decode ? attend_decode(call, task) : attend_prefill(call, task);
-  }
+  if (task.keys.size() <= kMaxRunKeys) return schedule.kernel.attend(call, task);
   const int64_t runs = std::min(ceil_div(task.keys.size(), kMaxRunKeys), kMaxRuns);
   const int64_t pitch = partial_floats(call);
   cpu::Scratch scratch;
@@ -136,7 +153,8 @@ void run_on_cpu(const HostCall& call, const Tuning& tuning) {
     const Task task = whole_task(call, schedule, index / splits);
     run_task(call, schedule, split_of(task, partials_of(index / splits), index % splits, splits));
   });
-  cpu::parallel_for(schedule.decode ? 1 : schedule.threads, tasks, [&](int64_t index) {
+  const bool has_few_rows = schedule.kernel.panel_rows == 0;
+  cpu::parallel_for(has_few_rows ? 1 : schedule.threads, tasks, [&](int64_t index) {
     merge_splits(call, whole_task(call, schedule, index), partials_of(index), splits);
   });
 }

@@ -43,12 +43,23 @@ void for_each_task(const Weight& weight, bool (*takes)(DType), int64_t task_rows
   });
 }
 
-/// Asks for what a stream will reach in two pages. It goes to the second-level cache, because
-/// requests for the first crowd out the loads themselves.
-HWY_INLINE void stream_ahead([[maybe_unused]] const void* now) {
+/// Asks for a line to come to the second-level cache. Requests for the first crowd out the loads
+/// themselves.
+HWY_INLINE void fetch_far([[maybe_unused]] const void* line) {
 #if HWY_COMPILER_GCC
-  __builtin_prefetch(static_cast<const std::byte*>(now) + 8192, 0, 2);
+  __builtin_prefetch(line, 0, 2);
 #endif
+}
+
+/// Asks for what a stream will reach in two pages.
+HWY_INLINE void stream_ahead(const void* now) {
+  fetch_far(static_cast<const std::byte*>(now) + 8192);
+}
+
+/// A tile's scales are finite, which spares the care that `load` takes.
+HWY_INLINE Vec load_scales(const std::uint16_t* scales) {
+  const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, Floats>(), scales);
+  return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits));
 }
 
 /// One token of norm(x), with zeros up to a whole vector.

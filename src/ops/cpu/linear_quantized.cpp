@@ -70,12 +70,6 @@ HWY_INLINE Halves unpack(const std::uint32_t* words, int pair) {
   return hn::ShiftRight<16 - kBits>(hn::ShiftLeftSame(packed, 16 - kBits * (pair + 1)));
 }
 
-/// They are finite, which spares the care that `load` takes.
-HWY_INLINE Vec load_scales(const std::uint16_t* scales) {
-  const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, Floats>(), scales);
-  return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits));
-}
-
 /// products [kTokens][kTaskRows] = a group of x · kStrips strips of a band, from row `first`.
 template <int kTokens, int kStrips, int kBits>
 HWY_INLINE void multiply_strips(const Tile<kBits>* tile, std::ptrdiff_t first,

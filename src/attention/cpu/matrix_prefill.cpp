@@ -1,0 +1,189 @@
+// The products of prefill-inl.h on matrix units. Q, K, V and the weights are rounded to bf16.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "attention/cpu/matrix_prefill.cpp"
+#include <hwy/foreach_target.h>
+
+#include "attention/cpu/prefill-inl.h"
+#include "cpu/pairs-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flashmoon::attn::HWY_NAMESPACE {
+namespace {
+
+using cpu::kSide;
+using cpu::kSidePairs;
+using cpu::Pair;
+using cpu::Slabs;
+
+constexpr int64_t kDefaultBlockKeys = 128;
+
+/// The scale is a power of two times a `rest` from 1 to 2. Only the first can go into a query that
+/// is a bf16 without rounding it again.
+struct SplitScale {
+  explicit SplitScale(double scale) {
+    int exponent = 0;
+    const double fraction = std::frexp(scale, &exponent);
+    if (scale == 0) return;
+    rest = static_cast<float>(2 * std::abs(fraction));
+    power = static_cast<float>(std::copysign(std::ldexp(0.5, exponent), scale));
+  }
+
+  float power = 0;
+  float rest = 1;
+};
+
+class MatrixProducts {
+ public:
+  static constexpr int64_t kWidth = kSide;
+  static constexpr int64_t kKeyStep = kSide;
+
+  static Sizes sizes(const HostCall& call) {
+    const int64_t keys = block_keys(call, kSide, kDefaultBlockKeys);
+    const int64_t query = round_up(call.depth, kSide) / 2;
+    const int64_t out = round_up(call.value_depth, kSide);
+    return {keys, query, out,
+            keys * query + keys / 2 * (out + kSide) + kSidePairs * out + kSide * out + 2 * query};
+  }
+
+  MatrixProducts(const HostCall& call, const Task& task, const Sizes& sizes, float* memory)
+      : call_(call),
+        task_(task),
+        units_(*cpu::matrix_units()),
+        scale_(call.scale),
+        score_unit_(call.softcap || call.mask ? 1 : scale_.rest) {
+    const auto take = [&](int64_t floats) { return std::exchange(memory, memory + floats); };
+    keys_ = {take(sizes.block_keys * sizes.query), sizes.block_keys};
+    values_ = {take(sizes.block_keys / 2 * sizes.out), sizes.out};
+    weights_ = take(sizes.block_keys / 2 * kSide);
+    paired_ = take(kSidePairs * sizes.out);
+    widened_ = take(kSide * sizes.out + 2 * sizes.query);
+  }
+
+  void load_row(int64_t row, Pair* to) const {
+    widen(row_address(call_.q, call_, task_, row), call_.q.dtype, call_.q.strides[3], call_.depth,
+          widened_, scale_.power);
+    round_row(widened_, DType::f32, 1, call_.depth, {to, 1});
+  }
+
+  void load_block(Range block) const {
+    const TensorView& k = call_.k;
+    const auto* row =
+        static_cast<const std::byte*>(address_of(k, task_.batch, task_.kv_head, block.begin));
+    const int64_t row_bytes = k.strides[2] * size_of(k.dtype);
+    for (int64_t key = 0; key < block.size(); ++key) {
+      round_row(row + key * row_bytes, k.dtype, k.strides[3], call_.depth, keys_.from(key));
+    }
+    for (int64_t first = block.begin; first < block.end; first += kSide) {
+      const Range slab = Range{first, first + kSide} & block;
+      with_rows(call_.v, task_, slab, widened_,
+                [&](auto rows) HWY_ATTR { pair_values(rows, slab.size()); });
+      transpose(paired_, values_.rows, kSidePairs, call_.value_depth,
+                values_.at(0, first - block.begin), kSidePairs);
+    }
+  }
+
+  void score(const Panel& panel, int64_t first, int64_t count, float* scores) const {
+    units_.multiply({keys_.from(first), panel.queries, scores, kSide, count, call_.depth, false});
+    if (score_unit_ == scale_.rest) return;
+    for (int64_t i = 0; i < count * kSide; i += kLanes) {
+      store(hn::Mul(load(scores + i), splat(scale_.rest)), scores + i);
+    }
+  }
+
+  void weigh(const Panel& panel, int64_t first, int64_t count, float* scores) const {
+    const int64_t padded = round_up(count, kKeysAtOnce);
+    std::fill(scores + count * kSide, scores + padded * kSide, -kInfinity);
+    for (int64_t lane = 0; lane < kSide; lane += kLanes) {
+      raise_maxima(panel, lane, padded, scores + lane);
+      make_weights(panel, lane, padded, scores + lane);
+    }
+    std::fill(weights_ + padded / 2 * kSide, weights_ + round_up(count, kSide) / 2 * kSide, 0.0F);
+    units_.multiply(
+        {values_.from(0, first), weights_, panel.out, kSide, call_.value_depth, count, true});
+  }
+
+  float true_score(float score) const { return std::max(score * score_unit_, kLowest); }
+
+ private:
+  static constexpr int64_t kKeysAtOnce = 4;
+
+  /// Makes `paired_` of up to kSide rows of V, and zeros.
+  template <class T>
+  void pair_values(Matrix<const T> rows, int64_t count) const {
+    for (int64_t key = 0; key < kSide; key += 2) {
+      for (int64_t d = 0; d < call_.value_depth; d += kLanes) {
+        const Vec even = key < count ? load_rounded(rows.row(key) + d) : splat(0);
+        const Vec odd = key + 1 < count ? load_rounded(rows.row(key + 1) + d) : splat(0);
+        store(pair_up(even, odd), paired_ + key / 2 * values_.rows + d);
+      }
+    }
+  }
+
+  /// For one vector of the panel's rows. Units cannot scale the sums that they add to, so this does.
+  void raise_maxima(const Panel& panel, int64_t lane, int64_t count, const float* scores) const {
+    const Vec old = load(panel.max + lane);
+    Vec maxima[kKeysAtOnce] = {old, old, old, old};
+    for (int64_t key = 0; key < count; key += kKeysAtOnce) {
+      for (int i = 0; i < kKeysAtOnce; ++i) {
+        maxima[i] = hn::Max(maxima[i], load(scores + (key + i) * kSide));
+      }
+    }
+    const Vec max = hn::Max(hn::Max(maxima[0], maxima[1]), hn::Max(maxima[2], maxima[3]));
+    store(max, panel.max + lane);
+    const Vec sum = load(panel.sum + lane);
+    if (hn::AllTrue(kFloats, hn::Or(hn::Eq(max, old), hn::Eq(sum, splat(0))))) return;
+    const Vec keep = exp_nonpositive(hn::Sub(old, max), score_unit_);
+    store(hn::Mul(sum, keep), panel.sum + lane);
+    float* const end = panel.out + call_.value_depth * kSide;
+    for (float* out = panel.out + lane; out < end; out += kSide) store(hn::Mul(load(out), keep), out);
+  }
+
+  /// A NaN that `pair_up` loses is still in the sum.
+  void make_weights(const Panel& panel, int64_t lane, int64_t count, const float* scores) const {
+    const Vec max = load(panel.max + lane);
+    const float unit = score_unit_;
+    Pair* weights = weights_ + lane;
+    Vec sum = splat(0);
+    HWY_UNROLL(2)
+    for (int64_t key = 0; key < count; key += 2, scores += 2 * kSide, weights += kSide) {
+      const Vec even = exp_nonpositive<Digits::five>(hn::Sub(load(scores), max), unit);
+      const Vec odd = exp_nonpositive<Digits::five>(hn::Sub(load(scores + kSide), max), unit);
+      sum = hn::Add(sum, hn::Add(even, odd));
+      store(pair_up(even, odd), weights);
+    }
+    store(hn::Add(load(panel.sum + lane), sum), panel.sum + lane);
+  }
+
+  const HostCall& call_;
+  const Task& task_;
+  cpu::UnitsInUse units_;
+  SplitScale scale_;
+  /// What scores and their maxima have yet to be multiplied by. The exponential does that for free,
+  /// but a cap or a bias needs the true scores.
+  float score_unit_;
+  Slabs keys_{};              // K [block_keys][D]
+  Slabs values_{};            // Vᵀ [DV][block_keys]
+  Pair* weights_ = nullptr;   // [block_keys / 2][kSide]
+  Pair* paired_ = nullptr;    // [kSidePairs][DV], a slab of V before it is transposed
+  float* widened_ = nullptr;  // That slab, or a query
+};
+
+void matrix_prefill(const HostCall& call, const Task& task) {
+  Prefill<MatrixProducts>(call, task).run();
+}
+
+}  // namespace
+}  // namespace flashmoon::attn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flashmoon::attn {
+
+HWY_EXPORT(matrix_prefill);
+
+void attend_on_matrix_units(const HostCall& call, const Task& task) {
+  HWY_DYNAMIC_DISPATCH(matrix_prefill)(call, task);
+}
+
+}  // namespace flashmoon::attn
+#endif

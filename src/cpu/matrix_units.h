@@ -1,0 +1,81 @@
+// A CPU's instructions for products of bf16: AMX's tiles, or the dot product of AVX-512 or Arm.
+// All sum in f32, take the summed axis two steps at a time, and count subnormal numbers as 0.
+#pragma once
+
+#include <span>
+
+#include "core/arithmetic.h"
+
+namespace flashmoon::cpu {
+
+#ifdef __wasm__
+inline constexpr bool kMayHaveMatrixUnits = false;
+#else
+inline constexpr bool kMayHaveMatrixUnits = true;
+#endif
+
+/// The bf16 of an even step in the low half, and that of the next in the high half. These are only
+/// bits, but as a float they can be moved by whatever moves floats.
+using Pair = float;
+
+/// Units work on squares of this many rows, columns and steps.
+inline constexpr int64_t kSide = 32;
+inline constexpr int64_t kSidePairs = kSide / 2;
+
+/// A matrix cut into slabs of kSide steps: [slabs][rows][kSidePairs].
+struct Slabs {
+  Pair* data;
+  int64_t rows;
+
+  int64_t pitch() const { return rows * kSidePairs; }
+  Pair* at(int64_t row, int64_t step = 0) const {
+    return data + step / kSide * pitch() + row * kSidePairs;
+  }
+  /// `step` is a multiple of kSide.
+  Slabs from(int64_t row, int64_t step = 0) const { return {at(row, step), rows}; }
+};
+
+/// c [rows][kSide] = a [rows][steps] · b [steps / 2][kSide], for one step or more.
+/// Units may go on to whole squares: further steps must be zeros, and further rows must exist.
+struct Product {
+  Slabs a;
+  const Pair* b;
+  float* c;
+  int64_t c_pitch;
+  int64_t rows;
+  int64_t steps;
+  /// Add to c, rather than replace it.
+  bool accumulate;
+};
+
+struct MatrixUnits {
+  const char* name;
+  void (*multiply)(const Product&);
+  /// A thread calls these before and after its products; see `UnitsInUse`.
+  void (*acquire)() = [] {};
+  void (*release)() = [] {};
+};
+
+class UnitsInUse {
+ public:
+  explicit UnitsInUse(const MatrixUnits& units) : units_(units) { units.acquire(); }
+  UnitsInUse(const UnitsInUse&) = delete;
+  UnitsInUse& operator=(const UnitsInUse&) = delete;
+  ~UnitsInUse() { units_.release(); }
+
+  void multiply(const Product& product) const { units_.multiply(product); }
+
+ private:
+  const MatrixUnits& units_;
+};
+
+/// Those that this CPU has and the system allows, best first.
+std::span<const MatrixUnits> available_matrix_units();
+
+/// Those that kernels use at `Precision::fast`: the best, or null.
+const MatrixUnits* matrix_units();
+
+/// For tests: makes kernels use others, or none. No kernel may be running.
+void choose_matrix_units(const MatrixUnits* units);
+
+}  // namespace flashmoon::cpu

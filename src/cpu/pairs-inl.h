@@ -1,0 +1,68 @@
+// Rounding to bf16, in the pairs that matrix units take.
+#if defined(FLASHMOON_CPU_PAIRS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FLASHMOON_CPU_PAIRS_INL_H
+#undef FLASHMOON_CPU_PAIRS_INL_H
+#else
+#define FLASHMOON_CPU_PAIRS_INL_H
+#endif
+
+#include "cpu/matrix_units.h"
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flashmoon::cpu::HWY_NAMESPACE {
+
+/// A pair for each lane. It is quick because ties round away from 0, and a NaN may be lost unless
+/// it is a bf16 already.
+HWY_INLINE Vec pair_up(Vec even, Vec odd) {
+  const hn::RebindToUnsigned<Floats> words;
+  const auto low = hn::Add(hn::BitCast(words, even), hn::Set(words, 0x8000));
+  const auto high = hn::Add(hn::BitCast(words, odd), hn::Set(words, 0x8000));
+  return hn::BitCast(kFloats, hn::OrAnd(hn::ShiftRight<16>(low), high, hn::Set(words, 0xffff0000)));
+}
+
+/// `load`, rounded to the nearest bf16.
+template <class T>
+HWY_INLINE Vec load_rounded(const T* from) {
+  if constexpr (std::is_same_v<T, hwy::bfloat16_t>) return load(from);
+  return hn::PromoteTo(kFloats, hn::DemoteTo(hn::Rebind<hwy::bfloat16_t, Floats>(), load(from)));
+}
+
+/// kSide neighbours, as kSidePairs pairs.
+template <class T>
+HWY_INLINE void round_side(const T* from, Pair* to) {
+  if constexpr (std::is_same_v<T, hwy::bfloat16_t>) {
+    hwy::CopyBytes<kSide * sizeof(T)>(from, to);
+  } else {
+    const hn::Repartition<hwy::bfloat16_t, Floats> halves;
+    for (int64_t i = 0; i < kSide; i += 2 * kLanes) {
+      const auto rounded = hn::OrderedDemote2To(halves, load(from + i), load(from + i + kLanes));
+      store(hn::BitCast(kFloats, rounded), to + i / 2);
+    }
+  }
+}
+
+/// Makes from[i · step], for i < count, the first row of `to`, with zeros up to a whole slab.
+HWY_INLINE void round_row(const void* from, DType dtype, int64_t step, int64_t count, Slabs to) {
+  const int64_t whole = step == 1 ? round_down(count, kSide) : 0;
+  with_type(from, dtype, [&](const auto* typed) HWY_ATTR {
+    Pair* slab = to.data;
+    for (int64_t i = 0; i < whole; i += kSide, slab += to.pitch()) round_side(typed + i, slab);
+    for (int64_t i = whole; i < count; i += kSide, slab += to.pitch()) {
+      std::remove_cvref_t<decltype(*typed)> gathered[kSide] = {};
+      if (step == 1) {
+        hwy::CopyBytes(typed + i, gathered, (count - i) * sizeof *typed);
+      } else {
+        for (int64_t lane = 0; lane < std::min(kSide, count - i); ++lane) {
+          hwy::CopyBytes(typed + (i + lane) * step, gathered + lane, sizeof *typed);
+        }
+      }
+      round_side(gathered, slab);
+    }
+  });
+}
+
+}  // namespace flashmoon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
