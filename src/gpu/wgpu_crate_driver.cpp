@@ -1,6 +1,7 @@
 // The driver on the wgpu crate. Unlike wgpu-native, it reports every loss of a device, and its
 // waits can end.
 #include <deque>
+#include <utility>
 
 #include "core/message.h"
 #include "gpu/wgpu_crate.h"
@@ -72,15 +73,9 @@ class CrateDriver final : public Driver {
         limits_(adapter.limits & options.limits.value_or(adapter.limits)),
         matrix_units_(adapter.matrix_units),
         timeout_seconds_(timeout_seconds(info_, options)) {
-    const Abilities wanted{static_cast<std::uint64_t>(limits_.buffer_bytes),
-                           static_cast<std::uint64_t>(limits_.binding_bytes),
-                           static_cast<std::uint32_t>(limits_.workgroup_bytes),
-                           static_cast<std::uint32_t>(limits_.workgroup_threads),
-                           limits_.subgroups,
-                           limits_.timestamps,
-                           limits_.matrix_units};
-    Outcome outcome;
-    gpu_ = flashmoon_wgpu_open(outcome, adapter.handle.get(), &wanted);
+    Outcome outcome = open(adapter);
+    // wgpu offers matrices wherever a driver lists their shapes, even if it then has none to give.
+    if (outcome.fault && std::exchange(limits_.matrix_units, false)) outcome = open(adapter);
     require(!outcome.fault, "cannot open ", info_.name, ": ", outcome.message);
   }
 
@@ -158,6 +153,19 @@ class CrateDriver final : public Driver {
   }
 
  private:
+  Outcome open(const Adapter& adapter) {
+    const Abilities wanted{static_cast<std::uint64_t>(limits_.buffer_bytes),
+                           static_cast<std::uint64_t>(limits_.binding_bytes),
+                           static_cast<std::uint32_t>(limits_.workgroup_bytes),
+                           static_cast<std::uint32_t>(limits_.workgroup_threads),
+                           limits_.subgroups,
+                           limits_.timestamps,
+                           limits_.matrix_units};
+    Outcome outcome;
+    gpu_ = flashmoon_wgpu_open(outcome, adapter.handle.get(), &wanted);
+    return outcome;
+  }
+
   /// A software adapter also compiles a shader when it first runs it.
   static double timeout_seconds(const AdapterInfo& info, const DeviceOptions& options) {
     constexpr double kYear = 365 * 24 * 3600;
