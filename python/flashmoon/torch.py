@@ -1,7 +1,7 @@
 """A stand-in for PyTorch's own attention, for inference."""
 
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -25,12 +25,13 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
     *,
     device: str = "cpu",
+    precision: Literal["auto", "exact", "fast"] = "auto",
 ) -> Tensor:
     """query [..., L, E], key [..., S, E], value [..., S, Ev]  ->  [..., L, Ev]
 
     The arguments mean what they do in torch.nn.functional, so `is_causal` lets row i see keys 0 to
-    i. Autocast and torch.set_num_threads apply. The tensors are on the CPU, and `device` says where
-    to compute, as in flashmoon.attention. There is no dropout, backward pass or float64.
+    i. Autocast and torch.set_num_threads apply. The tensors are on the CPU. `device` and
+    `precision` are as in flashmoon.attention. There is no dropout, backward pass or float64.
     """
     if dropout_p != 0:
         raise ValueError(f"{_NAME}: dropout_p is {dropout_p}, but flashmoon is for inference only")
@@ -64,9 +65,17 @@ def scaled_dot_product_attention(
         and (enable_gqa or q_shape[1] == k_shape[1])
     ):
         return attend(
-            backend, query, key, value, attn_mask, window_right=reach, scale=scale, threads=threads
+            backend,
+            query,
+            key,
+            value,
+            attn_mask,
+            window_right=reach,
+            scale=scale,
+            threads=threads,
+            precision=precision,
         )[0]
-    options = {"window_right": reach, "scale": scale, "threads": threads}
+    options = {"window_right": reach, "scale": scale, "threads": threads, "precision": precision}
     return _attend_broadcast(backend, query, key, value, attn_mask, enable_gqa, options)
 
 

@@ -1,7 +1,7 @@
 """flashmoon as an `attn_implementation` of Hugging Face's transformers, for inference."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -17,16 +17,16 @@ __all__ = ["register"]
 _UNSUPPORTED = ("indices", "block_indices", "sinks")
 
 
-def register(device: str = "cpu") -> str:
+def register(device: str = "cpu", *, precision: Literal["auto", "exact", "fast"] = "auto") -> str:
     """Makes flashmoon known to transformers, and returns the name to give as `attn_implementation`.
 
-    The model stays on the CPU; `device` says where its attention is computed.
+    The model stays on the CPU; `device` and `precision` say where and how its attention is computed.
     """
     backend_for(device)
     # transformers reads these names. With "flash" it would look for flash-attn's CUDA kernels; with
     # "sdpa" it refuses the models that cannot work with the masks below.
-    name = f"moon_sdpa_{device}"
-    AttentionInterface.register(name, partial(_forward, device=device))
+    name = f"moon_sdpa_{device}" + ("" if precision == "auto" else f"_{precision}")
+    AttentionInterface.register(name, partial(_forward, device=device, precision=precision))
     AttentionMaskInterface.register(name, _mask)
     return name
 
@@ -48,6 +48,7 @@ def _forward(
     attention_mask: Tensor | None,
     *,
     device: str,
+    precision: Literal["auto", "exact", "fast"],
     dropout: float = 0.0,
     scaling: float | None = None,
     is_causal: bool | None = None,
@@ -80,6 +81,7 @@ def _forward(
         sinks=s_aux,
         threads=torch.get_num_threads(),
         device=device,
+        precision=precision,
         out=out.transpose(1, 2),
     )
     return out, None

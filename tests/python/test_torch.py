@@ -28,9 +28,24 @@ def pytorch(q, k, v, attn_mask=None, **options):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_tensors_in_and_out(dtype, device):
     q, k, v = (x.to(dtype).transpose(1, 2).contiguous().transpose(1, 2) for x in (Q, K, V))
-    out, lse = flashmoon.attention(q, k, v, device=device, return_lse=True)
+    out, lse = flashmoon.attention(q, k, v, device=device, precision="exact", return_lse=True)
     assert_close(out, pytorch(q, k, v))
     assert_close(lse, (q.float() @ k.float().mT / 4).logsumexp(-1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("sharpness", [1, 8])
+def test_fast_errs_at_most_twice_as_much_as_pytorch(dtype, sharpness, device):
+    generator = torch.Generator().manual_seed(sharpness)
+    q, k, v = torch.randn(3, 1, 4, 300, 24, generator=generator).to(dtype)
+    q = q * sharpness
+    true = functional.scaled_dot_product_attention(*(x.double() for x in (q, k, v)), is_causal=True)
+    ours = scaled_dot_product_attention(q, k, v, is_causal=True, device=device, precision="fast")
+    theirs = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+    for norm in (2, torch.inf):
+        ratio = (ours - true).norm(norm) / (theirs - true).norm(norm)
+        print(f"{dtype} on the {device}, norm {norm}: {ratio:.2f} of PyTorch's error")
+        assert ratio <= 2
 
 
 def test_tensors_are_not_copied():

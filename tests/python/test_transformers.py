@@ -49,6 +49,13 @@ def test_a_real_encoder_with_a_padded_batch(encoder, device):
     compare(model, lambda: model(**batch).last_hidden_state, device)
 
 
+def test_precision_reaches_the_kernel(encoder):
+    model, batch = encoder
+    model.set_attn_implementation(flashmoon.transformers.register(precision="half"))
+    with pytest.raises(ValueError, match="precision is 'half'"):
+        model(**batch)
+
+
 def test_a_real_decoder_with_a_padded_batch(decoder, device):
     model, batch = decoder
     compare(model, lambda: model(**batch).logits[batch.attention_mask.bool()], device)
