@@ -7,6 +7,7 @@
 #include "llm/model_state.h"
 #include "llm/perplexity.h"
 #include "llm/reply_text.h"
+#include "support/units.h"
 
 namespace flashmoon::test {
 namespace {
@@ -152,9 +153,14 @@ TEST(GeneratingOnGpu, PassesTheGate) {
   EXPECT_GT(gate.error, 0);
 }
 
-TEST(GeneratingOnGpu, FastMovesThePerplexityByUnderThreeThousandths) {
-  REQUIRE_MATRIX_UNITS();
-  const Model model(folder_files(golden("qwen3")), {*device_with_matrix_units()});
+class FastModel : public UnitsTest {};
+
+INSTANTIATE_TEST_SUITE_P(On, FastModel, testing::ValuesIn(all_units()),
+                         testing::PrintToStringParamName());
+
+TEST_P(FastModel, MovesThePerplexityLittle) {
+  const auto device = on_gpu() ? std::optional(*device_with_matrix_units()) : std::nullopt;
+  const Model model(folder_files(golden("qwen3")), {device});
   const std::vector<Token> text = model.tokenizer().encode("Thirty tokens or so, of a text.");
   const auto perplexity_at = [&](Precision precision) {
     return llm::perplexity(llm::Access::state(model).network, text, {.precision = precision})
@@ -163,7 +169,7 @@ TEST(GeneratingOnGpu, FastMovesThePerplexityByUnderThreeThousandths) {
   };
   const double ratio = perplexity_at(Precision::fast) / perplexity_at(Precision::exact);
   EXPECT_NE(ratio, 1);
-  EXPECT_NEAR(ratio, 1, 3e-3);
+  EXPECT_NEAR(ratio, 1, 3 * rounding());
 }
 
 TEST(GeneratingOnGpu, ADecodeStepCreatesNothing) {
