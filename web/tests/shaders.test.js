@@ -17,12 +17,8 @@ after(() => device.destroy());
 function asDawnSpellsIt(wgsl) {
   const side = /coop_mat(\d+)/.exec(wgsl)?.[1];
   if (!side) return wgsl;
-  const spelling = (name) =>
-    readFileSync(inRepository(`src/gpu/wgsl/matrices_${name}.wgsl`), 'utf8').replaceAll(
-      'EDGE',
-      side,
-    );
-  return wgsl.replace(spelling('wgpu'), spelling('dawn'));
+  const spelling = readFileSync(inRepository('src/gpu/wgsl/matrices_dawn.wgsl'), 'utf8');
+  return spelling.replaceAll('EDGE', side) + wgsl.slice(wgsl.search(/^const /m));
 }
 
 async function complaintAbout(wgsl, label) {

@@ -2,7 +2,7 @@
 import type { Core } from '../core/core.js';
 import { requestDevice } from './adapter.js';
 import { Driver } from './driver.js';
-import type { Warn } from './resources.js';
+import type { Warn } from './types.js';
 
 export interface OpenGpu {
   /** The core's number for it. */

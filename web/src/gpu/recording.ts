@@ -2,8 +2,8 @@
 import type { Core } from '../core/core.js';
 import { FlashmoonError } from '../error.js';
 import { Driver } from './driver.js';
-import { Resources, type Warn } from './resources.js';
-import type { GPUCommandEncoder, GPUComputePassEncoder, GPUDevice } from './types.js';
+import { Resources } from './resources.js';
+import type { GPUCommandEncoder, GPUComputePassEncoder, GPUDevice, Warn } from './types.js';
 
 /** Dispatches with their pipelines, bind groups and scratch memory, fixed once and for all. */
 export interface PreparedWork {

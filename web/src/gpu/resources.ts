@@ -2,13 +2,12 @@
 // and it leaves the device's error scopes and handlers alone.
 import { describeAdapter, type AdapterInfo } from './adapter.js';
 import { matrixUnitsOf, type MatrixUnits } from './matrix-units.js';
+import type { Warn } from './types.js';
 
 // Node has no global GPUBufferUsage.
 const [MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE] = [0x1, 0x4, 0x8, 0x40, 0x80];
 const FOR_COMPUTING = COPY_DST | COPY_SRC | UNIFORM | STORAGE;
 export const FOR_READING = COPY_DST | MAP_READ;
-
-export type Warn = (warning: string) => void;
 
 /** src/gpu/js_driver.cpp is the caller. */
 export class Resources {

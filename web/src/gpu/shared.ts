@@ -6,7 +6,7 @@ import { checkChoice, requestDevice, type DeviceChoice } from './adapter.js';
 import { Driver } from './driver.js';
 import { lossError } from './faults.js';
 import { isGpuDevice } from './recording.js';
-import type { Warn } from './resources.js';
+import type { Warn } from './types.js';
 
 /** Runs a job with the core's number for the device. Jobs take turns, and so keep their errors. */
 type Turns = <Result>(

@@ -10,3 +10,5 @@ export type GPUBuffer = InstanceOf<'GPUBuffer'>;
 export type GPUCommandEncoder = InstanceOf<'GPUCommandEncoder'>;
 export type GPUComputePassEncoder = InstanceOf<'GPUComputePassEncoder'>;
 export type GPUDevice = InstanceOf<'GPUDevice'>;
+
+export type Warn = (warning: string) => void;
