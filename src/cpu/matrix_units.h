@@ -50,6 +50,8 @@ struct Product {
 
 struct MatrixUnits {
   const char* name;
+  /// Their peak, as a multiple of that of f32.
+  int speed;
   void (*multiply)(const Product&);
   /// A thread calls these before and after its products; see `UnitsInUse`.
   void (*acquire)() = [] {};

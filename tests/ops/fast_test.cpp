@@ -1,4 +1,5 @@
 // Linear at Precision::fast, on matrix units, against the oracle.
+#include "core/quantized.h"
 #include "fixture.h"
 #include "ops/operand.h"
 #include "support/units.h"
@@ -16,6 +17,8 @@ class FastLinear : public UnitsTest {
 
   void check(LinearShape shape) const {
     shape.precision = Precision::fast;
+    // With fewer, a dot product leaves quantized weights to the integer kernel.
+    if (!on_gpu() && is_quantized(shape.dtype)) shape.tokens += 96;
     const KernelCase kernel = linear_case(shape);
     const double error = kernel_error(kernel, *backend_).get();
     EXPECT_LT(error, kernel.tolerance_on(*backend_)) << kernel.name;
@@ -96,7 +99,7 @@ TEST_P(FastLinear, IsNotTheDefaultAndRepeatsExactly) {
 }
 
 TEST_P(FastLinear, TakesAWeightInPartsOfDifferentTypes) {
-  const Tensor x = in_sizes(DType::f32, 12, {1});
+  const Tensor x = in_sizes(DType::f32, on_gpu() ? 12 : 100, {1});
   const Tensor first = in_sizes(DType::bf16, 40, {1});
   const Tensor second = ops::quantize(in_sizes(DType::f32, 16, {1}), DType::q8);
   const std::vector<double> whole = product(x, {&first, &second}, Precision::fast);

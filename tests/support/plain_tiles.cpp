@@ -58,7 +58,7 @@ struct PlainTiles {
 
 }  // namespace
 
-const cpu::MatrixUnits kPlainTiles{"plain tiles", cpu::multiply_on_tiles<PlainTiles>,
+const cpu::MatrixUnits kPlainTiles{"plain tiles", 16, cpu::multiply_on_tiles<PlainTiles>,
                                    [] { is_acquired = true; }, [] { is_acquired = false; }};
 
 }  // namespace flashmoon::test

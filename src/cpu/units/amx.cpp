@@ -57,7 +57,7 @@ bool has_bf16_tiles() {
 
 std::optional<MatrixUnits> amx() {
   if (!has_bf16_tiles() || !os::allow_amx()) return std::nullopt;
-  return MatrixUnits{"AMX", multiply_on_tiles<AmxTiles>, shape_tiles, release_tiles};
+  return MatrixUnits{"AMX", 16, multiply_on_tiles<AmxTiles>, shape_tiles, release_tiles};
 }
 
 }  // namespace flashmoon::cpu

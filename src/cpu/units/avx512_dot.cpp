@@ -50,7 +50,7 @@ constexpr int kDotRows = 8;
 
 std::optional<MatrixUnits> avx512_dot() {
   if (!__builtin_cpu_supports("avx512bf16")) return std::nullopt;
-  return MatrixUnits{"bf16 dot product", multiply_by_dots};
+  return MatrixUnits{"bf16 dot product", 2, multiply_by_dots};
 }
 
 }  // namespace flashmoon::cpu

@@ -67,7 +67,7 @@ void multiply_by_squares(const Product& product) {
 
 std::optional<MatrixUnits> neon_dot() {
   if (!os::has_arm_bf16()) return std::nullopt;
-  return MatrixUnits{"bf16 dot product", multiply_by_squares};
+  return MatrixUnits{"bf16 dot product", 2, multiply_by_squares};
 }
 
 }  // namespace flashmoon::cpu

@@ -20,18 +20,14 @@ void run_on_cpu(const Sample& op, int threads);
 void linear_on_floats(const Linear& op, int threads);
 void linear_on_quantized(const Linear& op, int threads);
 
+/// Whether the op allows them, the CPU has them, and they would be faster.
+bool suits_matrix_units(const Linear& op);
 /// Writes all the outputs.
 void linear_on_matrix_units(const Linear& op, int threads);
 
-/// Fewer do not repay turning the weight into panels.
-inline constexpr int64_t kMinMatrixTokens = 8;
-
 inline void run_on_cpu(const Linear& op, int threads) {
   if constexpr (cpu::kMayHaveMatrixUnits) {
-    if (op.precision == Precision::fast && op.x.shape[0] >= kMinMatrixTokens &&
-        cpu::matrix_units() != nullptr) {
-      return linear_on_matrix_units(op, threads);
-    }
+    if (suits_matrix_units(op)) return linear_on_matrix_units(op, threads);
   }
   if (!std::ranges::all_of(op.weight, is_quantized, &Operand::dtype)) linear_on_floats(op, threads);
   if (std::ranges::any_of(op.weight, is_quantized, &Operand::dtype))

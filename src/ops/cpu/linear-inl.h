@@ -13,7 +13,7 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 
 // A multiple of every register tile's height, every vector's width, and a band.
 inline constexpr int64_t kTaskRows = 48;
-inline constexpr int64_t kMaxTaskRows = 256;
+inline constexpr int64_t kMaxTaskRows = 128;
 
 /// Some rows of one part of the weight.
 struct Task {

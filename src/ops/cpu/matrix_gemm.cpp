@@ -19,15 +19,11 @@ using cpu::kSidePairs;
 using cpu::Pair;
 using cpu::Slabs;
 
-#ifndef KNOB
-#define KNOB(name, value) const int64_t name = std::getenv(#name) ? std::atoi(std::getenv(#name)) : value
-#endif
-KNOB(kBlockSteps, 512);
-// These steps of so many tokens, and a task's products for them, stay in the second-level cache.
-KNOB(kMaxTokens, 512);
-KNOB(kUsualTaskRows, 128);
-KNOB(kTasksPerThread, 4);
-KNOB(kFetch, 1);
+// A panel of this many steps takes 32 KiB.
+constexpr int64_t kBlockSteps = 512;
+// Those steps of so many tokens, and a task's products for them, stay in the second-level cache.
+constexpr int64_t kMaxTokens = 512;
+constexpr int64_t kTasksPerThread = 4;
 
 /// Up to kSide rows of one part of a weight, and up to kBlockSteps of their steps.
 struct Block {
@@ -128,7 +124,7 @@ class Multiplication {
       const Block now = block(index);
       make_panel(now, staged_, panel_);
       for (int64_t square = 0; square < squares; ++square) {
-        if (kFetch && index + 1 < count) fetch_share(block(index + 1), square, squares);
+        if (index + 1 < count) fetch_share(block(index + 1), square, squares);
         const int64_t token = square * kSide;
         units_.multiply({x_.from(token, now.steps.begin), panel_,
                          products_ + token * pitch_ + index % across * kSide, pitch_,
@@ -188,7 +184,7 @@ void matrix_gemm(const Linear& op, int threads) {
   if (op.norm) widen_vector(op.norm->weight, norm_weight);
 
   const int64_t sharing = round_up(ceil_div(rows_of(op.weight), kTasksPerThread * threads), kSide);
-  const int64_t task_rows = std::min(sharing, kUsualTaskRows / (op.gate.empty() ? 1 : 2));
+  const int64_t task_rows = std::min(sharing, kMaxTaskRows / (op.gate.empty() ? 1 : 2));
   for (int64_t first = 0; first < all_tokens; first += at_once) {
     const Range tokens{first, std::min(first + at_once, all_tokens)};
     const Slabs x{pairs, round_up(tokens.size(), kSide)};
@@ -207,6 +203,14 @@ HWY_AFTER_NAMESPACE();
 namespace flashmoon::ops {
 
 HWY_EXPORT(matrix_gemm);
+
+bool suits_matrix_units(const Linear& op) {
+  const cpu::MatrixUnits* units = op.precision == Precision::fast ? cpu::matrix_units() : nullptr;
+  if (units == nullptr) return false;
+  // Fewer tokens do not repay making the panels. The integer kernel has twice f32's speed too.
+  const bool is_close = units->speed <= 2 && std::ranges::all_of(op.weight, is_quantized, &Operand::dtype);
+  return op.x.shape[0] >= (is_close ? 96 : 8);
+}
 
 void linear_on_matrix_units(const Linear& op, int threads) {
   HWY_DYNAMIC_DISPATCH(matrix_gemm)(op, threads);
