@@ -68,7 +68,8 @@ std::string describe(const Target& target, int threads) {
   const int count = cpu::resolve_threads(threads);
   std::string units;
   if constexpr (cpu::kMayHaveMatrixUnits) {
-    if (const auto* chosen = cpu::matrix_units()) units = concat(", matrix units (", chosen->name, ")");
+    if (const auto* chosen = cpu::matrix_units())
+      units = concat(", matrix units (", chosen->name, ")");
   }
   return concat("CPU: ", cpu::simd_name(), units, ", ", count, count == 1 ? " thread" : " threads");
 }

@@ -22,14 +22,17 @@ class FastLinear : public UnitsTest {
     const KernelCase kernel = linear_case(shape);
     const double error = kernel_error(kernel, *backend_).get();
     EXPECT_LT(error, kernel.tolerance_on(*backend_)) << kernel.name;
-    EXPECT_GT(error, on_gpu() ? kKernelTolerance : kRoundedInputTolerance) << kernel.name << " was not rounded";
+    EXPECT_GT(error, on_gpu() ? kKernelTolerance : kRoundedInputTolerance)
+        << kernel.name << " was not rounded";
   }
 
-  std::vector<double> product(const Tensor& x, const std::vector<const Tensor*>& parts, Precision precision) const {
+  std::vector<double> product(const Tensor& x, const std::vector<const Tensor*>& parts,
+                              Precision precision) const {
     ops::Weight weight;
     for (const Tensor* part : parts) weight.push_back(backend_->upload(*part));
     const Operand out = backend_->alloc(DType::f32, {x.shape()[0], ops::rows_of(weight)});
-    const ops::Linear op{.out = out, .x = backend_->upload(x), .weight = weight, .precision = precision};
+    const ops::Linear op{
+        .out = out, .x = backend_->upload(x), .weight = weight, .precision = precision};
     const llm::Program program = backend_->compile({{"product", op}});
     backend_->run({&program});
     return values_of(backend_->start_read(out)().get());
@@ -107,7 +110,8 @@ TEST_P(FastLinear, TakesAWeightInPartsOfDifferentTypes) {
   const std::vector<double> right = product(x, {&second}, Precision::fast);
   for (std::size_t i = 0; i < whole.size(); ++i) {
     const std::size_t column = i % 56;
-    ASSERT_EQ(whole[i], column < 40 ? left[i / 56 * 40 + column] : right[i / 56 * 16 + column - 40]);
+    ASSERT_EQ(whole[i],
+              column < 40 ? left[i / 56 * 40 + column] : right[i / 56 * 16 + column - 40]);
   }
 }
 

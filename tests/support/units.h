@@ -53,7 +53,8 @@ class UnitsTest : public testing::TestWithParam<Units> {
 
   /// What the units take.
   static DType operand_type() { return on_gpu() ? DType::f16 : DType::bf16; }
-  /// Rounding moves a value by at most this share: a GPU may round either way, a CPU to the nearest.
+  /// Rounding moves a value by at most this share: a GPU may round either way, a CPU to the
+  /// nearest.
   static double rounding() { return on_gpu() ? 0x1p-10 : 0x1p-8; }
   /// The same for a value of this type. A GPU scales a bf16 into f16's range, so it loses nothing.
   static double rounding_of(DType dtype) {

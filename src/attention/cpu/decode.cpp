@@ -101,12 +101,14 @@ class Decode {
     std::fill_n(sum_, rows_, 0.0F);
     for (int64_t first = task_.keys.begin; first < task_.keys.end; first += block_keys_) {
       const Range block = Range{first, first + block_keys_} & task_.keys;
-      with_rows(call_.k, task_, block, widened_, [&](auto keys) HWY_ATTR { score(keys, block.size()); });
+      with_rows(call_.k, task_, block, widened_,
+                [&](auto keys) HWY_ATTR { score(keys, block.size()); });
       for (int64_t row = 0; row < rows_; ++row) {
         adjust_scores(row, block);
         update_softmax(row, block.size());
       }
-      with_rows(call_.v, task_, block, widened_, [&](auto values) HWY_ATTR { weigh(values, block.size()); });
+      with_rows(call_.v, task_, block, widened_,
+                [&](auto values) HWY_ATTR { weigh(values, block.size()); });
     }
     for (int64_t row = 0; row < rows_; ++row) {
       emit_row(call_, task_, task_.rows.begin + row, max_[row], sum_[row], out_.row(row));

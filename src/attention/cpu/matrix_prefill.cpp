@@ -119,7 +119,8 @@ class MatrixProducts {
     }
   }
 
-  /// For one vector of the panel's rows. Units cannot scale the sums that they add to, so this does.
+  /// For one vector of the panel's rows. Units cannot scale the sums that they add to, so this
+  /// does.
   void raise_maxima(const Panel& panel, int64_t lane, int64_t count, const float* scores) const {
     const Vec old = load(panel.max + lane);
     Vec maxima[kKeysAtOnce] = {old, old, old, old};
@@ -135,7 +136,8 @@ class MatrixProducts {
     const Vec keep = exp_nonpositive(hn::Sub(old, max), score_unit_);
     store(hn::Mul(sum, keep), panel.sum + lane);
     float* const end = panel.out + call_.value_depth * kSide;
-    for (float* out = panel.out + lane; out < end; out += kSide) store(hn::Mul(load(out), keep), out);
+    for (float* out = panel.out + lane; out < end; out += kSide)
+      store(hn::Mul(load(out), keep), out);
   }
 
   /// A NaN that `pair_up` loses is still in the sum.

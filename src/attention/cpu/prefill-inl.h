@@ -69,9 +69,9 @@ class Prefill {
   /// Returns the products' share.
   float* allocate() {
     float* memory = nullptr;
-    std::tie(panels_, scores_, biases_, rows_, memory) = std::tuple_cat(cpu::task_scratch().arrays(
-        panel_count_ * panel_floats(), sizes_.block_keys * kWidth, sizes_.block_keys * kWidth,
-        kWidth * row_pitch_, sizes_.memory));
+    std::tie(panels_, scores_, biases_, rows_, memory) = std::tuple_cat(
+        cpu::task_scratch().arrays(panel_count_ * panel_floats(), sizes_.block_keys * kWidth,
+                                   sizes_.block_keys * kWidth, kWidth * row_pitch_, sizes_.memory));
     return memory;
   }
 

@@ -144,7 +144,8 @@ class Multiplication {
     const Weight& weight = index / panels_ % matrices_ == 0 ? op_.weight : op_.gate;
     const int64_t row = task_.rows.begin + index % panels_ * kSide;
     const int64_t step = index / panels_ / matrices_ * kBlockSteps;
-    return {&weight[task_.part], Range{row, row + kSide} & task_.rows,
+    return {&weight[task_.part],
+            Range{row, row + kSide} & task_.rows,
             {step, std::min(step + kBlockSteps, op_.x.shape[1])}};
   }
 
@@ -208,7 +209,8 @@ bool suits_matrix_units(const Linear& op) {
   const cpu::MatrixUnits* units = op.precision == Precision::fast ? cpu::matrix_units() : nullptr;
   if (units == nullptr) return false;
   // Fewer tokens do not repay making the panels. The integer kernel has twice f32's speed too.
-  const bool is_close = units->speed <= 2 && std::ranges::all_of(op.weight, is_quantized, &Operand::dtype);
+  const bool is_close =
+      units->speed <= 2 && std::ranges::all_of(op.weight, is_quantized, &Operand::dtype);
   return op.x.shape[0] >= (is_close ? 96 : 8);
 }
 
