@@ -20,7 +20,7 @@ _UNSUPPORTED = ("indices", "block_indices", "sinks")
 def register(device: str = "cpu", *, precision: Literal["auto", "exact", "fast"] = "auto") -> str:
     """Makes flashmoon known to transformers, and returns the name to give as `attn_implementation`.
 
-    The model stays on the CPU; `device` and `precision` say where and how its attention is computed.
+    The model stays on the CPU; `device` and `precision` apply to its attention.
     """
     backend_for(device)
     # transformers reads these names. With "flash" it would look for flash-attn's CUDA kernels; with

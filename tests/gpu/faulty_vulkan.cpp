@@ -37,7 +37,8 @@ int (*real_device_wait_idle)(Handle) = nullptr;
 /// Whether the newest device has failed, this call included. The work that it has is finished
 /// first, since the real GPU would otherwise go on using memory that is freed.
 bool has_failed(bool counts = false) {
-  if (counts && countdown > 0 && --countdown == 0) {
+  if (!counts || countdown <= 0) return failed == newest;
+  if (--countdown == 0) {
     real_device_wait_idle(newest);
     failed = newest;
     failure = planned;

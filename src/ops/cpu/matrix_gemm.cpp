@@ -15,7 +15,6 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 namespace {
 
 using cpu::kSide;
-using cpu::kSidePairs;
 using cpu::Pair;
 using cpu::Slabs;
 
