@@ -41,53 +41,50 @@ int64_t unit_of(const TensorView& tensor, Grain grain) {
   return grain >= Grain::octets && size_of(tensor.dtype) == 2 && made_of(8) ? 8 : 4;
 }
 
-std::string replaced(std::string text, std::string_view placeholder, std::string_view value) {
-  for (std::size_t at = text.find(placeholder); at != std::string::npos;
-       at = text.find(placeholder, at + value.size())) {
-    text.replace(at, placeholder.size(), value);
-  }
-  return text;
-}
-
 /// A tensor as a shader sees it: the fields of `Layout` in types.wgsl, and its functions.
 struct Description {
   Strides strides;
   int64_t first = 0;
   int64_t width = 0;
-  std::string accessors;
+  std::vector<std::string_view> accessors;
+  std::vector<ShaderText::Filling> fillings;
 };
 
-std::string accessors_for(int64_t unit, Grain grain, bool writes) {
-  const bool fetches = grain == Grain::fetches;
-  if (unit == 8) return concat(wgsl::read_octets, fetches ? wgsl::fetch_octets : "");
-  const std::string octets = concat(grain >= Grain::octets ? wgsl::octets_from_quads : "",
-                                    fetches ? wgsl::fetch_unpacked : "");
-  if (unit == 4) return concat(writes ? wgsl::write_quads : wgsl::read_quads, octets);
-  return concat(writes ? wgsl::write_elements : wgsl::read_elements, wgsl::quads_from_elements,
-                octets);
+std::vector<std::string_view> accessors_for(int64_t unit, Grain grain, bool writes) {
+  std::vector<std::string_view> fragments{wgsl::strided_rows};
+  if (unit == 8) fragments.push_back(wgsl::read_octets);
+  if (unit == 4) fragments.push_back(writes ? wgsl::write_quads : wgsl::read_quads);
+  if (unit == 1) {
+    fragments.push_back(writes ? wgsl::write_elements : wgsl::read_elements);
+    fragments.push_back(wgsl::quads_from_elements);
+  }
+  if (unit < 8 && grain >= Grain::octets) fragments.push_back(wgsl::octets_from_quads);
+  if (grain == Grain::octets) fragments.push_back(wgsl::dots_from_octets);
+  if (grain == Grain::fetches) {
+    fragments.push_back(unit == 8 ? wgsl::fetch_octets : wgsl::fetch_unpacked);
+  }
+  return fragments;
 }
 
 /// `offset` is that of the first element, in bytes from the start of the binding.
 Description describe_elements(const TensorView& tensor, int64_t offset, Grain grain, bool writes) {
   const TensorView view = with_rank_4(tensor);
   const int64_t unit = unit_of(view, grain);
-  std::string code = concat(
-      accessors_for(unit, grain, writes), grain == Grain::octets ? wgsl::dots_from_octets : "",
-      "fn NAME_row(a: u32, b: u32, c: u32) -> u32 { return row_start(params.NAME, a, b, c); }\n");
-  code = replaced(std::move(code), "WHOLE", view.shape[3] % 8 == 0 ? "true" : "false");
+  // A filling that no fragment has would give one shader two keys.
+  const bool is_whole = unit < 8 && grain >= Grain::octets && view.shape[3] % 8 == 0;
   return {{view.strides[0] / unit, view.strides[1] / unit, view.strides[2] / unit, view.strides[3]},
           offset / size_of(view.dtype) / unit,
           view.shape[3],
-          replaced(std::move(code), "TYPE", to_string(view.dtype))};
+          accessors_for(unit, grain, writes),
+          {{"WHOLE", is_whole ? "true" : "false"}, {"TYPE", to_string(view.dtype)}}};
 }
 
 Description describe_tiles(const TensorView& matrix, int64_t offset, Grain grain) {
-  const std::string code =
-      concat(wgsl::read_quantized, grain == Grain::fetches ? wgsl::fetch_quantized : "");
   return {{0, 0, band_bytes(matrix) / kTileUnit, 0},
           offset / kTileUnit,
           matrix.shape[1],
-          replaced(code, "BITS", matrix.dtype == DType::q8 ? "8u" : "4u")};
+          {wgsl::read_quantized, grain == Grain::fetches ? wgsl::fetch_quantized : ""},
+          {{"BITS", matrix.dtype == DType::q8 ? "8u" : "4u"}}};
 }
 
 }  // namespace
@@ -143,7 +140,7 @@ Launch& Launch::writes(std::string_view name, const std::optional<TensorView>& t
 }
 
 Launch& Launch::include(std::string_view wgsl) {
-  code_ += concat("\n", wgsl);
+  code_.add({wgsl});
   return *this;
 }
 
@@ -155,7 +152,7 @@ Launch& Launch::use(const MatrixUnits& units) {
 #else
   const std::string_view spelling = wgsl::matrices_wgpu;
 #endif
-  prelude_ = replaced(std::string(spelling), "EDGE", concat(units.side));
+  prelude_.add({spelling}, {{"EDGE", concat(units.side)}});
   constant("SIDE", units.side);
   constant("SUBGROUP", units.subgroup_width);
   include(units.has_subgroup_barrier ? wgsl::subgroups_apart : wgsl::subgroups_in_step);
@@ -170,7 +167,8 @@ Launch& Launch::stages(std::string_view name, StagedBlock block,
   constant(concat(name, "_PITCH"), block.pitch());
   constant(concat(name, "_ROUNDS"), ceil_div(block.rows * block.octets, constants_.at("THREADS")));
   flag(concat(name, "_IS_SCALED"), present && tensor->dtype != DType::f16);
-  return include(replaced(std::string(present ? wgsl::staged : wgsl::staged_absent), "NAME", name));
+  code_.add({present ? wgsl::staged : wgsl::staged_absent}, {{"NAME", std::string(name)}});
+  return *this;
 }
 
 Launch& Launch::fix_params() {
@@ -184,8 +182,8 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
   const bool present = tensor && tensor->elements() > 0;
   flag(concat(name, "_PRESENT"), present);
   if (!present) {
-    include(replaced(concat(wgsl::absent, grain == Grain::octets ? wgsl::dots_from_octets : ""),
-                     "NAME", name));
+    code_.add({wgsl::absent, grain == Grain::octets ? wgsl::dots_from_octets : ""},
+              {{"NAME", std::string(name)}});
     return;
   }
   const Range range = bound_range(*tensor);
@@ -196,7 +194,7 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
   bindings_.emplace_back(tensor->data.buffer + range.begin, range.size());
 
   const int64_t offset = tensor->data.offset - range.begin;
-  const auto [strides, first, width, accessors] =
+  auto [strides, first, width, accessors, fillings] =
       is_quantized(tensor->dtype) ? describe_tiles(*tensor, offset, grain)
                                   : describe_elements(*tensor, offset, grain, writes);
   layout_members_ += concat("  ", name, ": Layout,\n");
@@ -204,15 +202,18 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
        {strides[0], strides[1], strides[2], strides[3], first, int64_t{0}, int64_t{0}, width}) {
     layout_words_.push_back(static_cast<std::uint32_t>(word));
   }
-  include(replaced(replaced(accessors, "SLOT", concat(bindings_.size() - 1)), "NAME", name));
+  fillings.insert(fillings.end(),
+                  {{"SLOT", concat(bindings_.size() - 1)}, {"NAME", std::string(name)}});
+  code_.add(std::move(accessors), std::move(fillings));
 }
 
 Kernel Launch::kernel_with(std::string_view params) const {
-  const std::string source = concat(prelude_, declarations_, "struct Params {\n", layout_members_,
-                                    scalar_members_, "}\n", params, code_);
+  const std::string head =
+      concat(declarations_, "struct Params {\n", layout_members_, scalar_members_, "}\n", params);
   return detail::Access::state(device_)->kernel_for(
-      source, label_, prelude_.empty() ? Trust::none : Trust::trusted,
-      [&] { return unroll_loops(source, constants_); });
+      concat(prelude_.key(), head, code_.key()), label_,
+      prelude_.key().empty() ? Trust::none : Trust::trusted,
+      [&] { return unroll_loops(concat(prelude_.joined(), head, code_.joined()), constants_); });
 }
 
 std::string Launch::constant_params(std::span<const std::uint32_t> words) const {
@@ -241,7 +242,7 @@ void Launch::append_to(Plan& plan, int64_t workgroups, double flops) const {
     const int64_t count = std::min(step, workgroups - first);
     words[layout_words_.size()] = static_cast<std::uint32_t>(first);
     std::vector<Binding> bindings = bindings_;
-    if (!params_fixed_) bindings.emplace_back(device_.upload(std::as_bytes(std::span(words))));
+    if (!params_fixed_) bindings.emplace_back(plan.uniform_with(words));
     const Kernel kernel =
         kernel_with(params_fixed_ ? constant_params(words)
                                   : concat("@group(0) @binding(", bindings_.size(),
@@ -257,6 +258,12 @@ TensorView Plan::scratch(const Shape& shape, Scratch kind) {
   Buffer& memory = scratch_memory[static_cast<int>(kind)];
   if (memory.size() < bytes) memory = device.alloc(bytes);
   return {memory, DType::f32, shape};
+}
+
+Buffer Plan::uniform_with(const std::vector<std::uint32_t>& words) {
+  Buffer& buffer = uniforms[words];
+  if (buffer.size() == 0) buffer = device.upload(std::as_bytes(std::span(words)));
+  return buffer;
 }
 
 void Plan::submit() const {

@@ -6,6 +6,7 @@
 // write_*.wgsl. Loops from 0 to a constant are unrolled: see unroll.h.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include "core/arithmetic.h"
 #include "flashmoon/gpu.h"
 #include "gpu/matrix_units.h"
+#include "gpu/shader_text.h"
 #include "gpu/unroll.h"
 
 namespace flashmoon::gpu {
@@ -55,10 +57,14 @@ struct Plan {
   Device device;
   std::vector<Dispatch> dispatches{};
   std::array<Buffer, 2> scratch_memory{};
+  std::map<std::vector<std::uint32_t>, Buffer> uniforms{};
 
   /// f32 memory that the next request of its kind will use again: for what one op's dispatches
   /// hand to each other.
   TensorView scratch(const Shape& shape, Scratch kind = Scratch::output);
+
+  /// A buffer of these words. A model's layers have the same, and share it.
+  Buffer uniform_with(const std::vector<std::uint32_t>& words);
 
   void submit() const;
 };
@@ -77,6 +83,7 @@ class Launch {
                 Grain grain = Grain::quads);
   Launch& writes(std::string_view name, const std::optional<TensorView>& tensor,
                  Grain grain = Grain::quads);
+  /// One of the embedded files.
   Launch& include(std::string_view wgsl);
   /// Adds wgsl/scaling.wgsl.
   Launch& include_scaling();
@@ -102,9 +109,9 @@ class Launch {
   bool params_fixed_ = false;
   std::string label_;
   /// The spelling of the matrix units, if they are used. Its directives must open the shader.
-  std::string prelude_;
+  ShaderText prelude_;
   std::string declarations_;
-  std::string code_;
+  ShaderText code_;
   Constants constants_;
   /// Members of `params`: the 32-byte layouts come first, so that nothing needs padding.
   std::string layout_members_;
