@@ -64,6 +64,7 @@ def against_pytorch(setup: Setup, shapes: Sequence[Shape] = (), dtype: str = "f3
 
 
 def neighbours(setup: Setup) -> Figures:
+    against_pytorch(setup, NEIGHBOURS, "bf16")
     return against_pytorch(setup, NEIGHBOURS)
 
 

@@ -1,4 +1,4 @@
-"""What quantizing costs SmolLM2-135M-Instruct, in flashmoon and in llama.cpp."""
+"""What quantizing costs SmolLM2-135M-Instruct, here and in llama.cpp, and what `fast` adds."""
 
 from __future__ import annotations
 
@@ -59,21 +59,34 @@ def against_llama(setup: Setup) -> Figures:
     scores = {}
     for name, flags in TYPES.items():
         command = [str(setup.program), "perplexity", f"--model={folder}", f"--file={text}"]
-        report = json.loads(subprocess.check_output([*command, "--device=cpu", "--json", *flags]))
+        report, fast = (
+            json.loads(subprocess.check_output([*command, "--device=cpu", "--json", *flags, how]))
+            for how in ("--precision=exact", "--precision=fast")
+        )
         file = unquantized
         if flags:
             file = WORK / f"smollm2-{name}.gguf"
             quantize = [LLAMA_ON_VULKAN / "llama-quantize", unquantized, file, f"{name.upper()}_0"]
             subprocess.run(list(map(str, quantize)), check=True, capture_output=True)
-        scores[name] = report["perplexity"], llama_perplexity(setup, file, text)
+        scores[name] = report["perplexity"], llama_perplexity(setup, file, text), fast["perplexity"]
 
-    ours_plain, theirs_plain = scores["bf16"]
+    ours_plain, theirs_plain, _ = scores["bf16"]
     table: list[list[str | float]] = [
-        [name, f"{ours:.3f}", f"{ours / ours_plain - 1:+.2%}", f"{theirs / theirs_plain - 1:+.2%}"]
-        for name, (ours, theirs) in scores.items()
+        [
+            name,
+            f"{ours:.3f}",
+            f"{ours / ours_plain - 1:+.2%}",
+            f"{theirs / theirs_plain - 1:+.2%}",
+            f"{fast / ours - 1:+.3%}",
+        ]
+        for name, (ours, theirs, fast) in scores.items()
     ]
     caption = (
         f"{report['tokens']} tokens of Python {platform.python_version()}'s language reference"
     )
-    print_table(caption, ["Weights", "Perplexity", "Change", "llama.cpp's change"], table)
+    print_table(
+        caption,
+        ["Weights", "Perplexity", "Change", "llama.cpp's change", "Fast against exact"],
+        table,
+    )
     return {}
