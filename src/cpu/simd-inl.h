@@ -131,9 +131,29 @@ HWY_INLINE void narrow(const float* from, int64_t count, void* to, DType dtype, 
   });
 }
 
+/// to[column][row] = row_at(row)[column], for a square of kLanes.
+HWY_INLINE void transpose_square(const auto& row_at, float* to, int64_t to_pitch) {
+  Vec rows[kLanes];
+  HWY_UNROLL(16)
+  for (int i = 0; i < kLanes; ++i) rows[i] = row_at(i);
+  // Each round of interleaving turns the bits of a value's index by one place.
+  HWY_UNROLL(4)
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vec mixed[kLanes];
+    HWY_UNROLL(8)
+    for (int i = 0; i < kLanes; i += 2) {
+      mixed[i] = hn::InterleaveWholeLower(kFloats, rows[i / 2], rows[(kLanes + i) / 2]);
+      mixed[i + 1] = hn::InterleaveWholeUpper(kFloats, rows[i / 2], rows[(kLanes + i) / 2]);
+    }
+    std::copy_n(mixed, kLanes, rows);
+  }
+  HWY_UNROLL(16)
+  for (int i = 0; i < kLanes; ++i) store(rows[i], to + i * to_pitch);
+}
+
 /// to[column][row] = from[row][column], with both counts rounded up to a multiple of 4.
-HWY_INLINE void transpose(const float* from, int64_t from_pitch, int64_t rows, int64_t columns,
-                          float* to, int64_t to_pitch) {
+HWY_INLINE void transpose_quads(const float* from, int64_t from_pitch, int64_t rows,
+                                int64_t columns, float* to, int64_t to_pitch) {
   for (int64_t row = 0; row < rows; row += 4) {
     for (int64_t column = 0; column < columns; column += 4) {
       const float* in = from + row * from_pitch + column;
@@ -152,6 +172,20 @@ HWY_INLINE void transpose(const float* from, int64_t from_pitch, int64_t rows, i
       hn::StoreU(hn::InterleaveUpper(kQuads, high02, high13), kQuads, out + 3 * to_pitch);
     }
   }
+}
+
+/// The same, in whole vectors as far as they go.
+HWY_INLINE void transpose(const float* from, int64_t from_pitch, int64_t rows, int64_t columns,
+                          float* to, int64_t to_pitch) {
+  const bool is_wide = kLanes >= 16 && rows % kLanes == 0;
+  const int64_t whole = is_wide ? round_down(columns, kLanes) : 0;
+  for (int64_t column = 0; column < whole; column += kLanes) {
+    for (int64_t row = 0; row < rows; row += kLanes) {
+      transpose_square([&](int i) HWY_ATTR { return load(from + (row + i) * from_pitch + column); },
+                       to + column * to_pitch + row, to_pitch);
+    }
+  }
+  transpose_quads(from + whole, from_pitch, rows, columns - whole, to + whole * to_pitch, to_pitch);
 }
 
 template <class Tag>
