@@ -8,8 +8,10 @@ namespace flashmoon::cpu {
 namespace {
 
 const MatrixUnits*& chosen_units() {
-  static const MatrixUnits* chosen =
-      available_matrix_units().empty() ? nullptr : available_matrix_units().data();
+  static const MatrixUnits* chosen = [] {
+    const std::span<const MatrixUnits> all = available_matrix_units();
+    return !all.empty() && all.front().speed > 1 ? all.data() : nullptr;
+  }();
   return chosen;
 }
 

@@ -50,7 +50,8 @@ constexpr int kDotRows = 8;
 
 std::optional<MatrixUnits> avx512_dot() {
   if (!__builtin_cpu_supports("avx512bf16")) return std::nullopt;
-  return MatrixUnits{"bf16 dot product", 2, multiply_by_dots};
+  // Intel's cores take at least twice as long over one as over a multiply-add.
+  return MatrixUnits{"bf16 dot product", __builtin_cpu_is("intel") ? 1 : 2, multiply_by_dots};
 }
 
 }  // namespace flashmoon::cpu
