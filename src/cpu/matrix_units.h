@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/arithmetic.h"
+#include "flashmoon/precision.h"
 
 namespace flashmoon::cpu {
 
@@ -74,8 +75,14 @@ class UnitsInUse {
 /// Those that this CPU has and the system allows, best first.
 std::span<const MatrixUnits> available_matrix_units();
 
-/// Those that kernels use at `Precision::fast`: the best, or null.
+/// Those that kernels use at `Precision::fast`: the best, or null if f32 is as fast.
 const MatrixUnits* matrix_units();
+
+inline bool uses_matrix_units([[maybe_unused]] Precision precision) {
+  if constexpr (kMayHaveMatrixUnits)
+    return precision == Precision::fast && matrix_units() != nullptr;
+  return false;
+}
 
 /// For tests: makes kernels use others, or none. No kernel may be running.
 void choose_matrix_units(const MatrixUnits* units);

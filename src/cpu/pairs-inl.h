@@ -28,18 +28,22 @@ HWY_INLINE Vec load_rounded(const T* from) {
   return hn::PromoteTo(kFloats, hn::DemoteTo(hn::Rebind<hwy::bfloat16_t, Floats>(), load(from)));
 }
 
+/// 2 · kLanes neighbours, as pairs.
+template <class T>
+HWY_INLINE Vec load_pairs(const T* from) {
+  if constexpr (std::is_same_v<T, hwy::bfloat16_t>) {
+    const hn::Repartition<std::uint8_t, Floats> bytes;
+    return hn::BitCast(kFloats, hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(from)));
+  } else {
+    const hn::Repartition<hwy::bfloat16_t, Floats> halves;
+    return hn::BitCast(kFloats, hn::OrderedDemote2To(halves, load(from), load(from + kLanes)));
+  }
+}
+
 /// kSide neighbours, as kSidePairs pairs.
 template <class T>
 HWY_INLINE void round_side(const T* from, Pair* to) {
-  if constexpr (std::is_same_v<T, hwy::bfloat16_t>) {
-    hwy::CopyBytes<kSide * sizeof(T)>(from, to);
-  } else {
-    const hn::Repartition<hwy::bfloat16_t, Floats> halves;
-    for (int64_t i = 0; i < kSide; i += 2 * kLanes) {
-      const auto rounded = hn::OrderedDemote2To(halves, load(from + i), load(from + i + kLanes));
-      store(hn::BitCast(kFloats, rounded), to + i / 2);
-    }
-  }
+  for (int64_t i = 0; i < kSidePairs; i += kLanes) store(load_pairs(from + 2 * i), to + i);
 }
 
 /// Makes from[i · step], for i < count, the first row of `to`, with zeros up to a whole slab.

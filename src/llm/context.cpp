@@ -73,7 +73,7 @@ Async<bool> Context::read_prompt(std::span<const Token> prompt, Request request)
     if (request.cancelled && request.cancelled()) co_return false;
     const int64_t begin = std::ssize(cached_);
     if (request.on_chunk) request.on_chunk(begin, length);
-    const int64_t end = std::min(begin + chunk_tokens(network_), length);
+    const int64_t end = std::min(begin + chunk_tokens(network_, precision_), length);
     queue(end - begin, end, end == length);
     if (end < length) co_await backend_.sync();
     cached_.insert(cached_.end(), prompt.begin() + begin, prompt.begin() + end);

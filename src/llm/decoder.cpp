@@ -4,6 +4,7 @@
 
 #include "core/layout.h"
 #include "core/message.h"
+#include "cpu/matrix_units.h"
 
 namespace flashmoon::llm {
 namespace {
@@ -40,9 +41,9 @@ int64_t Activations::bytes(const Config& config, int64_t tokens) {
          (config.hidden + qkv_width(config) + 2 * query_width(config) + config.intermediate);
 }
 
-int64_t chunk_tokens(const Network& network) {
+int64_t chunk_tokens(const Network& network, Precision precision) {
   const std::optional<gpu::Device> device = network.backend->device();
-  if (!device) return kMaxChunkTokens / 2;
+  if (!device) return cpu::uses_matrix_units(precision) ? kMaxChunkTokens : kMaxChunkTokens / 2;
   const Config& config = network.config;
   const int64_t widest = std::max({config.hidden, config.intermediate, qkv_width(config)});
   return std::clamp<int64_t>(device->limits().binding_bytes / (4 * widest), 1, kMaxChunkTokens);

@@ -34,7 +34,7 @@ inline constexpr int64_t kMaxChunkTokens = 512;
 
 /// The tokens of a prompt to run at once. More reuse the weights more; fewer can be cancelled
 /// sooner.
-int64_t chunk_tokens(const Network& network);
+int64_t chunk_tokens(const Network& network, Precision precision);
 
 /// Runs the last T tokens through the layers, and appends their keys and values to the cache. Only
 /// the last `finished` of them go on from there through the last layer.

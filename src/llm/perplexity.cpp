@@ -53,8 +53,9 @@ Async<double> score_window(const Network& network, const Cache& cache,
   // Nothing follows the last token, so it is not run.
   const int64_t inputs = std::ssize(window) - 1;
   double sum = 0;
-  for (int64_t first = 0; first < inputs; first += chunk_tokens(network)) {
-    const int64_t count = std::min(chunk_tokens(network), inputs - first);
+  const int64_t chunk = chunk_tokens(network, precision);
+  for (int64_t first = 0; first < inputs; first += chunk) {
+    const int64_t count = std::min(chunk, inputs - first);
     const auto length = static_cast<std::int32_t>(first + count);
     backend.write(cache.length, {&length, {1}});
     const Activations activations(network, count);

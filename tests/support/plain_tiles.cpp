@@ -33,6 +33,10 @@ struct PlainTiles {
     for (auto& row : tile(kTile)) std::memcpy(&row, std::exchange(from, from + pitch), sizeof row);
   }
   template <int kTile>
+  static void stream(const float* from, int64_t pitch) {
+    load<kTile>(from, pitch);
+  }
+  template <int kTile>
   static void store(float* to, int64_t pitch) {
     for (auto& row : tile(kTile)) std::memcpy(std::exchange(to, to + pitch), &row, sizeof row);
   }

@@ -15,7 +15,7 @@ using cpu::kSidePairs;
 using cpu::Pair;
 using cpu::Slabs;
 
-constexpr int64_t kDefaultBlockKeys = 128;
+constexpr int64_t kDefaultBlockKeys = 256;
 
 /// The scale is a power of two times a `rest` from 1 to 2. Only the first can go into a query that
 /// is a bf16 without rounding it again.
@@ -42,7 +42,7 @@ class MatrixProducts {
     const int64_t query = round_up(call.depth, kSide) / 2;
     const int64_t out = round_up(call.value_depth, kSide);
     return {keys, query, out,
-            keys * query + keys / 2 * (out + kSide) + kSidePairs * out + kSide * out + 2 * query};
+            keys * query + keys / 2 * out + kSidePairs * out + kSide * out + 2 * query};
   }
 
   MatrixProducts(const HostCall& call, const Task& task, const Sizes& sizes, float* memory)
@@ -54,7 +54,6 @@ class MatrixProducts {
     const auto take = [&](int64_t floats) { return std::exchange(memory, memory + floats); };
     keys_ = {take(sizes.block_keys * sizes.query), sizes.block_keys};
     values_ = {take(sizes.block_keys / 2 * sizes.out), sizes.out};
-    weights_ = take(sizes.block_keys / 2 * kSide);
     paired_ = take(kSidePairs * sizes.out);
     widened_ = take(kSide * sizes.out + 2 * sizes.query);
   }
@@ -97,9 +96,9 @@ class MatrixProducts {
       raise_maxima(panel, lane, padded, scores + lane);
       make_weights(panel, lane, padded, scores + lane);
     }
-    std::fill(weights_ + padded / 2 * kSide, weights_ + round_up(count, kSide) / 2 * kSide, 0.0F);
+    std::fill(scores + padded / 2 * kSide, scores + round_up(count, kSide) / 2 * kSide, 0.0F);
     units_.multiply(
-        {values_.from(0, first), weights_, panel.out, kSide, call_.value_depth, count, true});
+        {values_.from(0, first), scores, panel.out, kSide, call_.value_depth, count, true});
   }
 
   float true_score(float score) const { return std::max(score * score_unit_, kLowest); }
@@ -140,11 +139,12 @@ class MatrixProducts {
       store(hn::Mul(load(out), keep), out);
   }
 
+  /// The weights, [count / 2][kSide] pairs, take the scores' place, which is in the nearest cache.
   /// A NaN that `pair_up` loses is still in the sum.
-  void make_weights(const Panel& panel, int64_t lane, int64_t count, const float* scores) const {
+  void make_weights(const Panel& panel, int64_t lane, int64_t count, float* scores) const {
     const Vec max = load(panel.max + lane);
     const float unit = score_unit_;
-    Pair* weights = weights_ + lane;
+    Pair* weights = scores;
     Vec sum = splat(0);
     HWY_UNROLL(2)
     for (int64_t key = 0; key < count; key += 2, scores += 2 * kSide, weights += kSide) {
@@ -165,7 +165,6 @@ class MatrixProducts {
   float score_unit_;
   Slabs keys_{};              // K [block_keys][D]
   Slabs values_{};            // Vᵀ [DV][block_keys]
-  Pair* weights_ = nullptr;   // [block_keys / 2][kSide]
   Pair* paired_ = nullptr;    // [kSidePairs][DV], a slab of V before it is transposed
   float* widened_ = nullptr;  // That slab, or a query
 };

@@ -15,6 +15,8 @@ constexpr double kWorkPerThread = 50'000;
 // A tile's queries and outputs should stay in the second-level cache beside a block of K and V.
 constexpr int64_t kTileFloats = 48 * 1024;
 constexpr int64_t kMaxTileRows = 256;
+// Matrix units use a block up so soon that it must serve more rows to repay its preparation.
+constexpr int64_t kMatrixTileFactor = 3;
 // Below this, widening a block of K and V costs more than a few percent of using it.
 constexpr int64_t kMinTileRows = 64;
 constexpr int64_t kMinSplitKeys = 128;
@@ -27,6 +29,7 @@ struct Kernel {
   void (*attend)(const HostCall&, const Task&);
   /// 0 if it takes all of a KV head's rows at once.
   int64_t panel_rows;
+  int64_t tile_factor = 1;
 };
 
 Kernel choose_kernel(const HostCall& call, const Tuning& tuning) {
@@ -38,7 +41,7 @@ Kernel choose_kernel(const HostCall& call, const Tuning& tuning) {
     // Products of bf16 would spoil the last three bits of an f16.
     if (call.precision != Precision::exact && call.out.dtype != DType::f16 &&
         !call.has_tiny_scale() && cpu::matrix_units() != nullptr) {
-      return {attend_on_matrix_units, cpu::kSide};
+      return {attend_on_matrix_units, cpu::kSide, kMatrixTileFactor};
     }
   }
   return {attend_prefill, prefill_panel_rows()};
@@ -52,10 +55,12 @@ struct Schedule {
   int64_t splits = 1;
 };
 
-int64_t choose_tile_rows(const HostCall& call, int64_t panel, int threads) {
+int64_t choose_tile_rows(const HostCall& call, const Kernel& kernel, int threads) {
+  const int64_t panel = kernel.panel_rows;
   if (panel == 0) return call.packed_rows();
   if (call.block_rows > 0) return round_up(std::min(call.block_rows, 4096), panel);
-  const int64_t fitting = std::min(kTileFloats / (call.depth + call.value_depth), kMaxTileRows);
+  const int64_t fitting =
+      kernel.tile_factor * std::min(kTileFloats / (call.depth + call.value_depth), kMaxTileRows);
   const int64_t tiles_wanted = ceil_div(kTasksPerThread * threads, call.batch * call.kv_heads);
   const int64_t sharing = threads == 1 ? fitting : ceil_div(call.packed_rows(), tiles_wanted);
   const int64_t most = std::max(std::min(fitting, sharing), kMinTileRows);
@@ -74,7 +79,7 @@ Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
   Schedule schedule{choose_kernel(call, tuning)};
   schedule.threads = static_cast<int>(
       std::clamp<double>(work / kWorkPerThread, 1, cpu::resolve_threads(call.threads)));
-  schedule.tile_rows = choose_tile_rows(call, schedule.kernel.panel_rows, schedule.threads);
+  schedule.tile_rows = choose_tile_rows(call, schedule.kernel, schedule.threads);
   schedule.tiles = ceil_div(rows, schedule.tile_rows);
 
   const int64_t tasks = call.batch * call.kv_heads * schedule.tiles;

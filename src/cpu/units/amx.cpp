@@ -21,6 +21,10 @@ struct AmxTiles {
     asm volatile("tileloadd (%0,%1,4), %%tmm%c2" ::"r"(from), "r"(pitch), "i"(kTile) : "memory");
   }
   template <int kTile>
+  static void stream(const float* from, int64_t pitch) {
+    asm volatile("tileloaddt1 (%0,%1,4), %%tmm%c2" ::"r"(from), "r"(pitch), "i"(kTile) : "memory");
+  }
+  template <int kTile>
   static void store(float* to, int64_t pitch) {
     asm volatile("tilestored %%tmm%c2, (%0,%1,4)" ::"r"(to), "r"(pitch), "i"(kTile) : "memory");
   }

@@ -9,6 +9,7 @@ namespace flashmoon::cpu {
 inline constexpr int64_t kTileSide = 16;
 
 /// Four tiles hold a square of c, so that each tile of a or b that is loaded serves two products.
+/// `stream` is a load that does not push b and c out of the nearest cache.
 template <class Tiles>
 void multiply_on_tiles(const Product& product) {
   constexpr int kTopLeft = 0, kTopRight = 1, kBottomLeft = 2, kBottomRight = 3;
@@ -31,12 +32,12 @@ void multiply_on_tiles(const Product& product) {
     const Pair* a = slabs.at(row);
     const Pair* b = panel;
     for (int64_t step = 0; step < steps; step += kSide) {
-      Tiles::template load<kTop>(a, kSidePairs);
+      Tiles::template stream<kTop>(a, kSidePairs);
       Tiles::template load<kLeft>(b, kSide);
       Tiles::template multiply_add<kTopLeft, kTop, kLeft>();
       Tiles::template load<kRight>(b + kTileSide, kSide);
       Tiles::template multiply_add<kTopRight, kTop, kRight>();
-      Tiles::template load<kBottom>(a + kTileSide * kSidePairs, kSidePairs);
+      Tiles::template stream<kBottom>(a + kTileSide * kSidePairs, kSidePairs);
       Tiles::template multiply_add<kBottomLeft, kBottom, kLeft>();
       Tiles::template multiply_add<kBottomRight, kBottom, kRight>();
       a += slabs.pitch();
