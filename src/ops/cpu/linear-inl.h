@@ -13,7 +13,7 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 
 // A multiple of every register tile's height, every vector's width, and a band.
 inline constexpr int64_t kTaskRows = 48;
-inline constexpr int64_t kMaxTaskRows = 128;
+inline constexpr int64_t kMaxTaskRows = 256;
 
 /// Some rows of one part of the weight.
 struct Task {
@@ -41,19 +41,6 @@ void for_each_task(const Weight& weight, bool (*takes)(DType), int64_t task_rows
     function(
         Task{part, {first, std::min(first + task_rows, weight[part].shape[0])}, before + first});
   });
-}
-
-/// Asks for a line to come to the second-level cache. Requests for the first crowd out the loads
-/// themselves.
-HWY_INLINE void fetch_far([[maybe_unused]] const void* line) {
-#if HWY_COMPILER_GCC
-  __builtin_prefetch(line, 0, 2);
-#endif
-}
-
-/// Asks for what a stream will reach in two pages.
-HWY_INLINE void stream_ahead(const void* now) {
-  fetch_far(static_cast<const std::byte*>(now) + 8192);
 }
 
 /// A tile's scales are finite, which spares the care that `load` takes.

@@ -18,43 +18,57 @@ namespace {
 // A panel's share of the summed axis stays in a near cache while the rows pass it.
 constexpr int64_t kBlockSteps = 256;
 
-/// A row's products with x, summed within each lane.
+// A core has more of memory's lines on their way when it reads in several places at once.
+constexpr int kStreams = 8;
+constexpr int64_t kBytesAhead = 512;
+static_assert(kTaskRows % kStreams == 0);
+
 template <class T>
-HWY_INLINE Vec dot_lanes(const T* row, DType dtype, const float* x, int64_t width) {
+HWY_INLINE std::array<float, kStreams> dots_with(const T* (&rows)[kStreams], DType dtype,
+                                                 const float* x, int64_t width) {
   constexpr int64_t kLine = 64 / sizeof(T);
-  constexpr int64_t kStride = std::max(kLine, 4 * kLanes);
-  Vec sums[4] = {splat(0), splat(0), splat(0), splat(0)};
+  Vec sums[kStreams];
+  for (Vec& sum : sums) sum = splat(0);
   std::ptrdiff_t i = 0;
-  for (; i + kStride <= width; i += kStride) {
-    HWY_UNROLL(8)
-    for (int at = 0; at < kStride; at += kLanes) {
-      if (at % kLine == 0) stream_ahead(row + i + at);
-      Vec& sum = sums[at / kLanes % 4];
-      sum = mul_add(load(row + i + at), load(x + i + at), sum);
+  for (; i + kLine <= width; i += kLine) {
+    for (const T* row : rows) hwy::Prefetch(row + i + kBytesAhead / sizeof(T));
+    for (int at = 0; at < kLine; at += kLanes) {
+      const Vec inputs = load(x + i + at);
+      HWY_UNROLL(8)
+      for (int row = 0; row < kStreams; ++row) {
+        sums[row] = mul_add(load(rows[row] + i + at), inputs, sums[row]);
+      }
     }
   }
   for (; i < width; i += kLanes) {
-    HWY_ALIGN float rest[kLanes];
-    widen(row + i, dtype, 1, std::min<int64_t>(kLanes, width - i), rest);
-    sums[0] = mul_add(load(rest), load(x + i), sums[0]);
+    HWY_ALIGN float rest[kStreams][kLanes];
+    for (int row = 0; row < kStreams; ++row) {
+      widen(rows[row] + i, dtype, 1, std::min<int64_t>(kLanes, width - i), rest[row]);
+    }
+    for (int row = 0; row < kStreams; ++row) {
+      sums[row] = mul_add(load(rest[row]), load(x + i), sums[row]);
+    }
   }
-  return hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+  std::array<float, kStreams> dots{};
+  for (int row = 0; row < kStreams; row += 4) {
+    hn::StoreU(sums_of(sums[row], sums[row + 1], sums[row + 2], sums[row + 3]), kQuads, &dots[row]);
+  }
+  return dots;
 }
 
 /// products [tokens][kTaskRows] = x [tokens][pitch] · rows of the part.
 void dot_rows(const Operand& part, Range rows, const float* x, int64_t pitch, int64_t tokens,
               float* products) {
-  with_type(part.data.host.get(), part.dtype, [&](const auto* data) HWY_ATTR {
-    for (int64_t first = 0; first < rows.size(); first += 4) {
+  const int64_t run = ceil_div(rows.size(), kStreams);
+  with_type(part.data.host.get(), part.dtype, [&]<class T>(const T* data) HWY_ATTR {
+    for (int64_t first = 0; first < run; ++first) {
+      const T* streams[kStreams];
+      for (int i = 0; i < kStreams; ++i) {
+        streams[i] = data + std::min(rows.begin + first + i * run, rows.end - 1) * part.strides[0];
+      }
       for (int64_t token = 0; token < tokens; ++token) {
-        Vec dots[4];
-        for (int i = 0; i < 4; ++i) {
-          const int64_t row = std::min(rows.begin + first + i, rows.end - 1);
-          dots[i] =
-              dot_lanes(data + row * part.strides[0], part.dtype, x + token * pitch, part.shape[1]);
-        }
-        hn::StoreU(sums_of(dots[0], dots[1], dots[2], dots[3]), kQuads,
-                   products + token * kTaskRows + first);
+        const auto dots = dots_with(streams, part.dtype, x + token * pitch, part.shape[1]);
+        for (int i = 0; i < kStreams; ++i) products[token * kTaskRows + first + i * run] = dots[i];
       }
     }
   });

@@ -63,6 +63,14 @@ void round_block(const float* x, RoundedBlock& to) {
   hwy::CopySameSize(&values, &to.pairs);
 }
 
+/// Asks for what a stream will reach in two pages to come to the second-level cache. Requests for
+/// the first crowd out the loads themselves.
+HWY_INLINE void stream_ahead([[maybe_unused]] const void* now) {
+#if HWY_COMPILER_GCC
+  __builtin_prefetch(static_cast<const std::byte*>(now) + 8192, 0, 2);
+#endif
+}
+
 /// One pair of values from each lane's word, with their signs.
 template <int kBits>
 HWY_INLINE Halves unpack(const std::uint32_t* words, int pair) {
