@@ -20,7 +20,7 @@ constexpr int64_t kBlockSteps = 256;
 
 // A core has more of memory's lines on their way when it reads in several places at once.
 constexpr int kStreams = 8;
-constexpr int64_t kBytesAhead = 512;
+constexpr int64_t kLinesAhead = 8;
 static_assert(kTaskRows % kStreams == 0);
 
 template <class T>
@@ -31,7 +31,7 @@ HWY_INLINE std::array<float, kStreams> dots_with(const T* (&rows)[kStreams], DTy
   for (Vec& sum : sums) sum = splat(0);
   std::ptrdiff_t i = 0;
   for (; i + kLine <= width; i += kLine) {
-    for (const T* row : rows) hwy::Prefetch(row + i + kBytesAhead / sizeof(T));
+    for (const T* row : rows) hwy::Prefetch(row + i + kLinesAhead * kLine);
     for (int at = 0; at < kLine; at += kLanes) {
       const Vec inputs = load(x + i + at);
       HWY_UNROLL(8)
