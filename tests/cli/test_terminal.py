@@ -78,7 +78,8 @@ class OnTerminal(CommandTest):
     def test_a_paste_that_is_stopped_while_it_is_read_is_forgotten(self):
         terminal = self.start("--max-tokens=1")
         terminal.type(marked("0123456789" * 10_000) + "\r")
-        terminal.read_until("Reading: 256 of 100")
+        terminal.read_until("Reading: 0 of 100")
+        terminal.read_until(" of 100")  # The first chunk, whose size depends on the CPU, is read.
         terminal.type(CTRL_C)
         terminal.read_until("the message is forgotten; stopped]")
         terminal.type("hi\r")
