@@ -51,12 +51,13 @@ struct StagedBlock {
 
 /// A dispatch cannot read and write one buffer, so there is scratch memory for each.
 enum class Scratch : std::uint8_t { input, output };
+using ScratchMemory = std::array<Buffer, 2>;
 
 /// Dispatches to run in order, being collected.
 struct Plan {
   Device device;
   std::vector<Dispatch> dispatches{};
-  std::array<Buffer, 2> scratch_memory{};
+  ScratchMemory scratch_memory{};
   std::map<std::vector<std::uint32_t>, Buffer> uniforms{};
 
   /// f32 memory that the next request of its kind will use again: for what one op's dispatches

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "flashmoon/ops.h"
+#include "gpu/launch.h"
 #include "llm/checkpoint.h"
 
 namespace flashmoon::llm {
@@ -66,11 +67,17 @@ class Backend {
   /// The function waits for the result, and not for any work asked for since.
   virtual PendingRead start_read(const Operand& from) const = 0;
 
-  virtual Program compile(std::vector<Step> steps) const = 0;
+  /// Programs that are given the same `scratch` share that memory.
+  virtual Program compile(std::vector<Step> steps, gpu::ScratchMemory& scratch) const = 0;
   virtual void run(std::initializer_list<const Program*> programs) const = 0;
   virtual Async<> sync() const = 0;
   /// A host that cannot block gets fast kernels only once it has awaited this.
   virtual Async<> check_fast_kernels() const { co_return; }
+
+  Program compile(std::vector<Step> steps) const {
+    gpu::ScratchMemory scratch;
+    return compile(std::move(steps), scratch);
+  }
 
   Operand upload(const TensorView& tensor) const {
     Operand copied = alloc(tensor.dtype, tensor.shape);

@@ -38,8 +38,8 @@ class Run {
   std::vector<Step> steps(int64_t tokens, std::int32_t length) {
     backend_.write(cache_.length, {&length, {1}});
     const Activations activations(network_, tokens);
-    std::vector<Step> all = layer_steps(network_, cache_, activations, tokens, precision_);
-    all.push_back(head_step(network_, last_rows(activations.x, 1),
+    std::vector<Step> all = layer_steps(network_, cache_, activations, precision_);
+    all.push_back(head_step(network_, activations.x.slice(0, tokens - 1, tokens),
                             alloc_rows(network_, 1, network_.config.vocabulary), precision_));
     return all;
   }

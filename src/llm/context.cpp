@@ -61,12 +61,9 @@ Async<bool> Context::read_prompt(std::span<const Token> prompt, Request request)
   cached_.resize(reusable(prompt));
   request_ = request;
   final_length_ = length + request.max_tokens - 1;
-  for (std::optional<Stage>* stage : {&decode_, &prefill_}) {
-    if (*stage) (*stage)->sampler.reset();
-  }
+  sampler_.reset();
   if (precision_ == Precision::fast) co_await backend_.check_fast_kernels();
   co_await reserve(length);
-  backend_.write(cache_.tokens.slice(0, 0, length), {prompt.data(), {length}});
 
   while (std::ssize(cached_) < length) {
     co_await os::yield_to_host();
@@ -74,12 +71,10 @@ Async<bool> Context::read_prompt(std::span<const Token> prompt, Request request)
     const int64_t begin = std::ssize(cached_);
     if (request.on_chunk) request.on_chunk(begin, length);
     const int64_t end = std::min(begin + chunk_tokens(network_, precision_), length);
-    queue(end - begin, end, end == length);
+    queue_chunk(prompt.subspan(begin, end - begin), end == length);
     if (end < length) co_await backend_.sync();
     cached_.insert(cached_.end(), prompt.begin() + begin, prompt.begin() + end);
   }
-  // While the prompt runs, and so that no decode step has to.
-  if (decode_) sampler_of(*decode_);
   co_return true;
 }
 
@@ -88,7 +83,7 @@ Async<Context::Choice> Context::choose_token() {
   // The first token is not kept waiting while the decode step is prepared.
   while (latest_ && pending_.size() < queue_depth() && queued_length_ < final_length_) {
     co_await reserve(queued_length_ + 1);
-    queue(1, queued_length_ + 1, true);
+    queue_choice(programs().decoding(), queued_length_ + 1);
   }
   require(!pending_.empty(), "no token was asked for");
   const Pending step = std::move(pending_.front());
@@ -123,46 +118,54 @@ Async<> Context::reserve(int64_t positions) {
   const int64_t wanted =
       std::min(round_up(std::max(positions + 1, capacity_ * 3 / 2), kCapacityStep), limit_);
   // The programs are bound to the old cache, and would keep it alive.
-  decode_.reset();
-  prefill_.reset();
+  programs_.reset();
+  sampler_.reset();
   // Should growing fail halfway, the next call evens the layers out.
   capacity_ = 0;
   co_await grow(cache_, network_, kv_, wanted);
   capacity_ = wanted;
 }
 
-Context::Stage& Context::stage_for(int64_t tokens) {
-  std::optional<Stage>& stage = tokens == 1 ? decode_ : prefill_;
-  if (!stage || stage->activations.x.shape[0] != tokens) {
-    stage.reset();
-    const Activations activations(network_, tokens);
-    stage = Stage{
-        activations, backend_.compile(layer_steps(network_, cache_, activations, 1, precision_)),
-        backend_.compile({head_step(network_, last_rows(activations.x, 1), logits_, precision_)}),
-        std::nullopt};
-  }
-  return *stage;
+Programs& Context::programs() {
+  return programs_ ? *programs_ : programs_.emplace(network_, cache_, logits_, precision_);
 }
 
-const Program& Context::sampler_of(Stage& stage) {
-  if (!stage.sampler) {
+const Program& Context::sampler() {
+  if (!sampler_) {
     ops::Sample sample{cache_.tokens, Operand(logits_.data, logits_.dtype, {logits_.shape[1]}),
                        request_.sampling, cache_.length};
     if (request_.logprobs) sample.logprob = logprob_;
     sample.allowed = allowed_;
-    stage.sampler = backend_.compile({{"sampling", sample}});
+    sampler_ = backend_.compile({{"sampling", sample}});
   }
-  return *stage.sampler;
+  return *sampler_;
 }
 
-void Context::queue(int64_t tokens, int64_t length, bool choose) {
-  Stage& stage = stage_for(tokens);
+void Context::set_length(int64_t length) {
   const auto narrow_length = static_cast<std::int32_t>(length);
   backend_.write(cache_.length, {&narrow_length, {1}});
-  queued_length_ = length;
-  if (!choose) return backend_.run({&stage.layers});
+}
 
-  backend_.run({&stage.layers, &stage.head, &sampler_of(stage)});
+void Context::queue_chunk(std::span<const Token> tokens, bool is_last) {
+  const int64_t begin = std::ssize(cached_);
+  const int64_t count = std::ssize(tokens);
+  const int64_t rows =
+      programs().rows_for(count, std::min(capacity_ - begin, chunk_tokens(network_, precision_)));
+  // No token attends to the padding, whose keys and values the next tokens overwrite.
+  std::vector<Token> padded(tokens.begin(), tokens.end());
+  padded.resize(rows, tokens.back());
+  backend_.write(cache_.tokens.slice(0, begin, begin + rows), {padded.data(), {rows}});
+  if (count == 1 && is_last) return queue_choice(programs().decoding(), begin + 1);
+
+  set_length(begin + rows);
+  backend_.run({&programs().caching(rows)});
+  if (is_last) queue_choice(programs().finishing(count), begin + count);
+}
+
+void Context::queue_choice(const Program& to_logits, int64_t length) {
+  set_length(length);
+  queued_length_ = length;
+  backend_.run({&to_logits, &sampler()});
   pending_.push_back({backend_.start_read(cache_.tokens.slice(0, length, length + 1)),
                       request_.logprobs ? backend_.start_read(logprob_) : nullptr});
 }

@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "llm/cache.h"
+#include "llm/programs.h"
 
 namespace flashmoon::llm {
 
@@ -45,15 +46,6 @@ class Context {
   Async<Choice> next();
 
  private:
-  /// The programs for a number of tokens at once.
-  struct Stage {
-    Activations activations;
-    Program layers;
-    Program head;
-    /// Made when a request first needs it.
-    std::optional<Program> sampler;
-  };
-
   struct Pending {
     PendingRead token;
     PendingRead logprob;
@@ -65,10 +57,14 @@ class Context {
 
   std::size_t queue_depth() const;
   Async<> reserve(int64_t positions);
-  Stage& stage_for(int64_t tokens);
-  const Program& sampler_of(Stage& stage);
-  /// Queues the tokens up to `length`, and with `choose` the choice of the next one.
-  void queue(int64_t tokens, int64_t length, bool choose);
+  Programs& programs();
+  const Program& sampler();
+  void set_length(int64_t length);
+  /// Queues the tokens that follow the cached ones, and after a prompt's last the choice of the
+  /// next.
+  void queue_chunk(std::span<const Token> tokens, bool is_last);
+  /// Queues a program that gives the logits after `length` tokens, and the choice from them.
+  void queue_choice(const Program& to_logits, int64_t length);
 
   const Network& network_;
   const Backend& backend_;
@@ -80,8 +76,9 @@ class Context {
   Operand logits_;  ///< [1,V]
   Operand logprob_;
   std::optional<Operand> allowed_;  ///< boolean [V]
-  std::optional<Stage> decode_;
-  std::optional<Stage> prefill_;
+  /// Each is made when it is first needed.
+  std::optional<Programs> programs_;
+  std::optional<Program> sampler_;
 
   /// The tokens whose keys and values are in the cache.
   std::vector<Token> cached_;

@@ -23,6 +23,60 @@ int64_t qkv_width(const Config& config) {
   return (config.heads + 2 * config.kv_heads) * config.head_size;
 }
 
+/// Collects the steps of layers for the tokens of `a`.
+struct Layers {
+  const Network& network;
+  const Cache& cache;
+  const Activations& a;
+  Precision precision;
+  std::vector<Step> steps{};
+
+  std::size_t last() const { return network.layers.size() - 1; }
+
+  void add_caching() {
+    steps.push_back({"embedding", ops::Embed{a.x, network.embedding, cache.tokens, cache.length}});
+    for (std::size_t index = 0; index <= last(); ++index) {
+      add_until_attention(index);
+      if (index < last()) add_from_attention(index);
+    }
+  }
+
+  void add_until_attention(std::size_t index) {
+    const Layer& w = network.layers[index];
+    const auto& [keys, values] = cache.layers[index];
+    add(index, "QKV projection", Linear{a.qkv, a.x, w.qkv, w.qkv_bias, w.attention_norm});
+    add(index, "RoPE",
+        Rope{heads(a.queries), heads(a.qkv), cache.rotations, cache.length, w.query_norm,
+             Rope::Cache{keys, values, w.key_norm}});
+  }
+
+  void add_from_attention(std::size_t index) {
+    const Layer& w = network.layers[index];
+    const auto& [keys, values] = cache.layers[index];
+    add(index, "attention",
+        Attend{by_head(a.attended), by_head(a.queries), with_rank_4(keys), with_rank_4(values),
+               cache.length});
+    add(index, "output projection", added(Linear{a.x, a.attended, w.output, w.output_bias}));
+    add(index, "gate and up projections", Linear{a.inner, a.x, w.up, {}, w.mlp_norm, w.gate});
+    add(index, "down projection", added(Linear{a.x, a.inner, w.down}));
+  }
+
+  template <class Work>
+  void add(std::size_t index, const char* name, Work work) {
+    if constexpr (requires { work.precision; }) work.precision = precision;
+    steps.push_back({concat("layer ", index, " ", name), std::move(work)});
+  }
+
+  /// [T,heads,D], for RoPE.
+  Operand heads(const Operand& rows) const {
+    const int64_t depth = network.config.head_size;
+    return {rows.data, rows.dtype, {rows.shape[0], rows.shape[1] / depth, depth}};
+  }
+
+  /// [1,heads,T,D], for attention.
+  Operand by_head(const Operand& rows) const { return with_rank_4(heads(rows)).transpose(1, 2); }
+};
+
 }  // namespace
 
 Operand alloc_rows(const Network& network, int64_t rows, int64_t width) {
@@ -35,6 +89,14 @@ Activations::Activations(const Network& network, int64_t tokens)
       queries(alloc_rows(network, tokens, query_width(network.config))),
       attended(alloc_rows(network, tokens, query_width(network.config))),
       inner(alloc_rows(network, tokens, network.config.intermediate)) {}
+
+Activations Activations::rows(Range range) const {
+  Activations part = *this;
+  for (Operand* each : {&part.x, &part.qkv, &part.queries, &part.attended, &part.inner}) {
+    *each = each->slice(0, range.begin, range.end);
+  }
+  return part;
+}
 
 int64_t Activations::bytes(const Config& config, int64_t tokens) {
   return 4 * tokens *
@@ -49,41 +111,26 @@ int64_t chunk_tokens(const Network& network, Precision precision) {
   return std::clamp<int64_t>(device->limits().binding_bytes / (4 * widest), 1, kMaxChunkTokens);
 }
 
+std::vector<Step> caching_steps(const Network& network, const Cache& cache, const Activations& a,
+                                Precision precision) {
+  Layers layers{network, cache, a, precision};
+  layers.add_caching();
+  return std::move(layers.steps);
+}
+
+std::vector<Step> finishing_steps(const Network& network, const Cache& cache, const Activations& a,
+                                  Precision precision) {
+  Layers layers{network, cache, a, precision};
+  layers.add_from_attention(layers.last());
+  return std::move(layers.steps);
+}
+
 std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a,
-                              int64_t finished, Precision precision) {
-  const int64_t depth = network.config.head_size;
-  // [T,heads,D] for RoPE, and [1,heads,T,D] for attention.
-  const auto heads = [&](const Operand& rows) {
-    return Operand(rows.data, rows.dtype, {rows.shape[0], rows.shape[1] / depth, depth});
-  };
-  const auto by_head = [&](const Operand& rows) {
-    return with_rank_4(heads(rows)).transpose(1, 2);
-  };
-
-  std::vector<Step> steps{
-      {"embedding", ops::Embed{a.x, network.embedding, cache.tokens, cache.length}}};
-  for (std::size_t index = 0; index < network.layers.size(); ++index) {
-    const Layer& w = network.layers[index];
-    const auto& [keys, values] = cache.layers[index];
-    const auto add = [&](const char* name, auto work) {
-      if constexpr (requires { work.precision; }) work.precision = precision;
-      steps.push_back({concat("layer ", index, " ", name), std::move(work)});
-    };
-    add("QKV projection", Linear{a.qkv, a.x, w.qkv, w.qkv_bias, w.attention_norm});
-    add("RoPE", Rope{heads(a.queries), heads(a.qkv), cache.rotations, cache.length, w.query_norm,
-                     Rope::Cache{keys, values, w.key_norm}});
-
-    const int64_t rows = index + 1 == network.layers.size() ? finished : a.x.shape[0];
-    const Operand x = last_rows(a.x, rows);
-    const Operand attended = last_rows(a.attended, rows);
-    const Operand inner = last_rows(a.inner, rows);
-    add("attention", Attend{by_head(attended), by_head(last_rows(a.queries, rows)),
-                            with_rank_4(keys), with_rank_4(values), cache.length});
-    add("output projection", added(Linear{x, attended, w.output, w.output_bias}));
-    add("gate and up projections", Linear{inner, x, w.up, {}, w.mlp_norm, w.gate});
-    add("down projection", added(Linear{x, inner, w.down}));
-  }
-  return steps;
+                              Precision precision) {
+  Layers layers{network, cache, a, precision};
+  layers.add_caching();
+  layers.add_from_attention(layers.last());
+  return std::move(layers.steps);
 }
 
 Step head_step(const Network& network, const Operand& states, const Operand& logits,

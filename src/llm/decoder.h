@@ -27,6 +27,10 @@ struct Activations {
 
   Activations(const Network& network, int64_t tokens);
 
+  int64_t tokens() const { return x.shape[0]; }
+  /// Those of some of the tokens, in the same memory.
+  Activations rows(Range range) const;
+
   static int64_t bytes(const Config& config, int64_t tokens);
 };
 
@@ -36,10 +40,18 @@ inline constexpr int64_t kMaxChunkTokens = 512;
 /// sooner.
 int64_t chunk_tokens(const Network& network, Precision precision);
 
-/// Runs the last T tokens through the layers, and appends their keys and values to the cache. Only
-/// the last `finished` of them go on from there through the last layer.
+/// Appends the keys and values of the last T tokens to the cache. That takes them as far as the
+/// last layer's attention.
+std::vector<Step> caching_steps(const Network& network, const Cache& cache, const Activations& a,
+                                Precision precision);
+
+/// Takes the last T tokens from there to their final states, in `a.x`.
+std::vector<Step> finishing_steps(const Network& network, const Cache& cache, const Activations& a,
+                                  Precision precision);
+
+/// Both in turn.
 std::vector<Step> layer_steps(const Network& network, const Cache& cache, const Activations& a,
-                              int64_t finished, Precision precision);
+                              Precision precision);
 
 /// Turns tokens' final states [T,hidden] into logits [T,V].
 Step head_step(const Network& network, const Operand& states, const Operand& logits,
@@ -47,9 +59,5 @@ Step head_step(const Network& network, const Operand& states, const Operand& log
 
 /// Activations [rows,width] on the network's backend.
 Operand alloc_rows(const Network& network, int64_t rows, int64_t width);
-
-inline Operand last_rows(const Operand& matrix, int64_t count) {
-  return matrix.slice(0, matrix.shape[0] - count, matrix.shape[0]);
-}
 
 }  // namespace flashmoon::llm

@@ -71,8 +71,8 @@ class GpuBackend final : public Backend {
     };
   }
 
-  Program compile(std::vector<Step> steps) const override {
-    gpu::Plan plan{device_};
+  Program compile(std::vector<Step> steps, gpu::ScratchMemory& scratch) const override {
+    gpu::Plan plan{.device = device_, .scratch_memory = scratch};
     for (const Step& step : steps) {
       if (const auto* op = std::get_if<Attend>(&step.work)) {
         attn::append_attention(
@@ -85,6 +85,7 @@ class GpuBackend final : public Backend {
         ops::append_op(plan, std::get<ops::Op>(step.work));
       }
     }
+    scratch = plan.scratch_memory;
     return {std::move(steps), std::move(plan.dispatches)};
   }
 

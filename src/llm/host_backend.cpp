@@ -59,7 +59,9 @@ class HostBackend final : public Backend {
     };
   }
 
-  Program compile(std::vector<Step> steps) const override { return {std::move(steps), {}}; }
+  Program compile(std::vector<Step> steps, gpu::ScratchMemory& /*scratch*/) const override {
+    return {std::move(steps), {}};
+  }
 
   void run(std::initializer_list<const Program*> programs) const override {
     for (const Program* program : programs) {

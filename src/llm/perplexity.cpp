@@ -59,8 +59,7 @@ Async<double> score_window(const Network& network, const Cache& cache,
     const auto length = static_cast<std::int32_t>(first + count);
     backend.write(cache.length, {&length, {1}});
     const Activations activations(network, count);
-    const Program layers =
-        backend.compile(layer_steps(network, cache, activations, count, precision));
+    const Program layers = backend.compile(layer_steps(network, cache, activations, precision));
     backend.run({&layers});
     sum += co_await score_states(network, activations.x, window.subspan(first + 1), precision);
   }

@@ -1,4 +1,6 @@
 // Generation against transformers' results, and the cache, chat and checks built on it.
+#include <numeric>
+
 #include "core/message.h"
 #include "golden.h"
 #include "llm/checks.h"
@@ -193,6 +195,34 @@ TEST(GeneratingOnGpu, ADecodeStepCreatesNothing) {
   sequence.generate({{1, 2, 4, 5}}, options);
   EXPECT_EQ(seen.back().buffers, seen[1].buffers);
   EXPECT_EQ(seen.back().bind_groups, seen[1].bind_groups);
+}
+
+TEST(GeneratingOnGpu, PromptsOfSimilarLengthsShareTheirPrograms) {
+  REQUIRE_GPU();
+  const llm::Network network = network_of(folder_files(golden("qwen3")), "gpu");
+  const llm::Network oracle = network_of(folder_files(golden("qwen3")), "reference");
+  const SequenceOptions options{.kv = DType::f32, .context = 60};
+  llm::Context context(network, options);
+  const auto bind_groups_for = [&](Token first, int length) {
+    std::vector<Token> prompt(length);
+    std::iota(prompt.begin(), prompt.end(), first);
+    llm::Context expected(oracle, options);
+    const int64_t before = network.backend->device()->statistics().bind_groups;
+    context.start(prompt, {{}, true, 2}).get();
+    const int64_t created = network.backend->device()->statistics().bind_groups - before;
+    expected.start(prompt, {{}, true, 2}).get();
+    for (int step = 0; step < 2; ++step) {
+      EXPECT_NEAR(context.next().get().logprob, expected.next().get().logprob, 2e-4) << length;
+    }
+    return created;
+  };
+  const int64_t when_new = bind_groups_for(1, 30);
+  const int64_t when_kept = bind_groups_for(2, 9);
+  EXPECT_LT(when_kept, when_new);
+  EXPECT_EQ(bind_groups_for(3, 32), when_kept);
+  // The context has no room for all of the padding, from the start or after 33 tokens.
+  bind_groups_for(3, 33);
+  bind_groups_for(3, 57);
 }
 
 TEST(GeneratingOnGpu, LosingTheDeviceInMidReplyKeepsTheConversation) {

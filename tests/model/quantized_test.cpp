@@ -141,7 +141,10 @@ class Ledger final : public llm::Backend {
   void write(const ops::Operand& /*to*/, const TensorView& /*from*/) const override {}
   void copy(const ops::Operand& /*to*/, const ops::Operand& /*from*/) const override {}
   llm::PendingRead start_read(const ops::Operand& /*from*/) const override { return {}; }
-  llm::Program compile(std::vector<llm::Step> /*steps*/) const override { return {}; }
+  llm::Program compile(std::vector<llm::Step> /*steps*/,
+                       gpu::ScratchMemory& /*scratch*/) const override {
+    return {};
+  }
   void run(std::initializer_list<const llm::Program*> /*programs*/) const override {}
 
  private:
