@@ -27,14 +27,14 @@ class Shape:
 
 @dataclass(frozen=True)
 class Setup:
-    program: Path
+    command: tuple[Path, ...]  # What starts flashmoon
     device: str  # cpu or gpu
     threads: int
     rounds: int
 
     def bench(self, name: str, *flags: str) -> Any:
         where = [f"--device={self.device}", f"--threads={self.threads}"]
-        command = [str(self.program), "bench", name, "--json", *where, *flags]
+        command = [*self.command, "bench", name, "--json", *where, *flags]
         # A child's peak memory starts at its parent's size, so a small shell goes between.
         return json.loads(subprocess.check_output(["sh", "-c", '"$@"; exit', "sh", *command]))
 

@@ -58,7 +58,7 @@ def against_llama(setup: Setup) -> Figures:
 
     scores = {}
     for name, flags in TYPES.items():
-        command = [str(setup.program), "perplexity", f"--model={folder}", f"--file={text}"]
+        command = [*setup.command, "perplexity", f"--model={folder}", f"--file={text}"]
         report, fast = (
             json.loads(subprocess.check_output([*command, "--device=cpu", "--json", *flags, how]))
             for how in ("--precision=exact", "--precision=fast")

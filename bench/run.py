@@ -13,6 +13,7 @@ from pathlib import Path
 
 import attention
 import model
+import node
 import perplexity
 import pytorch_peer
 import quantized
@@ -53,6 +54,7 @@ SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "scaling": (attention.scaling, {"cpu"}),
     "web": (attention.against_onnxruntime, {"cpu", "gpu"}),
     "model": (model.against_peers, {"cpu", "gpu"}),
+    "node": (node.against_native, {"gpu"}),
     "quantized": (quantized.against_llama, {"cpu", "gpu"}),
     "perplexity": (perplexity.against_llama, {"cpu"}),
     "kernels": (kernels, {"cpu", "gpu"}),
@@ -79,7 +81,7 @@ def main() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     failed = []
     for device in [arguments.device] if arguments.device else devices_of(arguments.flashmoon):
-        setup = Setup(arguments.flashmoon, device, arguments.threads, arguments.rounds)
+        setup = Setup((arguments.flashmoon,), device, arguments.threads, arguments.rounds)
         for name in arguments.sections or SECTIONS:
             section, devices = SECTIONS[name]
             if device not in devices:

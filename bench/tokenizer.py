@@ -43,7 +43,7 @@ def against_tokenizers(setup: Setup) -> Figures:
     paragraphs = mixed_paragraphs(peer)
     text, file = "".join(paragraphs), WORK / "mixed.txt"
     file.write_bytes(text.encode())
-    command = [str(setup.program), "tokenize", f"--model={folder}", f"--file={file}"]
+    command = [*setup.command, "tokenize", f"--model={folder}", f"--file={file}"]
     if json.loads(subprocess.check_output(command)) != peer.encode(text).ids:
         raise RuntimeError("the two tokenizers disagree")
 
