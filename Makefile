@@ -170,7 +170,7 @@ build/python/built: build/python-enabled build
 
 # The wheel, which auditwheel tags with the oldest Linux that it runs on, and a copy unpacked.
 build/site: build/python/built $(FLASHMOON) $(BUNDLE_FILES) pyproject.toml docs/python.md \
-            $(wildcard python/flashmoon/*.py*) $(if $(wildcard build/dist/*.whl),,build)
+            $(wildcard python/flashmoon/*.py* python/flashmoon/*/*.py) $(if $(wildcard build/dist/*.whl),,build)
 	@rm -rf $@ $(STAGE)/wheel build/dist/*.whl
 	@cmake --install build --component python --strip --prefix $(STAGE)/wheel >/dev/null
 	@FLASHMOON_STAGED=1 $(VENV)/bin/python -m pip wheel --quiet --no-build-isolation --no-deps \

@@ -27,13 +27,35 @@ Tensor compute(std::string_view device, const TensorView& q, const TensorView& k
   return gpu ? attention(*gpu, q, k, v, options) : attention(q, k, v, options);
 }
 
+using OptionalInput = std::optional<TensorView> AttentionOptions::*;
+
+constexpr std::array<std::pair<std::string_view, OptionalInput>, 10> kOptionalInputs{
+    {{"mask", &AttentionOptions::mask},
+     {"kv_lengths", &AttentionOptions::kv_lengths},
+     {"sinks", &AttentionOptions::sinks},
+     {"q_lengths", &AttentionOptions::q_lengths},
+     {"q_offsets", &AttentionOptions::q_offsets},
+     {"kv_offsets", &AttentionOptions::kv_offsets},
+     {"page_table", &AttentionOptions::page_table},
+     {"k_scales", &AttentionOptions::k_scales},
+     {"v_scales", &AttentionOptions::v_scales},
+     {"alibi_slopes", &AttentionOptions::alibi_slopes}}};
+
+std::string optional_names() {
+  std::string names;
+  for (const auto& [name, input] : kOptionalInputs)
+    names += concat(names.empty() ? "" : ", ", name);
+  return names;
+}
+
 /// A mask under another name would otherwise be left out in silence.
 void warn_of_unused(const io::SafetensorsFile& file) {
-  const std::set<std::string_view> inputs{"q", "k", "v", "mask", "kv_lengths", "sinks"};
+  std::set<std::string_view> inputs{"q", "k", "v"};
+  for (const auto& [name, input] : kOptionalInputs) inputs.insert(name);
   for (const std::string& name : file.header().names()) {
     if (inputs.contains(name)) continue;
-    note(concat("Warning: the tensor '", io::excerpt(name),
-                "' is not used; attend reads q, k, v, mask, kv_lengths and sinks."));
+    note(concat("Warning: the tensor '", io::excerpt(name), "' is not used; attend reads q, k, v, ",
+                optional_names(), "."));
   }
 }
 
@@ -45,9 +67,7 @@ std::map<std::string, Tensor> results_of(const AttendArguments& arguments) {
   const TensorView k = file.at("k");
   const TensorView v = file.at("v");
   AttentionOptions options = arguments.options;
-  options.mask = file.find("mask");
-  options.kv_lengths = file.find("kv_lengths");
-  options.sinks = file.find("sinks");
+  for (const auto& [name, input] : kOptionalInputs) options.*input = file.find(std::string(name));
 
   std::map<std::string, Tensor> results;
   if (arguments.lse) {
@@ -70,11 +90,10 @@ void add_attend(CLI::App& app) {
   const auto arguments = std::make_shared<AttendArguments>();
   AttentionOptions& options = arguments->options;
   CLI::App& command = *app.add_subcommand("attend", "Compute attention on a file of tensors");
-  command.footer(
+  command.footer(concat(
       "IN holds q [B,H,Sq,D], k [B,HKV,Skv,D] and v [B,HKV,Skv,DV] in f32, f16 or bf16. It may "
-      "also hold mask (boolean or additive, broadcast to [B,H,Sq,Skv]), kv_lengths [B] and sinks "
-      "[H]. "
-      "OUT gets out [B,H,Sq,DV] in q's dtype.");
+      "also hold the tensors of attention's options: ",
+      optional_names(), ". OUT gets out [B,H,Sq,DV] in q's dtype."));
   command.add_option("IN", arguments->input, "A safetensors file")->type_name("FILE")->required();
   command.add_option("-o,--output", arguments->output, "The safetensors file to write")
       ->type_name("OUT")

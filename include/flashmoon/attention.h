@@ -3,7 +3,8 @@
 //   q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
 //
 // Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any
-// strides; sums are f32. Every function may be called from several threads at once.
+// strides, and k and v may be i8 too; sums are f32. Every function may be called from several
+// threads at once.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +18,12 @@ namespace flashmoon {
 
 /// The options of every backend. `Input` and `Output` are the views of the memory it works on.
 ///
-/// Query row i has position i + length - Sq, where length is its entry of `kv_lengths`, or Skv.
-/// A row that sees no key gives zeros.
+/// Query i of a sequence has the position i + its keys - its queries. Those are Skv and Sq, unless
+/// lengths or offsets say otherwise. A row that sees no key gives zeros. Lengths, offsets and page
+/// numbers are i32 or i64.
 template <class Input, class Output>
 struct BasicAttentionOptions {
-  /// A row sees the keys up to its position. Needs Sq <= Skv.
+  /// A row sees the keys up to its position. Needs Sq <= Skv, if all sequences have those lengths.
   bool causal = false;
   /// Multiplies q·k. The default is 1/sqrt(D).
   std::optional<double> scale{};
@@ -33,7 +35,7 @@ struct BasicAttentionOptions {
   std::optional<std::int64_t> window_right{};
   /// Broadcast to [B,H,Sq,Skv]. Boolean (true is visible), or added to the scores (-inf hides).
   std::optional<Input> mask{};
-  /// [B] integers in 0..Skv. Keys from the length on are never read.
+  /// [B]. A sequence's keys from its length on are never read.
   std::optional<Input> kv_lengths{};
   /// [H] logits that join the softmax's denominator, neither scaled nor capped.
   std::optional<Input> sinks{};
@@ -46,6 +48,22 @@ struct BasicAttentionOptions {
   int threads = 0;
   /// `automatic` is fast when q, k, v and the output are all f16 or bf16.
   Precision precision = Precision::automatic;
+  /// [B]. A sequence's rows from its length on are padding, which sees no key.
+  std::optional<Input> q_lengths{};
+  /// [B+1], rising from 0. Packs the queries: q, out and lse have a batch of 1, and sequence b has
+  /// their rows from q_offsets[b] up to q_offsets[b+1]. Rows after the last are padding.
+  std::optional<Input> q_offsets{};
+  /// [B+1]. The same for k and v.
+  std::optional<Input> kv_offsets{};
+  /// [B,P]. Makes k and v pools of pages, [pages,HKV,page size,D], and Skv P pages' worth. Key j of
+  /// sequence b is in page page_table[b][j / page size]. Entries past its length are not used.
+  std::optional<Input> page_table{};
+  /// For a k or v of i8: what its numbers are multiplied by, broadcast to its shape but for the
+  /// last axis. That has 1 scale for the row, or N for as many blocks, each a multiple of 16 wide.
+  std::optional<Input> k_scales{};
+  std::optional<Input> v_scales{};
+  /// [H] or [B,H]. ALiBi: slope · |position - key| is taken from each score, after the softcap.
+  std::optional<Input> alibi_slopes{};
 };
 
 using AttentionOptions = BasicAttentionOptions<TensorView, MutableTensorView>;

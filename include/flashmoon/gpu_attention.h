@@ -5,6 +5,7 @@
 
 #include "flashmoon/attention.h"
 #include "flashmoon/gpu.h"
+#include "flashmoon/kv_cache.h"
 
 namespace flashmoon {
 
@@ -17,8 +18,11 @@ void attention_into(const gpu::Device& device, const MutableTensorView& out, con
 
 namespace gpu {
 
-/// Here `kv_lengths` is i32, and is clamped to 0..Skv when the work runs.
+/// Here lengths, offsets and page numbers are i32, and are read when the work runs. A wrong one
+/// gives wrong numbers, but reaches no memory outside the tensors: a length is clamped to its
+/// range.
 using AttentionOptions = BasicAttentionOptions<TensorView, TensorView>;
+using AppendOptions = BasicAppendOptions<TensorView, TensorView>;
 
 /// Attention on tensors that stay on the GPU, as dispatches to add to a pass any number of times;
 /// that creates nothing. Prepare it on a whole KV cache with `kv_lengths`, and it follows the cache
@@ -26,6 +30,12 @@ using AttentionOptions = BasicAttentionOptions<TensorView, TensorView>;
 std::vector<Dispatch> prepare_attention(const Device& device, const TensorView& out,
                                         const TensorView& q, const TensorView& k,
                                         const TensorView& v, const AttentionOptions& options = {});
+
+/// The same for `append_kv`. A row whose position or page is out of range is dropped. A cache must
+/// share its buffer neither with an input nor with its scales.
+std::vector<Dispatch> prepare_append_kv(const Device& device, const TensorView& k_cache,
+                                        const TensorView& v_cache, const TensorView& k,
+                                        const TensorView& v, const AppendOptions& options = {});
 
 }  // namespace gpu
 }  // namespace flashmoon

@@ -19,7 +19,8 @@ namespace flashmoon {
 
 /// `boolean` is one byte, and any value but 0 is true. q8 and q4 are for the weights of ops.h: such
 /// a tensor is a contiguous matrix, and can be sliced only by rows, starting at a multiple of 16.
-enum class DType : std::uint8_t { f32, f16, bf16, f64, i32, i64, boolean, q8, q4 };
+/// i8 is for the keys and values of attention, with scales beside them.
+enum class DType : std::uint8_t { f32, f16, bf16, f64, i32, i64, boolean, q8, q4, i8 };
 
 /// The bytes of one element. Throws for q8 and q4.
 std::int64_t size_of(DType dtype);
@@ -29,13 +30,14 @@ std::string to_string(DType dtype);
 template <class T>
 concept Element =
     std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
-    std::same_as<T, std::int64_t> || std::same_as<T, bool>;
+    std::same_as<T, std::int64_t> || std::same_as<T, std::int8_t> || std::same_as<T, bool>;
 
 template <Element T>
 inline constexpr DType dtype_of = std::same_as<T, float>          ? DType::f32
                                   : std::same_as<T, double>       ? DType::f64
                                   : std::same_as<T, std::int32_t> ? DType::i32
                                   : std::same_as<T, std::int64_t> ? DType::i64
+                                  : std::same_as<T, std::int8_t>  ? DType::i8
                                                                   : DType::boolean;
 
 /// One number for each of up to four axes, outermost first.

@@ -13,10 +13,11 @@ namespace {
 using Code = nb::dlpack::dtype_code;
 
 nb::dlpack::dtype to_dlpack(DType dtype) {
-  const Code code = dtype == DType::boolean                      ? Code::Bool
-                    : dtype == DType::bf16                       ? Code::Bfloat
-                    : dtype == DType::i32 || dtype == DType::i64 ? Code::Int
-                                                                 : Code::Float;
+  const Code code = dtype == DType::boolean ? Code::Bool
+                    : dtype == DType::bf16  ? Code::Bfloat
+                    : dtype == DType::i32 || dtype == DType::i64 || dtype == DType::i8
+                        ? Code::Int
+                        : Code::Float;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
@@ -52,7 +53,11 @@ std::string describe(nb::handle object) {
 
 TensorView Loan::read(std::string_view name, nb::handle array, DTypes allowed) {
   const PyTorch* torch = PyTorch::owner_of(array);
-  if (torch && !std::exchange(has_tensors_, true)) torch->check_not_traced(function_, array);
+  if (torch && !std::exchange(has_tensors_, true)) {
+    require(!torch->is_traced(array), function_,
+            ": this call cannot be traced or exported, since the graph would hold its result as a "
+            "constant");
+  }
   const nb::object shared = torch ? torch->share(function_, name, array) : nb::borrow(array);
   Array borrowed;
   if (array.is_none() || !nb::try_cast(shared, borrowed, /*convert=*/false)) {
@@ -62,11 +67,6 @@ TensorView Loan::read(std::string_view name, nb::handle array, DTypes allowed) {
   }
   arrays_.push_back(std::move(borrowed));
   return view_of(name, arrays_.back(), allowed);
-}
-
-std::optional<TensorView> Loan::read_optional(std::string_view name, nb::handle array,
-                                              DTypes allowed) {
-  return array.is_none() ? std::nullopt : std::optional(read(name, array, allowed));
 }
 
 MutableTensorView Loan::write(std::string_view name, nb::handle array, DTypes allowed) {

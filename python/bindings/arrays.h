@@ -3,7 +3,6 @@
 
 #include <nanobind/ndarray.h>
 
-#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -24,8 +23,6 @@ class Loan {
   explicit Loan(std::string_view function) : function_(function) { arrays_.reserve(8); }
 
   TensorView read(std::string_view name, nb::handle array, DTypes allowed);
-  /// Empty for None.
-  std::optional<TensorView> read_optional(std::string_view name, nb::handle array, DTypes allowed);
   MutableTensorView write(std::string_view name, nb::handle array, DTypes allowed);
 
  private:

@@ -43,7 +43,7 @@ bool PyTorch::is_wrapper(nb::handle tensor) const {
          !dispatch_of(tensor.type()).is(dispatch_of(tensor_type_));
 }
 
-void PyTorch::check_not_traced(std::string_view function, nb::handle tensor) const {
+bool PyTorch::is_traced(nb::handle tensor) const {
   const auto is_in_make_fx = [&] {
     // make_fx intercepts every function, which is far quicker to find out than what intercepts it.
     if (!nb::cast<bool>(is_intercepted_(tensor))) return false;
@@ -53,9 +53,7 @@ void PyTorch::check_not_traced(std::string_view function, nb::handle tensor) con
     return !proxies.attr(is_renamed ? "get_proxy_mode" : "get_innermost_proxy_mode")().is_none();
   };
   const bool is_in_jit = !is_tracing_.is_none() && nb::cast<bool>(is_tracing_());
-  require(!is_in_jit && !is_in_make_fx(), function,
-          ": flashmoon cannot be traced or exported, since the graph would hold this one result "
-          "as a constant: use PyTorch's own attention for that");
+  return is_in_jit || is_in_make_fx();
 }
 
 nb::object PyTorch::share(std::string_view function, std::string_view name,

@@ -15,9 +15,8 @@ class PyTorch {
   /// Null unless the object is a torch.Tensor.
   static const PyTorch* owner_of(nb::handle object);
 
-  /// Refuses to work while PyTorch records a graph. It would not see the call, and would keep this
-  /// one result as a constant.
-  void check_not_traced(std::string_view function, nb::handle tensor) const;
+  /// Whether PyTorch is recording a graph, which would not see a call that bypasses its ops.
+  bool is_traced(nb::handle tensor) const;
 
   /// A DLPack capsule of the tensor's memory. Refuses a tensor that is more than its memory says,
   /// such as one that needs gradients. The names are for error messages.

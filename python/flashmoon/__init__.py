@@ -1,6 +1,7 @@
 """FlashAttention on any CPU or GPU, for NumPy's arrays and PyTorch's tensors.
 
-`flashmoon.torch` and `flashmoon.transformers` fit it into those libraries.
+`flashmoon.torch`, `flashmoon.flash_attn` and `flashmoon.transformers` fit it into code written for
+those libraries.
 """
 
 import importlib
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._attention import attention, merge_attention
+from ._cache import KVCache, append_kv
 
-__all__ = ["attention", "merge_attention"]
+__all__ = ["KVCache", "append_kv", "attention", "merge_attention"]
 __version__: str = _native.version
 
 # A type checker would take this to define every name.
@@ -18,6 +20,6 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> ModuleType:
         """Imports the modules that need more than NumPy when they are first used."""
-        if name in ("torch", "transformers"):
+        if name in ("flash_attn", "torch", "transformers"):
             return importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

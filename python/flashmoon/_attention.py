@@ -1,21 +1,11 @@
-"""The package's two functions."""
+"""Attention on any arrays, and merging its results."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
-
-import numpy as np
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from . import _native
+from ._arrays import A, Array, Indices, convert_lists, is_recorded
 from ._backends import backend_for
-
-
-class Array(Protocol):
-    """Anything that speaks DLPack."""
-
-    def __dlpack_device__(self) -> tuple[Any, int]: ...
-
-
-A = TypeVar("A", bound=Array)
 
 
 class Options(TypedDict, total=False):
@@ -27,7 +17,14 @@ class Options(TypedDict, total=False):
     window_left: int | None
     window_right: int | None
     mask: Array | None
-    kv_lengths: Array | Sequence[int] | None
+    kv_lengths: Indices | None
+    q_lengths: Indices | None
+    q_offsets: Indices | None
+    kv_offsets: Indices | None
+    page_table: Array | Sequence[Sequence[int]] | None
+    k_scales: Array | None
+    v_scales: Array | None
+    alibi_slopes: Array | None
     sinks: Array | None
     block_rows: int
     block_cols: int
@@ -71,7 +68,14 @@ def attention(
     window_left: int | None = None,
     window_right: int | None = None,
     mask: Array | None = None,
-    kv_lengths: Array | Sequence[int] | None = None,
+    kv_lengths: Indices | None = None,
+    q_lengths: Indices | None = None,
+    q_offsets: Indices | None = None,
+    kv_offsets: Indices | None = None,
+    page_table: Array | Sequence[Sequence[int]] | None = None,
+    k_scales: Array | None = None,
+    v_scales: Array | None = None,
+    alibi_slopes: Array | None = None,
     sinks: Array | None = None,
     block_rows: int = 0,
     block_cols: int = 0,
@@ -87,17 +91,29 @@ def attention(
     strides, in the host's memory; sums are f32. The result has q's dtype, and is a PyTorch
     tensor if q is one, or else a NumPy array.
 
-    Query row i has position i + length - Sq, where length is its entry of `kv_lengths`, or Skv. A
-    row that sees no key gives zeros.
+    Query i of a sequence has the position i + its keys - its queries. Those are Skv and Sq, unless
+    lengths or offsets say otherwise. A row that sees no key gives zeros.
 
     Args:
-        causal: A row sees the keys up to its position. Needs Sq <= Skv.
+        causal: A row sees the keys up to its position. Needs Sq <= Skv, if all sequences have
+            those lengths.
         scale: Multiplies q·k. The default is 1/sqrt(D).
         softcap: c > 0 turns each score into c·tanh(score/c), before the mask.
         window_left: A row sees at most this many keys before its position.
         window_right: A row sees at most this many keys after its position.
         mask: Broadcast to [B,H,Sq,Skv]. Boolean (True is visible), or added to the scores.
-        kv_lengths: [B] integers in 0..Skv. Keys from the length on are never read.
+        kv_lengths: [B]. A sequence's keys from its length on are never read.
+        q_lengths: [B]. A sequence's rows from its length on are padding, which sees no key.
+        q_offsets: [B+1], rising from 0. Packs the queries: q and the result have a batch of 1, and
+            sequence b has the rows from q_offsets[b] up to q_offsets[b+1].
+        kv_offsets: [B+1]. The same for k and v.
+        page_table: [B,P]. Makes k and v pools of pages, [pages,HKV,page size,D]. Key j of sequence
+            b is in page page_table[b][j // page size].
+        k_scales: For a k of int8: what its numbers are multiplied by, broadcast to its shape but
+            for the last axis. That has 1 scale for the row, or one for each block of a multiple of
+            16 numbers.
+        v_scales: The same for v.
+        alibi_slopes: [H] or [B,H]. Takes slope · |position - key| from each score.
         sinks: [H] logits that join the softmax's denominator, neither scaled nor capped.
         block_rows: A hint for the queries in a tile. It changes only the summation order.
         block_cols: The same for the keys.
@@ -113,28 +129,34 @@ def attention(
         TypeError: An argument has the wrong type or dtype.
         ValueError: Any other bad input, a tensor that needs gradients, or a fault of the GPU.
     """
-    if kv_lengths is not None and isinstance(kv_lengths, Sequence):
-        kv_lengths = np.asarray(kv_lengths)
-    results = _native.attend(
-        backend_for(device),
-        q,
-        k,
-        v,
-        mask,
-        kv_lengths,
-        sinks,
-        out,
-        bool(return_lse),
-        bool(causal),
-        scale,
-        softcap,
-        window_left,
-        window_right,
-        block_rows,
-        block_cols,
-        threads,
-        precision,
-    )
+    options: dict[str, Any] = {
+        "causal": bool(causal),
+        "scale": scale,
+        "softcap": softcap,
+        "window_left": window_left,
+        "window_right": window_right,
+        "mask": mask,
+        "kv_lengths": kv_lengths,
+        "q_lengths": q_lengths,
+        "q_offsets": q_offsets,
+        "kv_offsets": kv_offsets,
+        "page_table": page_table,
+        "k_scales": k_scales,
+        "v_scales": v_scales,
+        "alibi_slopes": alibi_slopes,
+        "sinks": sinks,
+        "block_rows": block_rows,
+        "block_cols": block_cols,
+        "threads": threads,
+        "precision": precision,
+    }
+    if is_recorded(q):
+        from . import _ops
+
+        results = _ops.record_attention(q, k, v, out, bool(return_lse), options, device)
+    else:
+        convert_lists(options)
+        results = _native.attend(backend_for(device), q, k, v, out, bool(return_lse), options)
     return results if return_lse else results[0]
 
 
@@ -146,4 +168,8 @@ def merge_attention(parts: Iterable[tuple[A, A]]) -> tuple[A, A]:
     pairs = list(parts)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError("merge_attention: each part must be the (out, lse) of return_lse=True")
+    if pairs and is_recorded(pairs[0][0]):
+        from . import _ops
+
+        return _ops.record_merge(pairs)
     return _native.merge(pairs)

@@ -12,19 +12,29 @@ def attend(
     q: object,
     k: object,
     v: object,
-    mask: object = None,
-    kv_lengths: object = None,
-    sinks: object = None,
-    out: object = None,
-    return_lse: bool = False,
-    causal: bool = False,
-    scale: float | None = None,
-    softcap: float | None = None,
-    window_left: int | None = None,
-    window_right: int | None = None,
-    block_rows: int | None = None,
-    block_cols: int | None = None,
-    threads: int | None = None,
-    precision: str | None = None,
+    out: object,
+    return_lse: bool,
+    options: dict[str, Any],
+    by_token: bool = False,
 ) -> tuple[Any, Any]: ...
+def append(
+    backend: Backend,
+    k_cache: object,
+    v_cache: object,
+    k: object,
+    v: object,
+    options: dict[str, Any],
+) -> None: ...
 def merge(parts: list[Any], /) -> tuple[Any, Any]: ...
+def is_traced(array: object) -> bool: ...
+
+class Cache:
+    def __init__(
+        self, backend: Backend, dtype: str, keys_shape: list[int], value_depth: int, /
+    ) -> None: ...
+    def lengths(self) -> list[int]: ...
+    def append(self, k: object, v: object, options: dict[str, Any]) -> None: ...
+    def attend(
+        self, q: object, out: object, return_lse: bool, options: dict[str, Any]
+    ) -> tuple[Any, Any]: ...
+    def rewind(self, lengths: list[int], /) -> None: ...

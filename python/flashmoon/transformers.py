@@ -8,8 +8,8 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
-from ._attention import attention
 from ._backends import backend_for
+from ._ops import attend_by_token
 
 __all__ = ["register"]
 
@@ -55,6 +55,8 @@ def _forward(
     softcap: float | None = None,
     s_aux: Tensor | None = None,
     position_bias: Tensor | None = None,
+    cu_seq_lens_q: Tensor | None = None,
+    cu_seq_lens_k: Tensor | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
     """Takes [B,H,S,D] and returns [B,Sq,H,DV], with no attention weights."""
@@ -65,26 +67,26 @@ def _forward(
             raise ValueError(f"attention: flashmoon cannot follow this model's `{name}`")
     if is_causal is None:
         is_causal = getattr(module, "is_causal", True)
-    if len(query) == 1:  # Learned queries may serve a whole batch.
-        query = query.expand(len(key), -1, -1, -1)
+    query = query.expand(key.size(0), -1, -1, -1)  # Learned queries may serve a whole batch.
 
-    batch, heads, rows, _ = query.shape
-    out = value.new_empty(batch, rows, heads, value.size(3))
-    attention(
-        query,
-        key,
-        value,
-        causal=bool(is_causal) and attention_mask is None,
-        scale=scaling,
-        softcap=softcap,
-        mask=_with_bias(attention_mask, position_bias),
-        sinks=s_aux,
-        threads=torch.get_num_threads(),
-        device=device,
-        precision=precision,
-        out=out.transpose(1, 2),
-    )
-    return out, None
+    mask = _with_bias(attention_mask, position_bias)
+    options = {
+        "causal": bool(is_causal) and attention_mask is None,
+        "scale": scaling,
+        "softcap": softcap,
+        "mask": mask,
+        "sinks": s_aux,
+        "precision": precision,
+    }
+    q, k, v = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
+    # Boundaries run through the whole batch. Where a mask has several entries, it says the same.
+    if cu_seq_lens_q is None or cu_seq_lens_k is None or (mask is not None and q.size(0) > 1):
+        return attend_by_token(q, k, v, False, options, device)[0], None
+    options.update(q_offsets=cu_seq_lens_q, kv_offsets=cu_seq_lens_k)
+    out = attend_by_token(
+        q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1), False, options, device
+    )[0]
+    return out.unflatten(0, q.shape[:2]), None
 
 
 def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:

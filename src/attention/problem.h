@@ -5,7 +5,8 @@
 #include <cmath>
 #include <optional>
 
-#include "core/layout.h"
+#include "attention/checks.h"
+#include "attention/placement.h"
 #include "flashmoon/attention.h"
 
 namespace flashmoon::attn {
@@ -14,8 +15,14 @@ namespace flashmoon::attn {
 /// So the backends cut longer runs of keys into parts of this many, and merge those.
 inline constexpr int64_t kMaxRunKeys = 1 << 13;
 
+/// A mask's entries from here down to the lowest f32 are "faint": see cpu/mask_summary.h.
+inline constexpr float kFaintBias = -0x1.fep127F;
+/// A mask whose summary would take more memory has none, and none of its tiles are skipped.
+inline constexpr int64_t kMaxSummaryBytes = 32 << 20;
+
 /// The sizes and scalar options.
 struct Problem {
+  /// The sequences. If they are packed, `queries` or `keys` counts those of them all.
   int64_t batch = 0;
   int64_t heads = 0;
   int64_t kv_heads = 0;
@@ -48,46 +55,56 @@ struct Problem {
   /// Kernels treat the queries of the heads that share a KV head as one matrix of this many rows,
   /// so that they share its loads. Row r is query r / group of the group's head r % group.
   int64_t packed_rows() const { return queries * group(); }
+  int64_t packed_rows(const Sequence& sequence) const { return sequence.queries * group(); }
+
+  /// A sequence that has all of the queries and keys.
+  Sequence whole() const { return {queries, keys}; }
 
   /// The keys within a query's bounds, before any mask.
-  Range visible_keys(int64_t query, int64_t length) const {
-    const int64_t position = query + length - queries;
-    return Range{position - left, position + right + 1} & Range{0, length};
+  Range visible_keys(int64_t query, const Sequence& sequence) const {
+    const int64_t position = sequence.position_of(query);
+    return Range{position - left, position + right + 1} & Range{0, sequence.keys};
   }
 
   /// The keys within the bounds of at least one of these packed rows.
-  Range keys_of_any(Range rows, int64_t length) const {
-    return {visible_keys(rows.begin / group(), length).begin,
-            visible_keys((rows.end - 1) / group(), length).end};
+  Range keys_of_any(Range rows, const Sequence& sequence) const {
+    return {visible_keys(rows.begin / group(), sequence).begin,
+            visible_keys((rows.end - 1) / group(), sequence).end};
   }
 
   /// The keys within the bounds of all of these packed rows.
-  Range keys_of_all(Range rows, int64_t length) const {
-    return {visible_keys((rows.end - 1) / group(), length).begin,
-            visible_keys(rows.begin / group(), length).end};
+  Range keys_of_all(Range rows, const Sequence& sequence) const {
+    return {visible_keys((rows.end - 1) / group(), sequence).begin,
+            visible_keys(rows.begin / group(), sequence).end};
   }
 
-  /// 2·(D + DV) for each query-key pair within bounds, when every length is Skv.
+  /// 2·(D + DV) for each query-key pair within bounds, when every sequence is `whole()`.
   double flops() const;
 };
 
 template <class Input, class Output>
-struct Call : Problem {
+struct Call : Problem, Placement<Input> {
   Input q, k, v;
   Output out;
-  std::optional<Input> mask{};  ///< Already broadcast to [B,H,Sq,Skv].
-  std::optional<Input> kv_lengths{};
   std::optional<Input> sinks{};
   std::optional<Output> lse{};
+  /// These are already broadcast: to [B,H,Sq,Skv], to [B,H], and to their caches' rows.
+  std::optional<Input> mask{}, alibi_slopes{}, k_scales{}, v_scales{};
 
   /// Calls `function(name, view)` for each tensor that is present.
   void for_each_input(const auto& function) const {
+    const auto if_present = [&](const char* name, const std::optional<Input>& view) {
+      if (view) function(name, *view);
+    };
     function("q", q);
     function("k", k);
     function("v", v);
-    if (mask) function("mask", *mask);
-    if (kv_lengths) function("kv_lengths", *kv_lengths);
-    if (sinks) function("sinks", *sinks);
+    if_present("sinks", sinks);
+    if_present("mask", mask);
+    if_present("alibi_slopes", alibi_slopes);
+    if_present("k_scales", k_scales);
+    if_present("v_scales", v_scales);
+    Placement<Input>::for_each_index(*this, if_present);
   }
   void for_each_output(const auto& function) const {
     function("out", out);
@@ -98,29 +115,16 @@ struct Call : Problem {
 using HostCall = Call<TensorView, MutableTensorView>;
 using LayoutOptions = BasicAttentionOptions<Layout, Layout>;
 
-/// Kernels take f32, f16 and bf16; the oracle also takes f64.
-enum class Method : std::uint8_t { kernel, oracle };
-
-/// The same options with each tensor passed through `input` or `output`.
-template <class Result, class Options>
-Result map_tensors(const Options& from, const auto& input, const auto& output) {
-  Result to{.causal = from.causal,
-            .scale = from.scale,
-            .softcap = from.softcap,
-            .window_left = from.window_left,
-            .window_right = from.window_right,
-            .block_rows = from.block_rows,
-            .block_cols = from.block_cols,
-            .threads = from.threads,
-            .precision = from.precision};
-  if (from.mask) to.mask = input(*from.mask);
-  if (from.kv_lengths) to.kv_lengths = input(*from.kv_lengths);
-  if (from.sinks) to.sinks = input(*from.sinks);
-  if (from.lse) to.lse = output(*from.lse);
-  return to;
+/// The same options with only the layout of each tensor.
+template <class Input, class Output>
+LayoutOptions layouts_of(const BasicAttentionOptions<Input, Output>& from) {
+  return {from.causal,     from.scale,      from.softcap,   from.window_left, from.window_right,
+          from.mask,       from.kv_lengths, from.sinks,     from.lse,         from.block_rows,
+          from.block_cols, from.threads,    from.precision, from.q_lengths,   from.q_offsets,
+          from.kv_offsets, from.page_table, from.k_scales,  from.v_scales,    from.alibi_slopes};
 }
 
-/// [B,H,Sq,DV]. Throws unless q, k and v fit together.
+/// q's shape with V's depth. Throws unless q, k and v fit together.
 Shape output_shape(const Layout& q, const Layout& k, const Layout& v);
 
 /// Checks all that does not depend on where the tensors are or what they hold.
@@ -131,24 +135,50 @@ template <class Input, class Output>
 Call<Input, Output> validate(const Output& out, const Input& q, const Input& k, const Input& v,
                              const BasicAttentionOptions<Input, Output>& options,
                              Method method = Method::kernel) {
-  const auto layout = [](const Layout& view) { return view; };
-  const Problem problem =
-      check_layouts(out, q, k, v, map_tensors<LayoutOptions>(options, layout, layout), method);
-  std::optional<Input> mask = options.mask;
-  if (mask) {
-    const Shape scores{problem.batch, problem.heads, problem.queries, problem.keys};
-    mask = Input(mask->data, mask->dtype, scores, broadcast_strides(*mask, scores));
+  Call<Input, Output> call{check_layouts(out, q, k, v, layouts_of(options), method),
+                           placement_in<Input>(options),
+                           q,
+                           k,
+                           v,
+                           out,
+                           options.sinks,
+                           options.lse};
+  if (const auto& mask = options.mask) {
+    call.mask = broadcast(*mask, {call.batch, call.heads, call.queries, call.keys});
   }
-  return {problem, q, k, v, out, mask, options.kv_lengths, options.sinks, options.lse};
+  if (const auto& slopes = options.alibi_slopes) {
+    call.alibi_slopes = broadcast(*slopes, {call.batch, call.heads});
+  }
+  if (const auto& scales = options.k_scales)
+    call.k_scales = broadcast(*scales, scales_shape(k, *scales));
+  if (const auto& scales = options.v_scales)
+    call.v_scales = broadcast(*scales, scales_shape(v, *scales));
+  return call;
 }
 
-/// `validate`, and what only host memory allows: null data, overlap and the lengths' range.
+/// `validate`, and what only host memory allows: null data, overlap and the indices' ranges.
 HostCall validate_on_host(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                           const TensorView& v, const AttentionOptions& options,
                           Method method = Method::kernel);
 
-/// The number of keys in use for one batch entry.
-int64_t length_of(const HostCall& call, int64_t batch);
+inline Sequence sequence_at(const HostCall& call, int64_t index) {
+  return sequence_at(call, call.q, call.k, index);
+}
+
+/// Calls `function(sequence, run)` for all the keys in use.
+void for_each_run(const HostCall& call, const auto& function) {
+  for (int64_t index = 0; index < call.batch; ++index) {
+    const Sequence sequence = sequence_at(call, index);
+    for (Range keys{0, sequence.keys}; !keys.empty();) {
+      const KeyRun run = first_run(call, call.k, sequence, keys);
+      function(sequence, run);
+      keys.begin = run.keys.end;
+    }
+  }
+}
+
+/// Stands for a k or v that is not in the host's memory. Validation reads none of their elements.
+TensorView stand_in(const Layout& cache);
 
 /// Overrides the choice of kernel, so that tests and benchmarks can reach every variant.
 struct Tuning {

@@ -7,16 +7,17 @@
 
 namespace flashmoon::attn {
 
+/// For a call that `is_padded()`.
 template <class CallType>
 CallType slice_batch(CallType call, Range batch) {
   const auto narrow = [&](auto& view) { view = view.slice(0, batch.begin, batch.end); };
   call.batch = batch.size();
-  narrow(call.q);
-  narrow(call.k);
-  narrow(call.v);
+  for (auto* view : {&call.q, &call.k, &call.v}) narrow(*view);
+  for (auto* view : {&call.mask, &call.q_lengths, &call.kv_lengths, &call.alibi_slopes,
+                     &call.k_scales, &call.v_scales}) {
+    if (*view) narrow(**view);
+  }
   narrow(call.out);
-  if (call.mask) narrow(*call.mask);
-  if (call.kv_lengths) narrow(*call.kv_lengths);
   if (call.lse) narrow(*call.lse);
   return call;
 }
@@ -35,13 +36,19 @@ CallType slice_heads(CallType call, Range heads, Range kv_heads) {
   if (call.mask) narrow(*call.mask, 1, heads);
   if (call.sinks) narrow(*call.sinks, 0, heads);
   if (call.lse) narrow(*call.lse, 1, heads);
+  if (call.alibi_slopes) narrow(*call.alibi_slopes, 1, heads);
+  if (call.k_scales) narrow(*call.k_scales, 1, kv_heads);
+  if (call.v_scales) narrow(*call.v_scales, 1, kv_heads);
   return call;
 }
 
-/// Halves the batch, or else the KV heads, or else the query heads. Needs batch · heads > 1.
+bool can_halve_batch(const auto& call) { return call.batch > 1 && call.is_padded(); }
+bool can_halve(const auto& call) { return can_halve_batch(call) || call.heads > 1; }
+
+/// Halves the batch, or else the KV heads, or else the query heads.
 template <class CallType>
 std::array<CallType, 2> halves_of(const CallType& call) {
-  if (call.batch > 1) {
+  if (can_halve_batch(call)) {
     return {slice_batch(call, {0, call.batch / 2}),
             slice_batch(call, {call.batch / 2, call.batch})};
   }
@@ -58,7 +65,7 @@ bool needs_halving(const CallType& call, int64_t limit, const auto& bytes_of) {
   const auto check = [&](const char*, const auto& view) { too_large |= bytes_of(view) > limit; };
   call.for_each_input(check);
   call.for_each_output(check);
-  return too_large && call.batch * call.heads > 1;
+  return too_large && can_halve(call);
 }
 
 }  // namespace flashmoon::attn

@@ -34,7 +34,7 @@ double sampled_error(const attn::HostCall& call, const TensorView& out, std::str
     const auto part = [&](const TensorView& view, int64_t head, Range range) {
       return view.slice(0, b, b + 1).slice(1, head, head + 1).slice(2, range.begin, range.end);
     };
-    const Range keys = call.visible_keys(i, call.keys);
+    const Range keys = call.visible_keys(i, call.whole());
     const Tensor expected =
         reference::attention(part(call.q, h, {i, i + 1}), part(call.k, h / call.group(), keys),
                              part(call.v, h / call.group(), keys));
@@ -65,7 +65,7 @@ AttentionResult measure_on_cpu(const attn::HostCall& call, const AttentionOption
 Async<AttentionResult> measure_on_gpu(const gpu::Device& device, const attn::HostCall& host,
                                       bool naive) {
   attn::ResidentCall call{
-      host, device.upload(host.q), device.upload(host.k), device.upload(host.v), {}};
+      host, {}, device.upload(host.q), device.upload(host.k), device.upload(host.v), {}};
   if (attn::could_use_matrix_units(device, call)) co_await attn::check_matrix_units(device);
   const auto measure = [&](bool flash) -> Async<Measurement> {
     call.out = device.alloc(host.out.dtype, host.out.shape);

@@ -15,7 +15,7 @@ void naive_row(const attn::HostCall& call, int64_t b, int64_t h, int64_t i, floa
   const auto* keys = static_cast<const float*>(address_of(call.k, b, h / call.group()));
   const auto* values = static_cast<const float*>(address_of(call.v, b, h / call.group()));
   auto* out = static_cast<float*>(address_of(call.out, b, h, i));
-  const std::span scores(row, call.visible_keys(i, call.keys).end);
+  const std::span scores(row, call.visible_keys(i, call.whole()).end);
 
   for (int64_t j = 0; j < std::ssize(scores); ++j) {
     const float dot = std::inner_product(query, query + call.depth, keys + j * call.depth, 0.0F);

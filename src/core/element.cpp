@@ -19,7 +19,8 @@ struct TypeInfo {
 // In the order of DType.
 constexpr std::array kTypes{TypeInfo{"f32", 4},     TypeInfo{"f16", 2}, TypeInfo{"bf16", 2},
                             TypeInfo{"f64", 8},     TypeInfo{"i32", 4}, TypeInfo{"i64", 8},
-                            TypeInfo{"boolean", 1}, TypeInfo{"q8", 0},  TypeInfo{"q4", 0}};
+                            TypeInfo{"boolean", 1}, TypeInfo{"q8", 0},  TypeInfo{"q4", 0},
+                            TypeInfo{"i8", 1}};
 
 template <class T>
 T load(const void* address) {
@@ -64,6 +65,7 @@ double load_element(const void* address, DType dtype) {
     case DType::f64: return load<double>(address);
     case DType::i32: return load<std::int32_t>(address);
     case DType::i64: return static_cast<double>(load<std::int64_t>(address));
+    case DType::i8: return load<std::int8_t>(address);
     default: return load<std::uint8_t>(address) != 0 ? 1 : 0;
   }
 }
@@ -81,6 +83,7 @@ void store_element(void* address, DType dtype, double value) {
     case DType::f64: return store(address, value);
     case DType::i32: return store(address, saturate<std::int32_t>(value));
     case DType::i64: return store(address, saturate<std::int64_t>(value));
+    case DType::i8: return store(address, saturate<std::int8_t>(value));
     default: return store(address, value != 0);
   }
 }

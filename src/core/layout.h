@@ -28,6 +28,20 @@ bool broadcasts(const Shape& from, const Shape& to);
 /// Strides that present `layout` as a shape that it broadcasts to: 0 on each repeated axis.
 Strides broadcast_strides(const Layout& layout, const Shape& shape);
 
+template <class View>
+View broadcast(const View& view, const Shape& shape) {
+  return {view.data, view.dtype, shape, broadcast_strides(view, shape)};
+}
+
+/// The view with each broadcast axis cut to one entry.
+template <class View>
+View without_repeats(View view) {
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    if (view.strides[axis] == 0 && view.shape[axis] > 1) view.shape[axis] = 1;
+  }
+  return view;
+}
+
 /// The same elements with axes of size 1 in front.
 template <class View>
 View with_rank_4(View view) {

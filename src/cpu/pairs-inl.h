@@ -47,23 +47,26 @@ HWY_INLINE void round_side(const T* from, Pair* to) {
 }
 
 /// Makes from[i · step], for i < count, the first row of `to`, with zeros up to a whole slab.
-HWY_INLINE void round_row(const void* from, DType dtype, int64_t step, int64_t count, Slabs to) {
+template <class T>
+HWY_INLINE void round_row(const T* from, int64_t step, int64_t count, Slabs to) {
   const int64_t whole = step == 1 ? round_down(count, kSide) : 0;
-  with_type(from, dtype, [&](const auto* typed) HWY_ATTR {
-    Pair* slab = to.data;
-    for (int64_t i = 0; i < whole; i += kSide, slab += to.pitch()) round_side(typed + i, slab);
-    for (int64_t i = whole; i < count; i += kSide, slab += to.pitch()) {
-      std::remove_cvref_t<decltype(*typed)> gathered[kSide] = {};
-      if (step == 1) {
-        hwy::CopyBytes(typed + i, gathered, (count - i) * sizeof *typed);
-      } else {
-        for (int64_t lane = 0; lane < std::min(kSide, count - i); ++lane) {
-          hwy::CopyBytes(typed + (i + lane) * step, gathered + lane, sizeof *typed);
-        }
+  Pair* slab = to.data;
+  for (int64_t i = 0; i < whole; i += kSide, slab += to.pitch()) round_side(from + i, slab);
+  for (int64_t i = whole; i < count; i += kSide, slab += to.pitch()) {
+    T gathered[kSide] = {};
+    if (step == 1) {
+      hwy::CopyBytes(from + i, gathered, (count - i) * sizeof(T));
+    } else {
+      for (int64_t lane = 0; lane < std::min(kSide, count - i); ++lane) {
+        hwy::CopyBytes(from + (i + lane) * step, gathered + lane, sizeof(T));
       }
-      round_side(gathered, slab);
     }
-  });
+    round_side(gathered, slab);
+  }
+}
+
+HWY_INLINE void round_row(const void* from, DType dtype, int64_t step, int64_t count, Slabs to) {
+  with_type(from, dtype, [&](const auto* typed) HWY_ATTR { round_row(typed, step, count, to); });
 }
 
 }  // namespace flashmoon::cpu::HWY_NAMESPACE

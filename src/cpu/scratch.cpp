@@ -9,6 +9,7 @@ namespace {
 
 struct ThreadMemory {
   Scratch task;
+  Scratch helper;
   Scratch call;
 };
 
@@ -30,6 +31,8 @@ ThreadMemory& thread_memory() {
 }  // namespace
 
 Scratch& task_scratch() { return thread_memory().task; }
+
+Scratch& helper_scratch() { return thread_memory().helper; }
 
 Scratch& call_scratch() { return thread_memory().call; }
 

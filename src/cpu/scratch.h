@@ -42,6 +42,9 @@ class Scratch {
 /// The calling thread's memory for the task that it is running.
 Scratch& task_scratch();
 
+/// The same for a second kernel, which a task may run beside its own.
+Scratch& helper_scratch();
+
 /// The calling thread's memory for what the tasks of its call share.
 Scratch& call_scratch();
 

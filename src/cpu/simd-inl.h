@@ -71,6 +71,11 @@ HWY_INLINE Vec load(const hwy::float16_t* from) {
   return hn::IfThenElse(hn::Lt(beyond, splat(0)), wide, hn::CopySign(special, wide));
 }
 
+HWY_INLINE Vec load(const std::int8_t* from) {
+  const auto bytes = hn::LoadU(hn::Rebind<std::int8_t, Floats>(), from);
+  return hn::ConvertTo(kFloats, hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes));
+}
+
 HWY_INLINE void store(Vec values, float* to) { hn::StoreU(values, kFloats, to); }
 
 template <class Half>
@@ -96,21 +101,23 @@ HWY_INLINE void with_type(Void* data, DType dtype, const Function& function) {
 }
 
 /// to[i] = factor · from[i · step] for i < count, then zeros up to a whole vector.
+template <class T>
+HWY_INLINE void widen(const T* from, int64_t step, int64_t count, float* to, float factor) {
+  const int64_t whole = step == 1 ? round_down(count, kLanes) : 0;
+  for (int64_t i = 0; i < whole; i += kLanes) store(hn::Mul(load(from + i), splat(factor)), to + i);
+  for (int64_t i = whole; i < count; i += kLanes) {
+    T gathered[kLanes] = {};
+    for (int64_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
+      hwy::CopyBytes(from + (i + lane) * step, gathered + lane, sizeof(T));
+    }
+    store(hn::Mul(load(gathered), splat(factor)), to + i);
+  }
+}
+
 HWY_INLINE void widen(const void* from, DType dtype, int64_t step, int64_t count, float* to,
                       float factor = 1) {
-  const int64_t whole = step == 1 ? round_down(count, kLanes) : 0;
-  with_type(from, dtype, [&](const auto* typed) HWY_ATTR {
-    for (int64_t i = 0; i < whole; i += kLanes) {
-      store(hn::Mul(load(typed + i), splat(factor)), to + i);
-    }
-    for (int64_t i = whole; i < count; i += kLanes) {
-      std::remove_cvref_t<decltype(*typed)> gathered[kLanes] = {};
-      for (int64_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
-        hwy::CopyBytes(typed + (i + lane) * step, gathered + lane, sizeof *typed);
-      }
-      store(hn::Mul(load(gathered), splat(factor)), to + i);
-    }
-  });
+  with_type(from, dtype,
+            [&](const auto* typed) HWY_ATTR { widen(typed, step, count, to, factor); });
 }
 
 /// to[i · step] = factor · from[i] for i < count. Reads `from` up to a whole vector.

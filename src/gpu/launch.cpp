@@ -14,8 +14,6 @@ namespace {
 
 // Tiles are read as vec4u.
 constexpr int64_t kTileUnit = 16;
-// What WebGPU guarantees. Native devices offer more, so only this keeps a kernel within it.
-constexpr std::size_t kMaxStorageBuffers = 8;
 
 int64_t band_bytes(const Layout& matrix) {
   return Layout(matrix.dtype, {kBandRows, matrix.shape[1]}).bytes();
@@ -28,6 +26,32 @@ Range bound_range(const TensorView& tensor) {
           round_up(tensor.data.offset + extent.end, 4)};
 }
 
+struct SharedRange {
+  Buffer buffer;
+  Range range;
+};
+
+/// The bindings that cover the tensors: one for each buffer, unless that would exceed the limit.
+std::vector<SharedRange> shared_ranges(std::span<const NamedTensor> tensors, int64_t limit) {
+  std::vector<SharedRange> shared;
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor || tensor->elements() == 0) continue;
+    const SharedRange own{tensor->data.buffer, bound_range(*tensor)};
+    const auto joined = [&](Range other) {
+      return Range{std::min(own.range.begin, other.begin), std::max(own.range.end, other.end)};
+    };
+    const auto near = std::ranges::find_if(shared, [&](const SharedRange& other) {
+      return other.buffer == own.buffer && joined(other.range).size() <= limit;
+    });
+    if (near == shared.end()) {
+      shared.push_back(own);
+    } else {
+      near->range = joined(near->range);
+    }
+  }
+  return shared;
+}
+
 /// The most elements, of those that the grain allows, to load at once from a tensor of rank 4.
 int64_t unit_of(const TensorView& tensor, Grain grain) {
   const auto made_of = [&](int64_t unit) {
@@ -37,7 +61,7 @@ int64_t unit_of(const TensorView& tensor, Grain grain) {
     return tensor.strides[3] == 1 && tensor.shape[3] % unit == 0 && aligned(0) && aligned(1) &&
            aligned(2) && tensor.data.offset % (unit * size_of(tensor.dtype)) == 0;
   };
-  if (grain == Grain::elements || !is_storage_float(tensor.dtype) || !made_of(4)) return 1;
+  if (grain == Grain::elements || tensor.dtype == DType::i32 || !made_of(4)) return 1;
   return grain >= Grain::octets && size_of(tensor.dtype) == 2 && made_of(8) ? 8 : 4;
 }
 
@@ -139,8 +163,41 @@ Launch& Launch::writes(std::string_view name, const std::optional<TensorView>& t
   return *this;
 }
 
+Launch& Launch::reads_words(std::span<const NamedTensor> tensors) {
+  const std::size_t first_slot = bindings_.size();
+  const std::vector<SharedRange> shared = shared_ranges(tensors, device_.limits().binding_bytes);
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor || tensor->elements() == 0) {
+      bind(name, tensor, Grain::elements, false);
+      continue;
+    }
+    const SharedRange own{tensor->data.buffer, bound_range(*tensor)};
+    const auto home = std::ranges::find_if(shared, [&](const SharedRange& each) {
+      return each.buffer == own.buffer && (each.range & own.range).size() == own.range.size();
+    });
+    const std::size_t slot = first_slot + (home - shared.begin());
+    while (bindings_.size() <= slot) {
+      const SharedRange& next = shared[bindings_.size() - first_slot];
+      code_.add({wgsl::words}, {{"SLOT", concat(bindings_.size())}});
+      add_binding(name, next.buffer, next.range);
+    }
+    add_accessors(name, *tensor, slot, Grain::elements, false);
+  }
+  return *this;
+}
+
+bool Launch::has_room_for(std::span<const NamedTensor> tensors, int64_t spare) const {
+  const int64_t needed = std::ssize(shared_ranges(tensors, device_.limits().binding_bytes));
+  return std::ssize(bindings_) + needed + spare <= kMaxStorageBuffers;
+}
+
 Launch& Launch::include(std::string_view wgsl) {
   code_.add({wgsl});
+  return *this;
+}
+
+Launch& Launch::include_for(std::string_view name, std::string_view wgsl) {
+  code_.add({wgsl}, {{"NAME", std::string(name)}});
   return *this;
 }
 
@@ -167,8 +224,7 @@ Launch& Launch::stages(std::string_view name, StagedBlock block,
   constant(concat(name, "_PITCH"), block.pitch());
   constant(concat(name, "_ROUNDS"), ceil_div(block.rows * block.octets, constants_.at("THREADS")));
   flag(concat(name, "_IS_SCALED"), present && tensor->dtype != DType::f16);
-  code_.add({present ? wgsl::staged : wgsl::staged_absent}, {{"NAME", std::string(name)}});
-  return *this;
+  return include_for(name, present ? wgsl::staged : wgsl::staged_absent);
 }
 
 Launch& Launch::fix_params() {
@@ -179,31 +235,40 @@ Launch& Launch::fix_params() {
 void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor, Grain grain,
                   bool writes) {
   // WebGPU cannot bind zero bytes, and nothing can be read from them.
-  const bool present = tensor && tensor->elements() > 0;
-  flag(concat(name, "_PRESENT"), present);
-  if (!present) {
+  if (!tensor || tensor->elements() == 0) {
+    flag(concat(name, "_PRESENT"), false);
     code_.add({wgsl::absent, grain == Grain::octets ? wgsl::dots_from_octets : ""},
               {{"NAME", std::string(name)}});
     return;
   }
-  const Range range = bound_range(*tensor);
+  if (!writes && !is_quantized(tensor->dtype) && unit_of(with_rank_4(*tensor), grain) == 1) {
+    code_.add({wgsl::words}, {{"SLOT", concat(bindings_.size())}});
+  }
+  add_binding(name, tensor->data.buffer, bound_range(*tensor));
+  add_accessors(name, *tensor, bindings_.size() - 1, grain, writes);
+}
+
+void Launch::add_binding(std::string_view name, const Buffer& buffer, Range range) {
   require(range.size() <= device_.limits().binding_bytes, label_, ": ", name, " spans ",
           range.size(), " bytes, but the device binds at most ", device_.limits().binding_bytes);
-  require(bindings_.size() < kMaxStorageBuffers, label_, " binds more than ", kMaxStorageBuffers,
-          " tensors");
-  bindings_.emplace_back(tensor->data.buffer + range.begin, range.size());
+  require(std::ssize(bindings_) < kMaxStorageBuffers, label_, " binds more than ",
+          kMaxStorageBuffers, " tensors");
+  bindings_.emplace_back(buffer + range.begin, range.size());
+}
 
-  const int64_t offset = tensor->data.offset - range.begin;
+void Launch::add_accessors(std::string_view name, const TensorView& tensor, std::size_t slot,
+                           Grain grain, bool writes) {
+  flag(concat(name, "_PRESENT"), true);
+  const int64_t offset = tensor.data.offset - bindings_[slot].start.offset;
   auto [strides, first, width, accessors, fillings] =
-      is_quantized(tensor->dtype) ? describe_tiles(*tensor, offset, grain)
-                                  : describe_elements(*tensor, offset, grain, writes);
+      is_quantized(tensor.dtype) ? describe_tiles(tensor, offset, grain)
+                                 : describe_elements(tensor, offset, grain, writes);
   layout_members_ += concat("  ", name, ": Layout,\n");
   for (const int64_t word :
        {strides[0], strides[1], strides[2], strides[3], first, int64_t{0}, int64_t{0}, width}) {
     layout_words_.push_back(static_cast<std::uint32_t>(word));
   }
-  fillings.insert(fillings.end(),
-                  {{"SLOT", concat(bindings_.size() - 1)}, {"NAME", std::string(name)}});
+  fillings.insert(fillings.end(), {{"SLOT", concat(slot)}, {"NAME", std::string(name)}});
   code_.add(std::move(accessors), std::move(fillings));
 }
 

@@ -22,6 +22,8 @@ namespace flashmoon::gpu {
 
 inline constexpr int64_t kBindingAlignment = 256;
 inline constexpr int64_t kMaxWorkgroups = 65535;
+/// What WebGPU guarantees. Native devices offer more, so only this keeps a kernel within it.
+inline constexpr int64_t kMaxStorageBuffers = 8;
 
 /// The shape of a workgroup; see wgsl/team.wgsl.
 struct Teams {
@@ -38,6 +40,11 @@ struct Teams {
 /// `x_dots`, or also by `x_fetch`. All but the first load four or eight elements at once where the
 /// layout allows it.
 enum class Grain : std::uint8_t { elements, quads, octets, fetches };
+
+struct NamedTensor {
+  std::string_view name;
+  std::optional<TensorView> tensor;
+};
 
 /// A block of a tensor in workgroup memory, as f16; see wgsl/staged.wgsl.
 struct StagedBlock {
@@ -84,8 +91,14 @@ class Launch {
                 Grain grain = Grain::quads);
   Launch& writes(std::string_view name, const std::optional<TensorView>& tensor,
                  Grain grain = Grain::quads);
+  /// Reads each by `Grain::elements`. Those in one buffer share a binding.
+  Launch& reads_words(std::span<const NamedTensor> tensors);
+  /// Whether that would leave `spare` bindings.
+  bool has_room_for(std::span<const NamedTensor> tensors, int64_t spare) const;
   /// One of the embedded files.
   Launch& include(std::string_view wgsl);
+  /// The same with `name` in the place of NAME.
+  Launch& include_for(std::string_view name, std::string_view wgsl);
   /// Adds wgsl/scaling.wgsl.
   Launch& include_scaling();
   /// Adds that and wgsl/matrices.wgsl, and has the shader compiled as trusted: see driver.h.
@@ -102,6 +115,9 @@ class Launch {
  private:
   void bind(std::string_view name, const std::optional<TensorView>& tensor, Grain grain,
             bool writes);
+  void add_binding(std::string_view name, const Buffer& buffer, Range range);
+  void add_accessors(std::string_view name, const TensorView& tensor, std::size_t slot, Grain grain,
+                     bool writes);
 
   Kernel kernel_with(std::string_view params) const;
   std::string constant_params(std::span<const std::uint32_t> words) const;

@@ -15,13 +15,14 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 constexpr int64_t kLengthBytes = 8;
 
-// In the order of DType.
-constexpr std::array<std::string_view, 7> kDTypeNames{"F32", "F16", "BF16", "F64",
-                                                      "I32", "I64", "BOOL"};
+// In the order of DType. The format has no q8 or q4.
+constexpr std::array<std::string_view, 10> kDTypeNames{"F32", "F16",  "BF16", "F64", "I32",
+                                                       "I64", "BOOL", "",     "",    "I8"};
 
 std::optional<DType> dtype_named(std::string_view name) {
   const auto index = std::ranges::find(kDTypeNames, name) - kDTypeNames.begin();
-  return index < std::ssize(kDTypeNames) ? std::optional(static_cast<DType>(index)) : std::nullopt;
+  if (name.empty() || index == std::ssize(kDTypeNames)) return std::nullopt;
+  return static_cast<DType>(index);
 }
 
 std::string_view as_text(std::span<const std::byte> bytes) {

@@ -38,7 +38,8 @@ class FastAttention : public UnitsTest {
   /// The most that rounding q and k can move a score.
   static double score_shift(const TensorView& q, const TensorView& k,
                             const AttentionOptions& options) {
-    const double scale = std::abs(options.scale.value_or(1 / std::sqrt(q.shape[3])));
+    double scale = std::abs(options.scale.value_or(1 / std::sqrt(q.shape[3])));
+    if (options.k_scales) scale *= max_error(*options.k_scales, filled(options.k_scales->shape, 0));
     return (rounding_of(q.dtype) + rounding_of(k.dtype)) * scale * longest_row(q) * longest_row(k);
   }
 
@@ -53,7 +54,13 @@ class FastAttention : public UnitsTest {
     Tensor expected_lse(DType::f64, {q.shape[0], q.shape[1], q.shape[2]});
     options.lse = expected_lse;
     const std::vector<double> expected = values_of(reference::attention(q, k, v, options));
-    const Tensor sizes = mapped(v, [](double value, int64_t) { return std::abs(value); });
+    const auto sizes_of = [](const TensorView& view) {
+      return convert(mapped(view, [](double value, int64_t) { return std::abs(value); }),
+                     view.dtype);
+    };
+    const Tensor sizes = sizes_of(v);
+    std::optional<Tensor> scales;
+    if (options.v_scales) options.v_scales = scales.emplace(sizes_of(*options.v_scales));
     const std::vector<double> means = values_of(reference::attention(q, k, sizes, options));
 
     const double shift = score_shift(q, k, options);
@@ -98,7 +105,8 @@ TEST_P(FastAttention, MatchesTheOracleOnRandomProblems) {
   const bool is_brief = on_software_gpu() && std::getenv("FLASHMOON_THOROUGH") == nullptr;
   const int count = is_brief ? 12 : GetParam().on_cpu == &kPlainTiles ? 50 : 100;
   for (int seed = 9000; seed < 9000 + count; ++seed) {
-    const RandomProblem p(seed, is_brief ? 24 : INT64_MAX);
+    const RandomProblem p(seed, seed % 2 == 0 ? Batching::plain : Batching::any,
+                          is_brief ? 24 : INT64_MAX);
     SCOPED_TRACE(concat("seed ", seed, ": q ", p.q.shape, ", v ", p.v.shape));
     check(p.out, p.q, p.k, p.v, p.options, p.splits);
     EXPECT_TRUE(p.wrote_only_out());

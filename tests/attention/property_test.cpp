@@ -15,10 +15,11 @@ void record_worst(double error) { testing::Test::RecordProperty("worst_error", t
 TEST_P(AttentionTest, MatchesTheOracleOnRandomProblems) {
   // Nearly every GPU problem compiles a shader, so the variants share the seeds out.
   const bool decode = GetParam().kernel == attn::Tuning::Kernel::decode;
+  const int count = (on_gpu() ? 40 : 300) * (std::getenv("FLASHMOON_THOROUGH") == nullptr ? 1 : 10);
   const int first = on_gpu() ? 1000 * (1 + decode + 2 * GetParam().default_limits) : 0;
   double worst = 0;
-  for (int seed = first; seed < first + (on_gpu() ? 30 : 250); ++seed) {
-    const RandomProblem p(seed);
+  for (int seed = first; seed < first + count; ++seed) {
+    const RandomProblem p(seed, seed % 2 == 0 ? Batching::plain : Batching::any);
     SCOPED_TRACE(concat("seed ", seed, ": q ", p.q.shape, ", v ", p.v.shape));
     run_into(p.out, p.q, p.k, p.v, p.options, p.splits);
 

@@ -1,5 +1,6 @@
 // Reads the input as the choices of one call. Each tensor has an allocation of exactly its extent,
 // so that ASan sees any stray access. A valid call on moderate numbers must match the oracle.
+#include <bitset>
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -9,6 +10,7 @@
 #include "attention/cpu/kernels.h"
 #include "core/element.h"
 #include "core/message.h"
+#include "flashmoon/kv_cache.h"
 #include "support.h"
 
 namespace flashmoon::fuzz {
@@ -29,13 +31,31 @@ class ChosenCall {
     const int64_t heads =
         rarely() ? size(8) : std::clamp<int64_t>(kv_heads, 0, 3) * (1 + byte() % 4);
     const int64_t queries = size(70);
-    const int64_t keys = size(256);
+    int64_t keys = size(256);
     const int64_t depth = size(70);
     const int64_t value_depth = size(70);
-    q = tensor(float_type(), {batch, heads, queries, depth});
-    k = tensor(float_type(), {batch, kv_heads, keys, depth});
-    v = tensor(float_type(), {batch, kv_heads, keys, value_depth});
-    out = rarely() ? q : tensor(float_type(), {batch, heads, queries, value_depth});
+    // One byte chooses among packing, pages, query lengths, 8 bits and ALiBi.
+    const std::bitset<8> has(byte());
+    const int64_t q_batch = has[0] ? 1 : batch;
+    Shape cache{has[1] ? 1 : batch, kv_heads, keys, depth};
+    if (has[0]) options.q_offsets = offsets(batch, queries);
+    if (has[1]) options.kv_offsets = offsets(batch, keys);
+    if (has[2] && (!has[1] || rarely())) {
+      const int64_t slots = size(9);
+      cache = {size(5), kv_heads, size(20), depth};
+      options.page_table = integers({batch, slots}, cache[0] - 1);
+      keys = std::clamp<int64_t>(slots, 0, 9) * std::clamp<int64_t>(cache[2], 0, 20);
+    }
+    if (has[3]) options.q_lengths = integers({batch}, has[0] ? 1 : queries);
+    if (has[4])
+      options.alibi_slopes =
+          tensor(float_type(), flag() ? Shape{heads} : Shape{batch, heads}, 0, 0.01);
+    q = tensor(float_type(), {q_batch, heads, queries, depth});
+    k = cache_tensor(cache, has[5], options.k_scales);
+    cache[3] = value_depth;
+    v = cache_tensor(cache, has[6], options.v_scales);
+    out = rarely() ? q : tensor(float_type(), {q_batch, heads, queries, value_depth});
+    appends = has[7];
 
     options.causal = flag();
     if (flag()) options.scale = number({0.0, 0.1, -0.2});
@@ -43,9 +63,9 @@ class ChosenCall {
     if (flag()) options.window_left = size(256) - 1;
     if (flag()) options.window_right = size(256) - 1;
     if (flag()) options.sinks = tensor(float_type(), {heads});
-    if (flag()) options.lse = tensor(DType::f32, {batch, heads, queries});
+    if (flag()) options.lse = tensor(DType::f32, {q_batch, heads, queries});
     if (flag()) options.mask = mask({batch, heads, queries, keys});
-    if (flag()) options.kv_lengths = lengths(batch, keys);
+    if (flag()) options.kv_lengths = integers({batch}, has[1] ? 3 : keys);
     options.block_rows = hint();
     options.block_cols = hint();
     options.threads = rarely() ? pick({-1, 0, 2, 3}) : 1;
@@ -56,7 +76,8 @@ class ChosenCall {
   MutableTensorView q, k, v, out;
   AttentionOptions options;
   std::optional<attn::Tuning> tuning;
-  bool tame = true;  ///< Whether the result is defined to f32's precision.
+  bool appends = false;  ///< Whether q and out also go into k and v as new rows.
+  bool tame = true;      ///< Whether the result is defined to f32's precision.
 
  private:
   /// Zeros, once the input runs out, choose the plainest call.
@@ -97,8 +118,9 @@ class ChosenCall {
   }
 
   /// The type and the shape are sometimes not those asked for. One that is too large has no data.
-  MutableTensorView tensor(DType dtype, Shape shape, double hidden_share = 0) {
-    if (rarely()) dtype = static_cast<DType>(byte() % (static_cast<int>(DType::q4) + 1));
+  MutableTensorView tensor(DType dtype, Shape shape, double hidden_share = 0,
+                           double size_of_values = 1) {
+    if (rarely()) dtype = static_cast<DType>(byte() % (static_cast<int>(DType::i8) + 1));
     if (rarely()) shape[byte() % shape.rank()] = size(4);
     if (rarely()) shape = Shape(std::span(shape.begin(), byte() % shape.rank()));
     MutableTensorView view(nullptr, dtype, shape);
@@ -110,7 +132,7 @@ class ChosenCall {
     std::byte* first = memory_.emplace_back(misalignment + extent.size()).data() + misalignment;
     view.data = first - extent.begin;
     for (int64_t at = 0; at < extent.size(); at += size_of(dtype)) {
-      store_element(first + at, dtype, element(dtype, hidden_share));
+      store_element(first + at, dtype, size_of_values * element(dtype, hidden_share));
     }
     return view;
   }
@@ -129,14 +151,36 @@ class ChosenCall {
     return tensor(dtype, shape, pick({0.0, 0.3, 0.97, 1.0}));
   }
 
-  TensorView lengths(int64_t batch, int64_t keys) {
-    const MutableTensorView view = tensor(pick({DType::i32, DType::i64}), {batch});
-    if (view.data == nullptr || view.shape.rank() != 1) return view;
-    for (int64_t b = 0; b < std::min<int64_t>(view.shape[0], 4); ++b) {
-      const int64_t length = rarely() ? extreme() : std::min<int64_t>(byte(), keys);
-      store_element(address_of(view, b), view.dtype, static_cast<double>(length));
+  MutableTensorView cache_tensor(Shape shape, bool is_8_bit, std::optional<TensorView>& scales) {
+    if (!is_8_bit) return tensor(float_type(), shape);
+    const MutableTensorView levels = tensor(DType::i8, shape, 0, 129);
+    shape[3] = flag() ? shape[3] / 16 : 1;
+    scales = tensor(float_type(), shape, 0, 0.01);
+    return levels;
+  }
+
+  /// `next()` gives all but a rare one, in the order of their addresses.
+  TensorView integers_from(const Shape& shape, const auto& next) {
+    const MutableTensorView view = tensor(pick({DType::i32, DType::i64}), shape);
+    if (view.data == nullptr) return view;
+    const Range extent = byte_extent(view);
+    for (int64_t at = extent.begin; at < extent.end; at += size_of(view.dtype)) {
+      const int64_t value = rarely() ? extreme() : next();
+      store_element(static_cast<std::byte*>(view.data) + at, view.dtype,
+                    static_cast<double>(value));
     }
     return view;
+  }
+
+  TensorView integers(const Shape& shape, int64_t most) {
+    return integers_from(shape, [&] { return std::min<int64_t>(byte(), most); });
+  }
+
+  TensorView offsets(int64_t batch, int64_t rows) {
+    int64_t next = 0;
+    return integers_from({std::clamp<int64_t>(batch, 0, 3) + 1}, [&] {
+      return std::exchange(next, std::min(next + byte() % 64, std::max<int64_t>(rows, 0)));
+    });
   }
 
   std::string_view input_;
@@ -149,7 +193,8 @@ class ChosenCall {
 double work_of(const ChosenCall& call) {
   const auto count = [](int64_t size) { return static_cast<double>(std::max<int64_t>(size, 1)); };
   const int64_t keys = call.k.shape.rank() == 4 ? call.k.shape[2] : 1;
-  return count(call.q.elements() + call.out.elements()) * count(keys);
+  const int64_t pages = call.options.page_table ? call.options.page_table->elements() : 1;
+  return count(call.q.elements() + call.out.elements()) * count(keys) * count(pages);
 }
 
 void check_close(const TensorView& actual, const Tensor& expected) {
@@ -181,17 +226,37 @@ void compare_with_oracle(const ChosenCall& call) {
   if (call.options.lse) check_close(*call.options.lse, lse);
 }
 
+/// Only ASan judges this one.
+void append(const ChosenCall& call) {
+  const AttentionOptions& o = call.options;
+  const auto writable =
+      [](const std::optional<TensorView>& view) -> std::optional<MutableTensorView> {
+    if (!view) return std::nullopt;
+    return MutableTensorView(const_cast<void*>(view->data), view->dtype, view->shape,
+                             view->strides);
+  };
+  const auto kv_heads = [&](const TensorView& rows) { return rows.slice(1, 0, call.k.shape[1]); };
+  append_kv(call.k, call.v, kv_heads(call.q), kv_heads(call.out),
+            {o.kv_lengths, o.q_lengths, o.q_offsets, o.kv_offsets, o.page_table,
+             writable(o.k_scales), writable(o.v_scales)});
+}
+
 }  // namespace
 
 void run(std::string_view input) {
   std::optional<ChosenCall> call;
   if (!accepted([&] { call.emplace(input); })) return;
   if (work_of(*call) > kMaxWork) {
-    // Validation reads every length.
-    if (call->options.kv_lengths && call->options.kv_lengths->elements() > 2000) return;
+    // Validation reads every index.
+    bool has_many = false;
+    attn::Placement<TensorView>::for_each_index(call->options, [&](const char*, const auto& view) {
+      has_many |= view && (view->elements() > 2000 || view->shape[0] > 2000);
+    });
+    if (has_many) return;
     accepted([&] { attn::validate_on_host(call->out, call->q, call->k, call->v, call->options); });
-  } else if (accepted([&] { compute(*call); }) && call->tame) {
-    compare_with_oracle(*call);
+  } else if (accepted([&] { compute(*call); })) {
+    if (call->tame) compare_with_oracle(*call);
+    if (call->appends) accepted([&] { append(*call); });
   }
 }
 

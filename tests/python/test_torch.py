@@ -1,12 +1,10 @@
 """PyTorch's tensors, and flashmoon.torch against PyTorch's own attention in f64."""
 
-import io
 import re
 
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 from torch.testing import assert_close
@@ -74,38 +72,7 @@ def test_forward_mode_gradients_are_refused():
         flashmoon.attention(Q, forward.make_dual(K, torch.ones_like(K)), V)
 
 
-class Attending(torch.nn.Module):
-    def __init__(self, attend):
-        super().__init__()
-        self.attend = attend
-
-    def forward(self, q):
-        return 2 * self.attend(q, K, V)
-
-
-RECORDERS = {
-    # Older versions offer this as torch.jit.trace.
-    "jit": lambda module: torch.jit._trace.trace(module, Q, check_trace=False),
-    "onnx": lambda module: torch.onnx.export(module, (Q,), io.BytesIO(), dynamo=False),
-    "make_fx": lambda module: make_fx(module)(Q),
-    "make_fx before dispatch": lambda module: make_fx(module, pre_dispatch=True)(Q),
-    "export": lambda module: torch.export.export(module, (Q,), strict=False),
-}
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("recorder", RECORDERS)
-@pytest.mark.parametrize("attend", [flashmoon.attention, scaled_dot_product_attention])
-def test_no_graph_holds_a_result_as_a_constant(attend, recorder):
-    with pytest.raises(ValueError, match="cannot be traced or exported"):
-        RECORDERS[recorder](Attending(attend))
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_compiled_module_and_a_function_mode_follow_their_inputs():
-    compiled = torch.compile(Attending(scaled_dot_product_attention), backend="eager")
-    for q in (Q, -Q):
-        assert_close(compiled(q), 2 * pytorch(q, K, V))
+def test_a_function_mode_changes_nothing():
     with torch.device("cpu"):
         assert_close(flashmoon.attention(Q, K, V), pytorch(Q, K, V))
 

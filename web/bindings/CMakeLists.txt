@@ -33,7 +33,8 @@ endforeach()
 target_compile_options(flashmoon_gpu_attention PRIVATE -Oz)
 set(src ${PROJECT_SOURCE_DIR}/src)
 set_source_files_properties(${src}/attention/problem.cpp ${src}/attention/cpu/schedule.cpp
-  ${src}/attention/merge.cpp ${src}/attention/reference.cpp ${src}/core/layout.cpp
+  ${src}/attention/append.cpp ${src}/attention/checks.cpp ${src}/attention/placement.cpp
+  ${src}/attention/cpu/append.cpp ${src}/attention/merge.cpp ${src}/attention/reference.cpp ${src}/core/layout.cpp
   TARGET_DIRECTORY flashmoon_attention flashmoon_core
   PROPERTIES COMPILE_OPTIONS -Os)
 
@@ -49,7 +50,7 @@ wasm_objects(relaxed_linear RELAXED
 
 # Attention alone downloads no model code.
 flashmoon_wasm(attention
-  SOURCES attention.cpp head_by_head.cpp
+  SOURCES append.cpp attention.cpp head_by_head.cpp
   KERNELS relaxed_attention
   LIBRARIES flashmoon::gpu_attention)
 flashmoon_wasm(model

@@ -5,6 +5,7 @@
 #include "exports.h"
 #include "gpu/js_driver.h"
 #include "head_by_head.h"
+#include "placement.h"
 #include "tensors.h"
 #include "threads.h"
 
@@ -23,7 +24,8 @@ std::optional<int64_t> window_of(const Argument& given) {
 template <class Tensors>
 auto read_options(const Argument& given, Tensors& tensors, auto... others) {
   given.allow_only({"causal", "scale", "softcap", "windowLeft", "windowRight", "mask", "kvLengths",
-                    "sinks", "blockRows", "blockCols", "precision", others...});
+                    "sinks", "blockRows", "blockCols", "precision", "qLengths", "qOffsets",
+                    "kvOffsets", "pageTable", "kScales", "vScales", "alibiSlopes", others...});
   BasicAttentionOptions<typename Tensors::Input, typename Tensors::Output> options{
       .scale = given["scale"].optional<double>(),
       .softcap = given["softcap"].optional<double>(),
@@ -33,9 +35,12 @@ auto read_options(const Argument& given, Tensors& tensors, auto... others) {
   given["causal"].read_into(options.causal);
   given["blockRows"].read_into(options.block_rows);
   given["blockCols"].read_into(options.block_cols);
-  if (given["mask"]) options.mask = tensors.input(given["mask"]);
-  if (given["kvLengths"]) options.kv_lengths = tensors.input(given["kvLengths"]);
-  if (given["sinks"]) options.sinks = tensors.input(given["sinks"]);
+  options.mask = optional_input(tensors, given["mask"]);
+  options.sinks = optional_input(tensors, given["sinks"]);
+  options.k_scales = optional_input(tensors, given["kScales"]);
+  options.v_scales = optional_input(tensors, given["vScales"]);
+  options.alibi_slopes = optional_input(tensors, given["alibiSlopes"]);
+  read_placement(given, tensors, options);
   return options;
 }
 
@@ -63,12 +68,11 @@ FLASHMOON_EXPORT(attention) {
   const Argument out = given["out"] ? given["out"] : new_tensor(q.dtype, shape, request["q"].value);
   const Argument lse = wants_lse(given) ? new_tensor(DType::f32, row_shape(shape)) : Argument();
   if (lse) options.lse = tensors.output(lse);
-  attn::HostCall call =
-      attn::validate_on_host(tensors.output(out), q, stand_in(k), stand_in(v), options);
+  attn::HostCall call = attn::validate_on_host(tensors.output(out), q, attn::stand_in(k.view),
+                                               attn::stand_in(v.view), options);
 
   if (const std::optional<gpu::Device> device = device_of(request["device"])) {
-    call.k = tensors.input(k);
-    call.v = tensors.input(v);
+    stage_cache(call, tensors, k, v);
     co_await attn::run_on_gpu(*device, call);
   } else {
     const int64_t bytes = tensors.bytes() + byte_extent(k.view).size() + byte_extent(v.view).size();

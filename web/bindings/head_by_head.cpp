@@ -24,28 +24,32 @@ bool has_large_heads(const ArrayTensor& tensor) {
 
 void attend(attn::HostCall call, const ArrayTensor& k, const ArrayTensor& v) {
   HostTensors tensors;
-  call.k = tensors.input(k);
-  call.v = tensors.input(v);
+  stage_cache(call, tensors, k, v);
   attn::run_on_cpu(call);
 }
 
 }  // namespace
 
-TensorView stand_in(const ArrayTensor& tensor) {
-  static const double element = 0;
-  Strides zeros = tensor.view.shape;
-  for (int axis = 0; axis < zeros.rank(); ++axis) zeros[axis] = 0;
-  return {&element, tensor.view.dtype, tensor.view.shape, zeros};
+void stage_cache(attn::HostCall& call, HostTensors& tensors, const ArrayTensor& k,
+                 const ArrayTensor& v) {
+  std::set<int64_t> pages;
+  if (call.page_table) {
+    attn::for_each_run(call,
+                       [&](const auto&, const attn::KeyRun& run) { pages.insert(run.entry); });
+  }
+  call.k = call.page_table ? tensors.input_entries(k, pages) : tensors.input(k);
+  call.v = call.page_table ? tensors.input_entries(v, pages) : tensors.input(v);
 }
 
 void attend_from_arrays(const attn::HostCall& call, const ArrayTensor& k, const ArrayTensor& v) {
   if (call.out.elements() == 0) return;
   const bool needs_all_heads = call.threads > 1 && call.packed_rows() > kMaxThreadedRows;
-  if (needs_all_heads || !has_large_heads(k) || !has_large_heads(v)) return attend(call, k, v);
+  if (needs_all_heads || !call.is_padded() || !has_large_heads(k) || !has_large_heads(v))
+    return attend(call, k, v);
 
   for (int64_t batch = 0; batch < call.batch; ++batch) {
     const attn::HostCall entry = attn::slice_batch(call, {batch, batch + 1});
-    const int64_t keys = attn::length_of(call, batch);
+    const int64_t keys = attn::sequence_at(call, batch).keys;
     for (int64_t head = 0; head < call.kv_heads; ++head) {
       const Range heads{head * call.group(), (head + 1) * call.group()};
       attend(attn::slice_heads(entry, heads, {head, head + 1}), head_of(k, batch, head, keys),

@@ -9,8 +9,10 @@
 
 namespace flashmoon::web {
 
-/// Stands for a tensor in validation, which reads no element of k or v.
-TensorView stand_in(const ArrayTensor& tensor);
+/// Gives the call its k and v in the place of their stand-ins. Of a pool, only the pages in use are
+/// copied.
+void stage_cache(attn::HostCall& call, HostTensors& tensors, const ArrayTensor& k,
+                 const ArrayTensor& v);
 
 /// `call` has stand-ins for k and v.
 void attend_from_arrays(const attn::HostCall& call, const ArrayTensor& k, const ArrayTensor& v);

@@ -20,12 +20,13 @@ struct ArrayType {
   std::string_view array;
 };
 
-constexpr std::array<ArrayType, 7> kArrayTypes{{{DType::f32, "f32", "Float32Array"},
+constexpr std::array<ArrayType, 8> kArrayTypes{{{DType::f32, "f32", "Float32Array"},
                                                 {DType::f16, "f16", "Uint16Array"},
                                                 {DType::bf16, "bf16", "Uint16Array"},
                                                 {DType::f64, "f64", "Float64Array"},
                                                 {DType::i32, "i32", "Int32Array"},
                                                 {DType::i64, "i64", "BigInt64Array"},
+                                                {DType::i8, "i8", "Int8Array"},
                                                 {DType::boolean, "bool", "Uint8Array"}}};
 
 const ArrayType& array_type(DType dtype) {
@@ -41,7 +42,8 @@ DType dtype_in_array(const Argument& tensor) {
   const bool is_half = array == "Float16Array";
   if (usual == kArrayTypes.end() && !is_half) {
     tensor["data"].refuse(
-        "a Float32Array, Float16Array, Float64Array, Int32Array, BigInt64Array, Uint16Array or "
+        "a Float32Array, Float16Array, Float64Array, Int32Array, BigInt64Array, Int8Array, "
+        "Uint16Array or "
         "Uint8Array");
   }
   if (!tensor["dtype"]) {
@@ -106,7 +108,7 @@ void check_bounds(const Argument& tensor, const Layout& layout) {
 DType dtype_named(const Argument& name) {
   const auto found = std::ranges::find(kArrayTypes, name.as<std::string>(), &ArrayType::name);
   if (found == kArrayTypes.end())
-    name.refuse("'f32', 'f16', 'bf16', 'f64', 'i32', 'i64' or 'bool'");
+    name.refuse("'f32', 'f16', 'bf16', 'f64', 'i32', 'i64', 'i8' or 'bool'");
   return found->dtype;
 }
 
@@ -147,9 +149,23 @@ MutableTensorView HostTensors::stage(const ArrayTensor& tensor, bool copy) {
   return {lowest - extent.begin, view.dtype, view.shape, view.strides};
 }
 
-MutableTensorView HostTensors::stage_output(const Argument& tensor, bool copy) {
-  const ArrayTensor home(tensor);
+MutableTensorView HostTensors::stage_output(const ArrayTensor& home, bool copy) {
   return outputs_.emplace_back(home, stage(home, copy)).second;
+}
+
+TensorView HostTensors::input_entries(const ArrayTensor& tensor, const std::set<int64_t>& entries) {
+  const auto& view = tensor.view;
+  if (view.elements() == 0) return input(tensor);
+  const Range extent = byte_extent(view.slice(0, 0, 1));
+  const bool are_interleaved = extent.size() > std::abs(view.strides[0]) * size_of(view.dtype);
+  const MutableTensorView staged = stage(tensor, are_interleaved);
+  if (are_interleaved) return staged;
+  for (const int64_t entry : entries) {
+    auto* const to = static_cast<std::byte*>(address_of(staged, entry)) + extent.begin;
+    tensor.array.read_bytes(view.slice(0, entry, entry + 1).data + extent.begin,
+                            {to, static_cast<std::size_t>(extent.size())});
+  }
+  return staged;
 }
 
 void HostTensors::write_back() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "argument.h"
 #include "core/precision.h"
@@ -35,9 +36,12 @@ class HostTensors {
 
   Input input(const ArrayTensor& tensor) { return stage(tensor, true); }
   Input input(const Argument& tensor) { return input(ArrayTensor(tensor)); }
+  /// For a call that reads only these entries of the first axis.
+  Input input_entries(const ArrayTensor& tensor, const std::set<std::int64_t>& entries);
   /// For a call that writes every element and reads none.
-  Output output(const Argument& tensor) { return stage_output(tensor, false); }
-  Output updated(const Argument& tensor) { return stage_output(tensor, true); }
+  Output output(const ArrayTensor& tensor) { return stage_output(tensor, false); }
+  Output output(const Argument& tensor) { return output(ArrayTensor(tensor)); }
+  Output updated(const Argument& tensor) { return stage_output(ArrayTensor(tensor), true); }
 
   /// Copies the outputs to their arrays, and leaves the gaps between their elements alone.
   void write_back() const;
@@ -46,7 +50,7 @@ class HostTensors {
 
  private:
   MutableTensorView stage(const ArrayTensor& tensor, bool copy);
-  MutableTensorView stage_output(const Argument& tensor, bool copy);
+  MutableTensorView stage_output(const ArrayTensor& home, bool copy);
 
   std::vector<std::unique_ptr<void, void (*)(void*)>> memory_;
   std::vector<std::pair<ArrayTensor, MutableTensorView>> outputs_;

@@ -1,17 +1,18 @@
 // Attention on typed arrays, and on a caller's GPUBuffers.
 import { attentionCore } from './core/attention-core.js';
-import { FlashmoonError } from './error.js';
 import { Recorder, type PreparedWork } from './gpu/recording.js';
 import { turnsOn } from './gpu/shared.js';
 import type { GPUDevice } from './gpu/types.js';
+import { withIndexTensors, type Indices, type Placement } from './placement.js';
+import type { GpuAppendOptions } from './kv-cache.js';
 import type { GpuTensor, Precision, Tensor } from './tensor.js';
 
 /**
- * Query row i has position i + length - Sq, where length is its entry of `kvLengths`, or Skv. A row
- * that sees no key gives zeros.
+ * Query i of a sequence has the position i + its keys - its queries. Those are Skv and Sq, unless
+ * lengths or offsets say otherwise. A row that sees no key gives zeros.
  */
 interface BasicAttentionOptions<Input> {
-  /** A row sees the keys up to its position. Needs Sq <= Skv. */
+  /** A row sees the keys up to its position. Needs Sq <= Skv, if all sequences have those lengths. */
   causal?: boolean;
   /** Multiplies q·k. The default is 1/sqrt(D). */
   scale?: number;
@@ -30,11 +31,18 @@ interface BasicAttentionOptions<Input> {
   blockCols?: number;
   /** The default, `auto`, is fast when q, k, v and the output are all 16-bit. */
   precision?: Precision;
+  /**
+   * For a k or v of i8: what its numbers are multiplied by, broadcast to its shape but for the last
+   * axis. That has 1 scale for the row, or N for as many blocks, each a multiple of 16 wide.
+   */
+  kScales?: Input;
+  vScales?: Input;
+  /** [H] or [B,H]. ALiBi: slope · |position - key| is taken from each score, after the softcap. */
+  alibiSlopes?: Input;
 }
 
-export interface ReferenceAttentionOptions extends BasicAttentionOptions<Tensor> {
-  /** [B] integers in 0..Skv. Keys from the length on have no effect. */
-  kvLengths?: Tensor | Int32Array | readonly number[];
+export interface ReferenceAttentionOptions
+  extends BasicAttentionOptions<Tensor>, Placement<Indices> {
   /** Adds `lse` to the result. */
   returnLse?: boolean;
 }
@@ -60,30 +68,13 @@ export interface AttentionResult<
   lse?: Tensor<Lse>;
 }
 
-export interface GpuAttentionOptions extends BasicAttentionOptions<GpuTensor> {
+/** Lengths, offsets and pages are i32, and are read when the work runs. So it serves any batch. */
+export interface GpuAttentionOptions
+  extends BasicAttentionOptions<GpuTensor>, Placement<GpuTensor> {
   /** Receives the result. It must not share an input's buffer. */
   out: GpuTensor;
-  /** i32 [B], read when the work runs. So one PreparedWork serves a cache as it fills. */
-  kvLengths?: GpuTensor;
   /** f32 [B,H,Sq]. Receives each row's log-sum-exp. */
   lse?: GpuTensor;
-}
-
-function lengthsTensor(lengths: ReferenceAttentionOptions['kvLengths']): unknown {
-  if (lengths instanceof Int32Array) return { data: lengths, shape: [lengths.length] };
-  if (!Array.isArray(lengths)) return lengths;
-  const data = Int32Array.from(lengths, (length) => (typeof length === 'number' ? length : 0));
-  const wrong = data.findIndex((length, i) => length !== lengths[i]);
-  if (wrong >= 0) {
-    const message = `kvLengths[${wrong}] must be a 32-bit integer, not ${lengths[wrong]}`;
-    throw new FlashmoonError('invalid', message);
-  }
-  return { data, shape: [data.length] };
-}
-
-/** Later changes to the caller's object do not reach a call that waits its turn. */
-function copyOf(options: ReferenceAttentionOptions): object {
-  return { ...options, kvLengths: lengthsTensor(options?.kvLengths) };
 }
 
 async function joined<Result>(outputs: Promise<{ out: Tensor; lse?: Tensor }>): Promise<Result> {
@@ -100,8 +91,8 @@ export type PartialAttention<Data extends ArrayBufferView = ArrayBufferView> =
  *
  *     q [B,H,Sq,D], k [B,HKV,Skv,D], v [B,HKV,Skv,DV]  ->  out [B,H,Sq,DV]
  *
- * Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any strides;
- * sums are f32.
+ * Query head h reads KV head h / (H/HKV). Tensors are f32, f16 or bf16 in any mix, with any strides,
+ * and k and v may be i8 too; sums are f32.
  */
 export function attention<Data extends ArrayBufferView, Out extends ArrayBufferView = Data>(
   q: Tensor<Data>,
@@ -128,7 +119,7 @@ export async function attention(
   v: Tensor,
   options: AttentionOptions = {},
 ): Promise<AttentionResult> {
-  const request = { q, k, v, options: copyOf(options) };
+  const request = { q, k, v, options: withIndexTensors(options) };
   const [choice, onWarning] = [options?.device ?? 'auto', options?.onWarning];
   const core = await attentionCore();
   const inTurn = await turnsOn(core, choice);
@@ -142,7 +133,7 @@ export async function referenceAttention(
   v: Tensor,
   options: ReferenceAttentionOptions = {},
 ): Promise<AttentionResult<Float64Array, Float64Array>> {
-  const request = { q, k, v, options: copyOf(options) };
+  const request = { q, k, v, options: withIndexTensors(options) };
   return joined((await attentionCore()).call('reference_attention', request));
 }
 
@@ -171,6 +162,17 @@ export class GpuAttention {
   /** Checks the call, and compiles what is new in it. */
   prepare(q: GpuTensor, k: GpuTensor, v: GpuTensor, options: GpuAttentionOptions): PreparedWork {
     return this.recorder.prepare('prepare_attention', { q, k, v, options });
+  }
+
+  /** The same for `appendKv`. A row whose position or page is out of range is dropped. */
+  prepareAppend(
+    kCache: GpuTensor,
+    vCache: GpuTensor,
+    k: GpuTensor,
+    v: GpuTensor,
+    options: GpuAppendOptions = {},
+  ): PreparedWork {
+    return this.recorder.prepare('prepare_append_kv', { kCache, vCache, k, v, options });
   }
 
   /** Forgets the device and the cached pipelines. Work that has been prepared stays valid. */

@@ -9,4 +9,5 @@ export type {
 } from './attention.js';
 export { FlashmoonError, type ErrorCode } from './error.js';
 export type { PreparedWork } from './gpu/recording.js';
+export { appendKv, type AppendOptions, type GpuAppendOptions } from './kv-cache.js';
 export type * from './tensor.js';

@@ -1,6 +1,6 @@
 import type { GPUBuffer } from './gpu/types.js';
 
-export type DType = 'f32' | 'f16' | 'bf16' | 'f64' | 'i32' | 'i64' | 'bool';
+export type DType = 'f32' | 'f16' | 'bf16' | 'f64' | 'i32' | 'i64' | 'i8' | 'bool';
 
 /**
  * `fast` lets matrix units round the operands of products to 16 bits; sums and the softmax stay f32.
@@ -21,8 +21,9 @@ interface Layout {
 }
 
 /**
- * A tensor in a Float32Array, Float16Array, Float64Array, Int32Array or BigInt64Array. A Uint16Array
- * holds the bits of f16 or bf16, as `dtype` says. A Uint8Array is bool, or the bytes of any `dtype`.
+ * A tensor in a Float32Array, Float16Array, Float64Array, Int32Array, BigInt64Array or Int8Array. A
+ * Uint16Array holds the bits of f16 or bf16, as `dtype` says. A Uint8Array is bool, or the bytes of
+ * any `dtype`.
  */
 export interface Tensor<Data extends ArrayBufferView = ArrayBufferView> extends Layout {
   data: Data;

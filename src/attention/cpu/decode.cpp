@@ -1,28 +1,39 @@
-// Attention for a few rows, where reading K and V is the cost. They are read in place, in their
-// stored type, with the depth in the SIMD lanes. Every row works on a few keys before the next
-// are touched, so heads that share a KV head fetch it from memory once.
+// The kernel of decode-inl.h, and the merging of splits.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "attention/cpu/decode.cpp"
 #include <hwy/foreach_target.h>
 
-#include "attention/cpu/rows-inl.h"
+#include "attention/cpu/decode-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kDefaultBlockKeys = 64;
+// The rows of V that stay in the nearest cache while every query weighs them.
+constexpr int64_t kKeysInCache = 16;
+// Each number of K and V is widened once for this many queries. They take four accumulators each.
+constexpr int kMostTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 4 : 2;
 
-/// scores [kRows][4] = queries [kRows][width] · four keys.
-template <int kRows, class T>
-HWY_INLINE void score_tile(Matrix<float> queries, const std::array<const T*, 4>& keys,
-                           int64_t width, Matrix<float> scores) {
+/// Calls `function(size, first)` for tiles that cover `rows`, each with a constant size.
+template <int kRows = kMostTileRows>
+HWY_INLINE void for_each_tile(int64_t rows, const auto& function, int64_t first = 0) {
+  for (; first + kRows <= rows; first += kRows) {
+    function(std::integral_constant<int, kRows>(), first);
+  }
+  if constexpr (kRows > 1) for_each_tile<kRows / 2>(rows, function, first);
+}
+
+/// scores [kRows][4] = queries [kRows][width] · four keys. `key_at(key, column)` gives a vector.
+template <int kRows>
+HWY_INLINE void score_tile(Matrix<float> queries, const auto& key_at, int64_t width,
+                           Matrix<float> scores) {
   Vec dots[kRows][4];
   for (auto& row : dots) row[0] = row[1] = row[2] = row[3] = splat(0);
   for (int64_t d = 0; d < width; d += kLanes) {
     HWY_UNROLL(4)
     for (int key = 0; key < 4; ++key) {
-      const Vec part = load(keys[key] + d);
+      const Vec part = key_at(key, d);
       for (int row = 0; row < kRows; ++row) {
         dots[row][key] = mul_add(load(queries.row(row) + d), part, dots[row][key]);
       }
@@ -34,10 +45,11 @@ HWY_INLINE void score_tile(Matrix<float> queries, const std::array<const T*, 4>&
   }
 }
 
-/// out [kRows][kVectors] += weights [kRows][count] · values [count][kVectors].
+/// out [kRows][kVectors] += weights [kRows][count] · values [count][kVectors], whose last vector
+/// starts at `last_column`.
 template <int kRows, int kVectors, class T>
 HWY_INLINE void weigh_tile(Matrix<float> weights, Matrix<const T> values, int64_t count,
-                           Matrix<float> out) {
+                           int64_t last_column, Matrix<float> out) {
   Vec sums[kRows][kVectors];
   for (auto& row : sums) {
     for (Vec& sum : row) sum = splat(0);
@@ -45,7 +57,8 @@ HWY_INLINE void weigh_tile(Matrix<float> weights, Matrix<const T> values, int64_
   for (int64_t key = 0; key < count; ++key) {
     HWY_UNROLL(8)
     for (int vector = 0; vector < kVectors; ++vector) {
-      const Vec part = load(values.row(key) + vector * kLanes);
+      const Vec part =
+          load(values.row(key) + (vector + 1 < kVectors ? vector * kLanes : last_column));
       for (int row = 0; row < kRows; ++row) {
         sums[row][vector] = mul_add(splat(weights.row(row)[key]), part, sums[row][vector]);
       }
@@ -59,150 +72,223 @@ HWY_INLINE void weigh_tile(Matrix<float> weights, Matrix<const T> values, int64_
   }
 }
 
-/// The same over `width` columns, in the widest tiles that fit eight accumulators.
-template <int kRows, int kVectors = 8 / kRows, class T>
+/// The same over some columns, in the widest tiles that fit the accumulators.
+template <int kRows, int kVectors = std::min(4 * kMostTileRows / kRows, 8), class T>
 HWY_INLINE void weigh_rows(Matrix<float> weights, Matrix<const T> values, int64_t count,
-                           Matrix<float> out, int64_t width, int64_t column = 0) {
-  for (; column + kVectors * kLanes <= width; column += kVectors * kLanes) {
-    weigh_tile<kRows, kVectors>(weights, values.from(0, column), count, out.from(0, column));
+                           int64_t last_column, Matrix<float> out, Range columns) {
+  for (; columns.size() >= kVectors * kLanes; columns.begin += kVectors * kLanes) {
+    const int64_t first = columns.begin;
+    weigh_tile<kRows, kVectors>(weights, values.from(0, first), count,
+                                std::min((kVectors - 1) * kLanes, last_column - first),
+                                out.from(0, first));
   }
   if constexpr (kVectors > 1) {
-    weigh_rows<kRows, kVectors / 2>(weights, values, count, out, width, column);
+    weigh_rows<kRows, kVectors / 2>(weights, values, count, last_column, out, columns);
   }
 }
 
-class Decode {
- public:
-  Decode(const HostCall& call, const Task& task)
-      : call_(call),
-        task_(task),
-        rows_(task.rows.size()),
-        block_keys_(block_keys(call, 16, kDefaultBlockKeys)),
-        depth_(round_up(call.depth, kLanes)),
-        value_depth_(round_up(call.value_depth, kLanes)) {
-    const auto [queries, out, scores, max, sum, biases, widened] = cpu::task_scratch().arrays(
-        rows_ * depth_, rows_ * value_depth_, rows_ * block_keys_, rows_, rows_, block_keys_,
-        block_keys_ * std::max(depth_, value_depth_));
-    queries_ = {queries, depth_};
-    out_ = {out, value_depth_};
-    scores_ = {scores, block_keys_};
-    max_ = max;
-    sum_ = sum;
-    biases_ = biases;
-    widened_ = widened;
-  }
+}  // namespace
 
-  void run() {
-    for (int64_t row = 0; row < rows_; ++row) {
-      load_query(call_, task_, task_.rows.begin + row, queries_.row(row));
-    }
-    std::fill_n(out_.data, rows_ * value_depth_, 0.0F);
-    std::fill_n(max_, rows_, kLowest);
-    std::fill_n(sum_, rows_, 0.0F);
-    for (int64_t first = task_.keys.begin; first < task_.keys.end; first += block_keys_) {
-      const Range block = Range{first, first + block_keys_} & task_.keys;
-      with_rows(call_.k, task_, block, widened_,
-                [&](auto keys) HWY_ATTR { score(keys, block.size()); });
-      for (int64_t row = 0; row < rows_; ++row) {
-        adjust_scores(row, block);
-        update_softmax(row, block.size());
-      }
-      with_rows(call_.v, task_, block, widened_,
-                [&](auto values) HWY_ATTR { weigh(values, block.size()); });
-    }
-    for (int64_t row = 0; row < rows_; ++row) {
-      emit_row(call_, task_, task_.rows.begin + row, max_[row], sum_[row], out_.row(row));
-    }
-  }
+Decode::Side::Side(const CacheHead& head)
+    : head(head),
+      is_in_place(head.step() == 1 && head.width() >= kLanes),
+      width(round_up(head.width(), kLanes)),
+      last_column((is_in_place ? head.width() : width) - kLanes) {}
 
- private:
-  template <class T>
-  void score(Matrix<const T> keys, int64_t count) {
-    for (int64_t first = 0; first < count; first += 4) {
-      // A short last group repeats its last key: the next one may not exist.
-      const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
-      const std::array four{key(0), key(1), key(2), key(3)};
-      int64_t row = 0;
-      for (; row + 2 <= rows_; row += 2) {
-        score_tile<2>(queries_.from(row), four, depth_, scores_.from(row, first));
-      }
-      if (row < rows_) score_tile<1>(queries_.from(row), four, depth_, scores_.from(row, first));
-    }
-  }
+Decode::Decode(const HostCall& call, const Task& task, Range rows)
+    : call_(call),
+      task_(task),
+      rows_(rows),
+      block_keys_(block_keys(call, 16, kDefaultBlockKeys)),
+      keys_({call, task, call.k, call.k_scales}),
+      values_({call, task, call.v, call.v_scales}) {
+  // A run that starts anywhere in a block may write a vector past the block's end.
+  const int64_t count = rows.size();
+  scores_.pitch = block_keys_ + kLanes;
+  queries_.pitch = keys_.width;
+  out_.pitch = values_.width;
+  std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_,
+           widened_) =
+      std::tuple_cat(cpu::helper_scratch().arrays(
+          count * keys_.width, count * values_.width, count * scores_.pitch, count, count,
+          block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_,
+          count * kKeysInCache, block_keys_ * std::max(keys_.width, values_.width)));
+  for (int64_t row = 0; row < count; ++row) start_query(row);
+  std::fill_n(out_.data, count * values_.width, 0.0F);
+  std::fill_n(max_, count, kLowest);
+  std::fill_n(sum_, count, 0.0F);
+}
 
-  /// Applies the options, and hides the lanes between the block's end and a whole vector.
-  void adjust_scores(int64_t row, Range block) {
-    float* scores = scores_.row(row);
-    const int64_t packed_row = task_.rows.begin + row;
-    if (call_.softcap) apply_softcap(*call_.softcap, block.size(), scores);
-    if (call_.mask) {
-      load_bias(*call_.mask, call_, task_, packed_row, block, biases_);
-      apply_bias(biases_, block.size(), scores);
-    }
-    const Range own = call_.visible_keys(packed_row / call_.group(), task_.length);
-    const auto column = [&](int64_t key) {
-      return scores + (std::clamp(key, block.begin, block.end) - block.begin);
+/// Its last vector lies like that of a key, with zeros where that overlaps the one before.
+void Decode::start_query(int64_t row) {
+  float* const query = queries_.row(row);
+  load_query(call_, task_, rows_.begin + row, query);
+  const int64_t last = keys_.width - kLanes;
+  const auto repeated = hn::FirstN(kFloats, last - keys_.last_column);
+  store(hn::IfThenZeroElse(repeated, load(query + keys_.last_column)), query + last);
+}
+
+/// Calls `function(matrix, run)` for each run of the keys, or once for a copy of them all.
+template <class Function>
+HWY_INLINE void Decode::for_each_part(const Side& side, Range keys, const Function& function) {
+  if (!side.is_in_place) side.head.load_rows(keys, {widened_, side.width});
+  while (!keys.empty()) {
+    const KeyRun run = side.is_in_place ? side.head.first_run(keys) : KeyRun{keys};
+    const void* const start =
+        side.is_in_place ? side.head.start_of(run) : static_cast<void*>(widened_);
+    const DType dtype = side.is_in_place ? side.head.dtype() : DType::f32;
+    const auto pass = [&]<class T>(T* data) HWY_ATTR {
+      function(Matrix<T>{data, side.is_in_place ? side.head.pitch() : side.width}, run);
     };
-    std::fill(scores, column(own.begin), -kInfinity);
-    std::fill(column(own.end), scores + round_up(block.size(), kLanes), -kInfinity);
+    dtype == DType::i8 ? pass(static_cast<const std::int8_t*>(start))
+                       : with_type(start, dtype, pass);
+    keys.begin = run.keys.end;
   }
+}
 
-  /// Turns a row's scores into weights, and rescales its output if its maximum rose.
-  void update_softmax(int64_t row, int64_t count) {
-    float* scores = scores_.row(row);
-    Vec max = splat(max_[row]);
-    for (int64_t i = 0; i < count; i += kLanes) max = hn::Max(max, load(scores + i));
-    max = hn::MaxOfLanes(kFloats, max);
-    if (hn::GetLane(max) != max_[row]) {
-      const Vec keep = exp_nonpositive(hn::Sub(splat(max_[row]), max));
-      float* out = out_.row(row);
-      for (int64_t d = 0; d < value_depth_; d += kLanes)
-        store(hn::Mul(load(out + d), keep), out + d);
-      sum_[row] *= hn::GetLane(keep);
-      max_[row] = hn::GetLane(max);
+template <class T>
+HWY_NOINLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores) {
+  constexpr bool kIsScaled = std::is_same_v<T, std::int8_t>;
+  const int64_t count = run.keys.size();
+  const int64_t last_column = keys_.last_column;
+  const Matrix<float> scales{scales_, block_keys_};
+  int64_t block_width = keys_.width;
+  if constexpr (kIsScaled) {
+    block_width /= keys_.head.blocks();
+    for (int64_t block = 0; block < keys_.head.blocks(); ++block) {
+      keys_.head.load_scales(run, block, scales.row(block));
     }
-    Vec sum = splat(0);
-    for (int64_t i = 0; i < count; i += kLanes) {
-      const Vec weight = exp_nonpositive(hn::Sub(load(scores + i), max));
-      sum = hn::Add(sum, weight);
-      store(weight, scores + i);
-    }
-    sum_[row] += hn::ReduceSum(kFloats, sum);
   }
+  for (int64_t first = 0; first < count; first += 4) {
+    // A short last group repeats its last key: the next one may not exist.
+    const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
+    const std::array four{key(0), key(1), key(2), key(3)};
+    const auto key_at = [&](int index, int64_t column) HWY_ATTR {
+      const Vec part = load(four[index] + std::min(column, last_column));
+      if constexpr (!kIsScaled) return part;
+      const auto block =
+          static_cast<std::uint32_t>(column) / static_cast<std::uint32_t>(block_width);
+      return hn::Mul(part, splat(scales.row(block)[first + index]));
+    };
+    for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
+      score_tile<size>(queries_.from(row), key_at, keys_.width, scores.from(row, first));
+    });
+  }
+}
 
-  template <class T>
-  void weigh(Matrix<const T> values, int64_t count) {
-    constexpr int64_t kKeysInCache = 16;
-    for (int64_t first = 0; first < count; first += kKeysInCache) {
-      const int64_t keys = std::min(kKeysInCache, count - first);
-      int64_t row = 0;
-      for (; row + 2 <= rows_; row += 2) {
-        weigh_rows<2>(scores_.from(row, first), values.from(first), keys, out_.from(row),
-                      value_depth_);
+/// Applies the options, and hides the lanes between the last key and a whole vector.
+HWY_INLINE void Decode::adjust_scores(int64_t row, Range keys, bool is_biased) {
+  float* scores = scores_.row(row);
+  const int64_t packed_row = rows_.begin + row;
+  const int64_t query = packed_row / call_.group();
+  if (call_.softcap) apply_softcap(*call_.softcap, keys.size(), scores);
+  if (call_.alibi_slopes) {
+    const Vec slope = splat(slope_of(*call_.alibi_slopes, call_, task_, packed_row));
+    const int64_t distance = keys.begin - task_.sequence.position_of(query);
+    for (int64_t i = 0; i < keys.size(); i += kLanes) {
+      apply_slopes(slope, hn::Iota(hn::RebindToSigned<Floats>(), distance + i), scores + i);
+    }
+  }
+  if (call_.mask && is_biased) {
+    load_bias(*call_.mask, task_.sequence, task_.head_of(call_, packed_row), query, keys, biases_);
+    apply_bias(biases_, keys.size(), scores);
+  }
+  const Range own = call_.visible_keys(query, task_.sequence);
+  const auto column = [&](int64_t key) {
+    return scores + (std::clamp(key, keys.begin, keys.end) - keys.begin);
+  };
+  std::fill(scores, column(own.begin), -kInfinity);
+  std::fill(column(own.end), scores + round_up(keys.size(), kLanes), -kInfinity);
+}
+
+/// Turns a row's scores into weights, and rescales its output if its maximum rose.
+HWY_INLINE void Decode::update_softmax(int64_t row, int64_t count) {
+  float* scores = scores_.row(row);
+  Vec max = splat(max_[row]);
+  for (int64_t i = 0; i < count; i += kLanes) max = hn::Max(max, load(scores + i));
+  max = hn::MaxOfLanes(kFloats, max);
+  if (hn::GetLane(max) != max_[row]) {
+    const Vec keep = exp_nonpositive(hn::Sub(splat(max_[row]), max));
+    float* out = out_.row(row);
+    for (int64_t d = 0; d < values_.width; d += kLanes)
+      store(hn::Mul(load(out + d), keep), out + d);
+    sum_[row] *= hn::GetLane(keep);
+    max_[row] = hn::GetLane(max);
+  }
+  Vec sum = splat(0);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Vec weight = exp_nonpositive(hn::Sub(load(scores + i), max));
+    sum = hn::Add(sum, weight);
+    store(weight, scores + i);
+  }
+  sum_[row] += hn::ReduceSum(kFloats, sum);
+}
+
+/// The scales of an i8 V go into the weights, one block of columns at a time.
+template <class T>
+HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float> weights) {
+  constexpr bool kIsScaled = std::is_same_v<T, std::int8_t>;
+  const int64_t blocks = kIsScaled ? values_.head.blocks() : 1;
+  const int64_t block_width = values_.width / blocks;
+  for (const int64_t end = run.keys.end; run.keys.begin < end;) {
+    run.keys.end = std::min(run.keys.begin + kKeysInCache, end);
+    for (int64_t block = 0; block < blocks; ++block) {
+      Matrix<float> used = weights;
+      if constexpr (kIsScaled) {
+        used = {scaled_, kKeysInCache};
+        values_.head.load_scales(run, block, scales_);
+        for (int64_t row = 0; row < rows_.size(); ++row) {
+          for (int64_t i = 0; i < run.keys.size(); i += kLanes) {
+            store(hn::Mul(load(weights.row(row) + i), load(scales_ + i)), used.row(row) + i);
+          }
+        }
       }
-      if (row < rows_) {
-        weigh_rows<1>(scores_.from(row, first), values.from(first), keys, out_.from(row),
-                      value_depth_);
-      }
+      for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
+        weigh_rows<size>(used.from(row), values, run.keys.size(), values_.last_column,
+                         out_.from(row), {block * block_width, (block + 1) * block_width});
+      });
     }
+    values = values.from(run.keys.size());
+    weights = weights.from(0, run.keys.size());
+    run.row += run.keys.size();
+    run.keys.begin = run.keys.end;
   }
+}
 
-  const HostCall& call_;
-  const Task& task_;
-  int64_t rows_;
-  int64_t block_keys_;
-  int64_t depth_;  // D and DV, in whole vectors
-  int64_t value_depth_;
-  Matrix<float> queries_{};
-  Matrix<float> out_{};
-  Matrix<float> scores_{};
-  float* max_ = nullptr;
-  float* sum_ = nullptr;
-  float* biases_ = nullptr;
-  float* widened_ = nullptr;
-};
+void Decode::attend(Range keys) {
+  for (int64_t first = keys.begin; first < keys.end; first += block_keys_) {
+    const auto sight = task_.sight_of(call_, rows_, Range{first, first + block_keys_} & keys);
+    const Range block = sight.keys;
+    if (block.empty()) continue;
+    const auto scores_of = [&](const KeyRun& run) {
+      return scores_.from(0, run.keys.begin - block.begin);
+    };
+    for_each_part(keys_, block,
+                  [&](auto rows, const KeyRun& run) HWY_ATTR { score(rows, run, scores_of(run)); });
+    for (int64_t row = 0; row < rows_.size(); ++row) {
+      adjust_scores(row, block, sight.is_biased);
+      update_softmax(row, block.size());
+    }
+    for_each_part(values_, block,
+                  [&](auto rows, const KeyRun& run) HWY_ATTR { weigh(rows, run, scores_of(run)); });
+  }
+}
 
-void decode(const HostCall& call, const Task& task) { Decode(call, task).run(); }
+void Decode::finish() {
+  for (int64_t row = 0; row < rows_.size(); ++row) {
+    float* const out = out_.row(row);
+    store(load(out + values_.width - kLanes), out + values_.last_column);
+    emit_row(call_, task_, rows_.begin + row, max_[row], sum_[row], out);
+  }
+}
+
+namespace {
+
+void decode(const HostCall& call, const Task& task) {
+  Decode rows(call, task, task.rows);
+  rows.attend(task.keys);
+  rows.finish();
+}
 
 void merge(const HostCall& call, const Task& task, const Partials& partials, int64_t splits) {
   const auto [values] = cpu::task_scratch().arrays(call.value_depth);

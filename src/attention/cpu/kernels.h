@@ -1,6 +1,7 @@
 // The CPU kernels, and the unit of work that the scheduler hands them.
 #pragma once
 
+#include "attention/cpu/mask_summary.h"
 #include "attention/problem.h"
 
 namespace flashmoon::attn {
@@ -22,22 +23,34 @@ struct Partials {
   }
 };
 
-/// Some packed rows of one KV head, against some of its keys.
+/// Some packed rows of one KV head of a sequence, against some of its keys.
 struct Task {
-  int64_t batch = 0;
+  Sequence sequence;
   int64_t kv_head = 0;
-  int64_t length = 0;
   Range rows;
   Range keys;
+  /// Null without a mask.
+  const MaskSummary* mask = nullptr;
   Partials partials;
+
+  int64_t head_of(const Problem& problem, int64_t row) const {
+    return kv_head * problem.group() + row % problem.group();
+  }
+
+  /// Narrows some keys to those that any of these rows needs, by their bounds and the mask.
+  MaskSummary::Sight sight_of(const Problem& problem, Range some_rows, Range some_keys) const {
+    const Range in_bounds = some_keys & problem.keys_of_any(some_rows, sequence);
+    if (mask == nullptr) return {in_bounds};
+    return mask->sight_of(sequence, kv_head, some_rows, in_bounds);
+  }
 };
 
-/// The address of a packed row's part of q, out, lse or the mask.
+/// The address of a packed row's part of q, out or lse.
 template <class Pointer>
 Pointer row_address(const BasicView<Pointer>& view, const Problem& problem, const Task& task,
-                    int64_t row, int64_t column = 0) {
-  const int64_t group = problem.group();
-  return address_of(view, task.batch, task.kv_head * group + row % group, row / group, column);
+                    int64_t row) {
+  return address_of(view, task.sequence.q_entry, task.head_of(problem, row),
+                    task.sequence.first_query + row / problem.group());
 }
 
 /// The rows that `attend_prefill` works on at once on this CPU. Fewer leave SIMD lanes idle.

@@ -36,13 +36,14 @@ class MatrixProducts {
  public:
   static constexpr int64_t kWidth = kSide;
   static constexpr int64_t kKeyStep = kSide;
+  static constexpr int64_t kMostLeftoverRows = 2;
 
   static Sizes sizes(const HostCall& call) {
     const int64_t keys = block_keys(call, kSide, kDefaultBlockKeys);
     const int64_t query = round_up(call.depth, kSide) / 2;
     const int64_t out = round_up(call.value_depth, kSide);
     return {keys, query, out,
-            keys * query + keys / 2 * out + kSidePairs * out + kSide * out + 2 * query};
+            keys * query + keys / 2 * out + kSidePairs * out + kSide * std::max(out, 2 * query)};
   }
 
   MatrixProducts(const HostCall& call, const Task& task, const Sizes& sizes, float* memory)
@@ -50,32 +51,34 @@ class MatrixProducts {
         task_(task),
         units_(*cpu::matrix_units()),
         scale_(call.scale),
-        score_unit_(call.softcap || call.mask ? 1 : scale_.rest) {
+        score_unit_(call.softcap || call.mask || call.alibi_slopes ? 1 : scale_.rest) {
     const auto take = [&](int64_t floats) { return std::exchange(memory, memory + floats); };
     keys_ = {take(sizes.block_keys * sizes.query), sizes.block_keys};
     values_ = {take(sizes.block_keys / 2 * sizes.out), sizes.out};
     paired_ = take(kSidePairs * sizes.out);
-    widened_ = take(kSide * sizes.out + 2 * sizes.query);
+    widened_ = take(kSide * std::max(sizes.out, 2 * sizes.query));
   }
 
   void load_row(int64_t row, Pair* to) const {
     widen(row_address(call_.q, call_, task_, row), call_.q.dtype, call_.q.strides[3], call_.depth,
           widened_, scale_.power);
-    round_row(widened_, DType::f32, 1, call_.depth, {to, 1});
+    round_row(widened_, 1, call_.depth, {to, 1});
   }
 
   void load_block(Range block) const {
-    const TensorView& k = call_.k;
-    const auto* row =
-        static_cast<const std::byte*>(address_of(k, task_.batch, task_.kv_head, block.begin));
-    const int64_t row_bytes = k.strides[2] * size_of(k.dtype);
-    for (int64_t key = 0; key < block.size(); ++key) {
-      round_row(row + key * row_bytes, k.dtype, k.strides[3], call_.depth, keys_.from(key));
+    const CacheHead k(call_, task_, call_.k, call_.k_scales);
+    const CacheHead v(call_, task_, call_.v, call_.v_scales);
+    for (int64_t first = block.begin; first < block.end; first += kSide) {
+      const Range slab = Range{first, first + kSide} & block;
+      with_rows(k, slab, [&](auto rows) HWY_ATTR {
+        for (int64_t key = 0; key < slab.size(); ++key) {
+          round_row(rows.row(key), 1, call_.depth, keys_.from(first - block.begin + key));
+        }
+      });
     }
     for (int64_t first = block.begin; first < block.end; first += kSide) {
       const Range slab = Range{first, first + kSide} & block;
-      with_rows(call_.v, task_, slab, widened_,
-                [&](auto rows) HWY_ATTR { pair_values(rows, slab.size()); });
+      with_rows(v, slab, [&](auto rows) HWY_ATTR { pair_values(rows, slab.size()); });
       transpose(paired_, values_.rows, kSidePairs, call_.value_depth,
                 values_.at(0, first - block.begin), kSidePairs);
     }
@@ -105,6 +108,19 @@ class MatrixProducts {
 
  private:
   static constexpr int64_t kKeysAtOnce = 4;
+
+  /// Passes up to kSide keys' rows as a Matrix: in place if they are whole vectors of floats.
+  HWY_INLINE void with_rows(const CacheHead& source, Range keys, const auto& function) const {
+    const int64_t width = round_up(source.width(), kLanes);
+    const KeyRun run = source.first_run(keys);
+    if (source.step() != 1 || source.width() != width || source.blocks() > 0 ||
+        run.keys.end < keys.end) {
+      source.load_rows(keys, {widened_, width});
+      return function(Matrix<const float>{widened_, width});
+    }
+    with_type(static_cast<const void*>(source.start_of(run)), source.dtype(),
+              [&]<class T>(T* data) HWY_ATTR { function(Matrix<T>{data, source.pitch()}); });
+  }
 
   /// Makes `paired_` of up to kSide rows of V, and zeros.
   template <class T>
@@ -166,7 +182,7 @@ class MatrixProducts {
   Slabs keys_{};              // K [block_keys][D]
   Slabs values_{};            // Vᵀ [DV][block_keys]
   Pair* paired_ = nullptr;    // [kSidePairs][DV], a slab of V before it is transposed
-  float* widened_ = nullptr;  // That slab, or a query
+  float* widened_ = nullptr;  // That slab or one of K, or a query
 };
 
 void matrix_prefill(const HostCall& call, const Task& task) {

@@ -5,7 +5,8 @@
 //   out    [DV][kWidth]  += Vᵀ [DV][keys]  · weights [keys][kWidth]
 //
 // One microkernel does both products, and softmax runs down the columns with no horizontal step.
-// A block of K and V is prepared once and then serves every panel of the task from cache.
+// A block of K and V is prepared once and then serves every panel of the task from cache. A few
+// rows left over would cost a whole panel, so they go through the block as in decode-inl.h.
 //
 // This file walks the blocks and panels, and applies the options. The arithmetic is that of a
 // `Products` class: in f32 in prefill.cpp, and on matrix units in matrix_prefill.cpp.
@@ -16,7 +17,7 @@
 #define FLASHMOON_ATTENTION_CPU_PREFILL_INL_H
 #endif
 
-#include "attention/cpu/rows-inl.h"
+#include "attention/cpu/decode-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
@@ -48,21 +49,34 @@ class Prefill {
         task_(task),
         sizes_(Products::sizes(call)),
         row_pitch_(cpu::padded_pitch(std::max({sizes_.query, sizes_.out, sizes_.block_keys}))),
-        panel_count_(ceil_div(task.rows.size(), kWidth)),
+        panel_rows_{task.rows.begin, task.rows.end - leftover_rows(task.rows.size())},
+        panel_count_(ceil_div(panel_rows_.size(), kWidth)),
         products_(call, task, sizes_, allocate()) {}
 
   void run() {
+    std::optional<Decode> leftover;
+    if (const Range rest{panel_rows_.end, task_.rows.end}; !rest.empty()) {
+      leftover.emplace(call_, task_, rest);
+    }
     for (int64_t index = 0; index < panel_count_; ++index) start(panel(index));
     for (int64_t first = task_.keys.begin; first < task_.keys.end; first += sizes_.block_keys) {
-      const Range block = Range{first, first + sizes_.block_keys} & task_.keys;
-      products_.load_block(block);
-      for (int64_t index = 0; index < panel_count_; ++index) attend(panel(index), block);
+      const Range all = Range{first, first + sizes_.block_keys} & task_.keys;
+      if (const Range block = task_.sight_of(call_, panel_rows_, all).keys; !block.empty()) {
+        products_.load_block(block);
+        for (int64_t index = 0; index < panel_count_; ++index) attend(panel(index), block);
+      }
+      if (leftover) leftover->attend(all);
     }
     for (int64_t index = 0; index < panel_count_; ++index) finish(panel(index));
+    if (leftover) leftover->finish();
   }
 
  private:
   static constexpr int64_t kWidth = Products::kWidth;
+
+  static int64_t leftover_rows(int64_t rows) {
+    return rows % kWidth <= Products::kMostLeftoverRows ? rows % kWidth : 0;
+  }
 
   int64_t panel_floats() const { return (sizes_.query + sizes_.out + 2) * kWidth; }
 
@@ -76,11 +90,11 @@ class Prefill {
   }
 
   Panel panel(int64_t index) const {
-    const int64_t first = task_.rows.begin + index * kWidth;
+    const int64_t first = panel_rows_.begin + index * kWidth;
     float* queries = panels_ + index * panel_floats();
     float* out = queries + sizes_.query * kWidth;
     float* max = out + sizes_.out * kWidth;
-    return {Range{first, first + kWidth} & task_.rows, queries, out, max, max + kWidth};
+    return {Range{first, first + kWidth} & panel_rows_, queries, out, max, max + kWidth};
   }
 
   /// Lanes past a short panel's end repeat its last row.
@@ -99,39 +113,56 @@ class Prefill {
   }
 
   void attend(const Panel& panel, Range block) {
-    Range keys = block & call_.keys_of_any(panel.rows, task_.length);
+    auto [keys, is_biased] = task_.sight_of(call_, panel.rows, block);
     if (keys.empty()) return;
     const int64_t skipped = round_down(keys.begin - block.begin, Products::kKeyStep);
+    is_biased |= call_.mask && keys.begin != block.begin + skipped;
     keys.begin = block.begin + skipped;
-    if (call_.mask && !load_biases(*call_.mask, panel, keys)) return;
 
     products_.score(panel, skipped, keys.size(), scores_);
     if (call_.softcap) apply_softcap(*call_.softcap, keys.size() * kWidth, scores_);
-    if (call_.mask) apply_bias(biases_, keys.size() * kWidth, scores_);
+    if (call_.alibi_slopes) apply_alibi(*call_.alibi_slopes, panel, keys);
+    if (call_.mask && is_biased) apply_mask(*call_.mask, panel, keys);
     hide_out_of_bounds(panel, keys);
     products_.weigh(panel, skipped, keys.size(), scores_);
   }
 
-  /// False if the mask hides all of these keys from the whole panel.
-  bool load_biases(const TensorView& mask, const Panel& panel, Range keys) {
+  void apply_alibi(const TensorView& all_slopes, const Panel& panel, Range keys) {
+    HWY_ALIGN float slopes[kWidth];
+    HWY_ALIGN std::int32_t positions[kWidth];
     for (int64_t lane = 0; lane < kWidth; ++lane) {
-      load_bias(mask, call_, task_, row_of(panel, lane), keys, rows_ + lane * row_pitch_);
+      const int64_t row = row_of(panel, lane);
+      slopes[lane] = slope_of(all_slopes, call_, task_, row);
+      positions[lane] = static_cast<std::int32_t>(task_.sequence.position_of(row / call_.group()));
+    }
+    const hn::RebindToSigned<Floats> integers;
+    for (int64_t key = keys.begin; key < keys.end; ++key) {
+      const auto index = hn::Set(integers, static_cast<std::int32_t>(key));
+      for (int64_t lane = 0; lane < kWidth; lane += kLanes) {
+        apply_slopes(load(slopes + lane), hn::Sub(index, hn::Load(integers, positions + lane)),
+                     scores_ + (key - keys.begin) * kWidth + lane);
+      }
+    }
+  }
+
+  void apply_mask(const TensorView& mask, const Panel& panel, Range keys) {
+    for (int64_t lane = 0; lane < kWidth; ++lane) {
+      const int64_t row = row_of(panel, lane);
+      load_bias(mask, task_.sequence, task_.head_of(call_, row), row / call_.group(), keys,
+                rows_ + lane * row_pitch_);
     }
     transpose(rows_, row_pitch_, kWidth, keys.size(), biases_, kWidth);
-    for (int64_t i = 0; i < keys.size() * kWidth; i += kLanes) {
-      if (!hn::AllTrue(kFloats, hn::Eq(load(biases_ + i), splat(-kInfinity)))) return true;
-    }
-    return false;
+    apply_bias(biases_, keys.size() * kWidth, scores_);
   }
 
   /// Touches only the keys at the causal and window edges, which some rows see and others do not.
   void hide_out_of_bounds(const Panel& panel, Range keys) {
-    const Range shared = call_.keys_of_all(panel.rows, task_.length);
+    const Range shared = call_.keys_of_all(panel.rows, task_.sequence);
     if (shared.begin <= keys.begin && keys.end <= shared.end) return;
     HWY_ALIGN std::int32_t begins[kWidth];
     HWY_ALIGN std::int32_t ends[kWidth];
     for (int64_t lane = 0; lane < kWidth; ++lane) {
-      const Range own = call_.visible_keys(row_of(panel, lane) / call_.group(), task_.length);
+      const Range own = call_.visible_keys(row_of(panel, lane) / call_.group(), task_.sequence);
       begins[lane] = static_cast<std::int32_t>(own.begin);
       ends[lane] = static_cast<std::int32_t>(own.end);
     }
@@ -162,6 +193,7 @@ class Prefill {
   const Task& task_;
   Sizes sizes_;
   int64_t row_pitch_;
+  Range panel_rows_;
   int64_t panel_count_;
   float* panels_ = nullptr;
   float* scores_ = nullptr;  // [block_keys][kWidth]

@@ -19,6 +19,7 @@ class ExactProducts {
   static constexpr int64_t kWidth = kPanel;
   /// A panel may skip any multiple of this many of a block's keys.
   static constexpr int64_t kKeyStep = 1;
+  static constexpr int64_t kMostLeftoverRows = 3 * kPanel / 8;
 
   static Sizes sizes(const HostCall& call) {
     const int64_t keys = block_keys(call, 16, kDefaultBlockKeys);
@@ -35,8 +36,8 @@ class ExactProducts {
   void load_row(int64_t row, float* to) const { load_query(call_, task_, row, to); }
 
   void load_block(Range block) {
-    keys_ = rows_of(call_.k, block, key_copy_);
-    values_ = rows_of(call_.v, block, value_copy_);
+    keys_ = rows_of({call_, task_, call_.k, call_.k_scales}, block, key_copy_);
+    values_ = rows_of({call_, task_, call_.v, call_.v_scales}, block, value_copy_);
   }
 
   /// For `count` of the block's keys, from its `first`.
@@ -57,15 +58,17 @@ class ExactProducts {
 
  private:
   /// A copy has a pitch that suits the cache, but too few panels do not repay it.
-  Matrix<const float> rows_of(const TensorView& source, Range block, float* copy) const {
-    const void* first = address_of(source, task_.batch, task_.kv_head, block.begin);
-    const bool is_float_array = source.dtype == DType::f32 && source.strides[3] == 1 &&
+  Matrix<const float> rows_of(const CacheHead& source, Range block, float* copy) const {
+    const KeyRun run = source.first_run(block);
+    const void* first = source.start_of(run);
+    const bool is_float_array = source.dtype() == DType::f32 && source.step() == 1 &&
+                                run.keys.end == block.end &&
                                 std::bit_cast<std::uintptr_t>(first) % alignof(float) == 0;
     if (task_.rows.size() <= kMaxPanelsInPlace * kPanel && is_float_array) {
-      return {static_cast<const float*>(first), source.strides[2]};
+      return {static_cast<const float*>(first), source.pitch()};
     }
-    const int64_t pitch = cpu::padded_pitch(source.shape[3]);
-    load_keys(source, task_, block, copy, pitch);
+    const int64_t pitch = cpu::padded_pitch(source.width());
+    source.load_rows(block, {copy, pitch});
     return {copy, pitch};
   }
 

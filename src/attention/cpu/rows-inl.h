@@ -13,23 +13,11 @@
 
 #include <cmath>
 
-#include "attention/cpu/kernels.h"
+#include "attention/cpu/keys-inl.h"
 #include "cpu/scratch.h"
-#include "cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
-
-using namespace cpu::HWY_NAMESPACE;
-
-template <class T>
-struct Matrix {
-  T* data;
-  int64_t pitch;
-
-  T* row(int64_t index) const { return data + index * pitch; }
-  Matrix from(int64_t index, int64_t column = 0) const { return {row(index) + column, pitch}; }
-};
 
 /// The keys that a kernel takes at once: a multiple of `step` near the caller's hint, if any.
 inline int64_t block_keys(const Problem& problem, int64_t step, int64_t usual) {
@@ -47,37 +35,23 @@ HWY_INLINE void load_query(const HostCall& call, const Task& task, int64_t row, 
   }
 }
 
-/// Rows `keys` of k or v, as f32 rows `pitch` apart.
-HWY_INLINE void load_keys(const TensorView& source, const Task& task, Range keys, float* to,
-                          int64_t pitch) {
-  const auto* from =
-      static_cast<const std::byte*>(address_of(source, task.batch, task.kv_head, keys.begin));
-  const int64_t row_bytes = source.strides[2] * size_of(source.dtype);
-  for (int64_t key = 0; key < keys.size(); ++key) {
-    widen(from + key * row_bytes, source.dtype, source.strides[3], source.shape[3],
-          to + key * pitch);
-  }
+HWY_INLINE float slope_of(const TensorView& slopes, const Problem& problem, const Task& task,
+                          int64_t row) {
+  const void* slope = address_of(slopes, task.sequence.index, task.head_of(problem, row));
+  return static_cast<float>(load_element(slope, slopes.dtype));
 }
 
-/// Passes rows `keys` of k or v as a Matrix: in place, or as a copy in `widened` if they are not
-/// whole vectors.
-template <class Function>
-HWY_INLINE void with_rows(const TensorView& source, const Task& task, Range keys, float* widened,
-                          const Function& function) {
-  const int64_t width = round_up(source.shape[3], kLanes);
-  if (source.strides[3] != 1 || source.shape[3] != width) {
-    load_keys(source, task, keys, widened, width);
-    function(Matrix<const float>{widened, width});
-    return;
-  }
-  with_type(address_of(source, task.batch, task.kv_head, keys.begin), source.dtype,
-            [&]<class T>(T* data) HWY_ATTR { function(Matrix<T>{data, source.strides[2]}); });
+/// ALiBi, for a vector of scores and their keys' positions less their rows'.
+HWY_INLINE void apply_slopes(Vec slopes, hn::Vec<hn::RebindToSigned<Floats>> distances,
+                             float* scores) {
+  store(hn::NegMulAdd(slopes, hn::Abs(hn::ConvertTo(kFloats, distances)), load(scores)), scores);
 }
 
-/// What the mask adds to a packed row's scores; a boolean mask gives 0 or -inf.
-HWY_INLINE void load_bias(const TensorView& mask, const Problem& problem, const Task& task,
-                          int64_t row, Range keys, float* to) {
-  const void* from = row_address(mask, problem, task, row, keys.begin);
+/// What the mask adds to a query's scores; a boolean mask gives 0 or -inf.
+HWY_NOINLINE inline void load_bias(const TensorView& mask, const Sequence& sequence, int64_t head,
+                                   int64_t query, Range keys, float* to) {
+  const void* from = address_of(mask, sequence.index, head, sequence.first_query + query,
+                                sequence.first_key + keys.begin);
   const int64_t step = mask.strides[3];
   if (mask.dtype != DType::boolean) {
     widen(from, mask.dtype, step, keys.size(), to);
@@ -119,9 +93,8 @@ HWY_NOINLINE inline void finish_row(const HostCall& call, const Task& task, int6
   const bool sees_keys = sum != 0;
   if (!sees_keys) std::fill_n(values, call.value_depth, 0.0F);
   if (call.sinks) {
-    const int64_t head = task.kv_head * call.group() + row % call.group();
-    const auto sink =
-        static_cast<float>(load_element(address_of(*call.sinks, head), call.sinks->dtype));
+    const void* address = address_of(*call.sinks, task.head_of(call, row));
+    const auto sink = static_cast<float>(load_element(address, call.sinks->dtype));
     const float raised = std::max(max, sink);
     keep = std::exp(max - raised);
     sum = sum * keep + std::exp(sink - raised);

@@ -1,6 +1,6 @@
-// Chooses the CPU kernel and cuts a call into tasks: KV heads, then row tiles, then splits of the
-// keys. The cut depends on the shape and the thread count alone, never on timing, so a call's bits
-// are repeatable.
+// Chooses a CPU kernel for each sequence and cuts it into tasks: KV heads, then row tiles, then
+// splits of the keys. The cut depends on the lengths and the thread count alone, never on timing,
+// so a call's bits are repeatable.
 #include "attention/cpu/kernels.h"
 #include "cpu/matrix_units.h"
 #include "cpu/parallel.h"
@@ -32,9 +32,9 @@ struct Kernel {
   int64_t tile_factor = 1;
 };
 
-Kernel choose_kernel(const HostCall& call, const Tuning& tuning) {
+Kernel choose_kernel(const HostCall& call, int64_t rows, const Tuning& tuning) {
   const bool decode = tuning.kernel == Tuning::Kernel::automatic
-                          ? 4 * call.packed_rows() < 3 * prefill_panel_rows()
+                          ? 4 * rows < 3 * prefill_panel_rows()
                           : tuning.kernel == Tuning::Kernel::decode;
   if (decode) return {attend_decode, 0};
   if constexpr (cpu::kMayHaveMatrixUnits) {
@@ -47,62 +47,97 @@ Kernel choose_kernel(const HostCall& call, const Tuning& tuning) {
   return {attend_prefill, prefill_panel_rows()};
 }
 
-struct Schedule {
-  Kernel kernel;
-  int threads = 1;
+/// How one sequence is cut.
+struct Cut {
+  Sequence sequence;
+  /// The most keys that a row sees, and the multiply-adds if all rows saw them.
+  int64_t keys = 0;
+  double work = 0;
+  Kernel kernel{};
   int64_t tile_rows = 0;
   int64_t tiles = 0;
   int64_t splits = 1;
+  /// What the sequences before it have of tasks, of rows of partials, and of endings: the tiles
+  /// whose splits are merged, and the heads whose padding is filled.
+  int64_t first_task = 0;
+  int64_t first_partial = 0;
+  int64_t first_ending = 0;
+
+  int64_t merged_tiles() const { return splits > 1 ? tiles : 0; }
+  int64_t endings() const {
+    return merged_tiles() + (sequence.padded_queries > sequence.queries ? 1 : 0);
+  }
 };
 
-int64_t choose_tile_rows(const HostCall& call, const Kernel& kernel, int threads) {
-  const int64_t panel = kernel.panel_rows;
-  if (panel == 0) return call.packed_rows();
+struct Schedule {
+  /// Longest first, and then one that holds only the totals.
+  std::vector<Cut> cuts;
+  int threads = 1;
+  bool has_many_rows = false;
+
+  const Cut& totals() const { return cuts.back(); }
+  const Cut& cut_with(int64_t Cut::* first, int64_t index) const {
+    return *(std::ranges::upper_bound(cuts, index, {}, first) - 1);
+  }
+};
+
+/// `wanted` is how many tasks each of its KV heads should make.
+int64_t choose_tile_rows(const HostCall& call, const Cut& cut, int64_t wanted) {
+  const int64_t rows = call.packed_rows(cut.sequence);
+  const int64_t panel = cut.kernel.panel_rows;
+  if (panel == 0) return rows;
   if (call.block_rows > 0) return round_up(std::min(call.block_rows, 4096), panel);
-  const int64_t fitting =
-      kernel.tile_factor * std::min(kTileFloats / (call.depth + call.value_depth), kMaxTileRows);
-  const int64_t tiles_wanted = ceil_div(kTasksPerThread * threads, call.batch * call.kv_heads);
-  const int64_t sharing = threads == 1 ? fitting : ceil_div(call.packed_rows(), tiles_wanted);
-  const int64_t most = std::max(std::min(fitting, sharing), kMinTileRows);
-  return round_up(ceil_div(call.packed_rows(), ceil_div(call.packed_rows(), most)), panel);
+  const int64_t fitting = cut.kernel.tile_factor *
+                          std::min(kTileFloats / (call.depth + call.value_depth), kMaxTileRows);
+  const int64_t most = std::max(std::min(fitting, ceil_div(rows, wanted)), kMinTileRows);
+  return round_up(ceil_div(rows, ceil_div(rows, most)), panel);
+}
+
+void divide(const HostCall& call, const Tuning& tuning, int64_t wanted, Cut& cut) {
+  const int64_t rows = call.packed_rows(cut.sequence);
+  if (rows == 0) return;
+  cut.kernel = choose_kernel(call, rows, tuning);
+  cut.tile_rows = choose_tile_rows(call, cut, wanted);
+  cut.tiles = ceil_div(rows, cut.tile_rows);
+  const int64_t splits = std::min(ceil_div(wanted, cut.tiles), cut.keys / kMinSplitKeys);
+  cut.splits = tuning.splits > 0 ? tuning.splits : std::max<int64_t>(splits, 1);
 }
 
 Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
-  const int64_t rows = call.packed_rows();
-  int64_t keys = 0;
-  for (int64_t batch = 0; batch < call.batch; ++batch) {
-    keys = std::max(keys, call.keys_of_any({0, rows}, length_of(call, batch)).size());
+  Schedule schedule;
+  std::vector<Cut>& cuts = schedule.cuts;
+  cuts.reserve(call.batch + 1);
+  double work = 0;
+  for (int64_t index = 0; index < call.batch; ++index) {
+    Cut& cut = cuts.emplace_back(Cut{sequence_at(call, index)});
+    const int64_t rows = call.packed_rows(cut.sequence);
+    if (rows > 0) cut.keys = std::max<int64_t>(call.keys_of_any({0, rows}, cut.sequence).size(), 0);
+    work += cut.work = static_cast<double>(call.kv_heads * rows) *
+                       static_cast<double>(cut.keys * (call.depth + call.value_depth));
   }
-  const double work = static_cast<double>(call.batch * call.kv_heads * rows) *
-                      static_cast<double>(keys * (call.depth + call.value_depth));
+  std::ranges::sort(cuts, {},
+                    [](const Cut& cut) { return std::pair(-cut.work, cut.sequence.index); });
 
-  Schedule schedule{choose_kernel(call, tuning)};
   schedule.threads = static_cast<int>(
       std::clamp<double>(work / kWorkPerThread, 1, cpu::resolve_threads(call.threads)));
-  schedule.tile_rows = choose_tile_rows(call, schedule.kernel, schedule.threads);
-  schedule.tiles = ceil_div(rows, schedule.tile_rows);
-
-  const int64_t tasks = call.batch * call.kv_heads * schedule.tiles;
-  if (tuning.splits > 0) {
-    schedule.splits = tuning.splits;
-  } else if (schedule.threads > 1) {
-    const int64_t wanted = ceil_div(kTasksPerThread * schedule.threads, tasks);
-    schedule.splits = std::max<int64_t>(std::min(wanted, keys / kMinSplitKeys), 1);
+  const double tasks =
+      schedule.threads == 1 ? 0 : static_cast<double>(kTasksPerThread * schedule.threads);
+  Cut totals;
+  for (Cut& cut : cuts) {
+    const double share =
+        tasks * cut.work / std::max(work * static_cast<double>(call.kv_heads), 1.0);
+    // A whole share must not be rounded up for its last digit.
+    divide(call, tuning, std::max<int64_t>(static_cast<int64_t>(std::ceil(share - 1e-6)), 1), cut);
+    cut.first_task = totals.first_task;
+    cut.first_partial = totals.first_partial;
+    cut.first_ending = totals.first_ending;
+    totals.first_task += call.kv_heads * cut.tiles * cut.splits;
+    if (cut.splits > 1) totals.first_partial += cut.splits * call.heads * cut.sequence.queries;
+    totals.first_ending += call.kv_heads * cut.endings();
+    schedule.has_many_rows |= cut.kernel.panel_rows > 0;
   }
+  cuts.push_back(totals);
   return schedule;
-}
-
-/// Task `index`, with all of its keys. Late rows come first, since causal gives them the most keys.
-Task whole_task(const HostCall& call, const Schedule& schedule, int64_t index) {
-  const int64_t head = index / schedule.tiles;
-  const int64_t first = (schedule.tiles - 1 - index % schedule.tiles) * schedule.tile_rows;
-  Task task;
-  task.batch = head / call.kv_heads;
-  task.kv_head = head % call.kv_heads;
-  task.length = length_of(call, task.batch);
-  task.rows = {first, std::min(first + schedule.tile_rows, call.packed_rows())};
-  task.keys = call.keys_of_any(task.rows, task.length);
-  return task;
 }
 
 int64_t partial_floats(const HostCall& call) {
@@ -120,48 +155,78 @@ Task split_of(Task task, const Partials& partials, int64_t split, int64_t splits
 }
 
 /// Runs a task on this thread. Its keys are summed as a tree, whose leaves are short enough runs.
-void run_task(const HostCall& call, const Schedule& schedule, const Task& task) {
-  if (task.keys.size() <= kMaxRunKeys) return schedule.kernel.attend(call, task);
+void run_task(const HostCall& call, const Kernel& kernel, const Task& task) {
+  if (task.keys.size() <= kMaxRunKeys) return kernel.attend(call, task);
   const int64_t runs = std::min(ceil_div(task.keys.size(), kMaxRunKeys), kMaxRuns);
   const int64_t pitch = partial_floats(call);
   cpu::Scratch scratch;
   const auto [memory] = scratch.arrays(runs * task.rows.size() * pitch);
   const Partials partials{memory, pitch, task.rows.size() * pitch, task.rows.begin};
   for (int64_t run = 0; run < runs; ++run) {
-    run_task(call, schedule, split_of(task, partials, run, runs));
+    run_task(call, kernel, split_of(task, partials, run, runs));
   }
   merge_splits(call, task, partials, runs);
 }
+
+/// What the threads of a call share.
+struct Work {
+  const HostCall& call;
+  const Schedule& schedule;
+  const MaskSummary* mask;
+  float* partials;
+
+  /// Late rows come first, since causal gives them the most keys.
+  Task tile_task(const Cut& cut, int64_t kv_head, int64_t tile) const {
+    const int64_t first = (cut.tiles - 1 - tile) * cut.tile_rows;
+    const Range rows{first, std::min(first + cut.tile_rows, call.packed_rows(cut.sequence))};
+    return {cut.sequence, kv_head, rows, {}, mask, {}};
+  }
+
+  Partials partials_of(const Cut& cut, int64_t kv_head) const {
+    const int64_t pitch = partial_floats(call);
+    const int64_t rows = call.packed_rows(cut.sequence);
+    return {partials + (cut.first_partial + kv_head * rows) * pitch, pitch,
+            call.kv_heads * rows * pitch};
+  }
+
+  void attend(int64_t index) const {
+    const Cut& cut = schedule.cut_with(&Cut::first_task, index);
+    const int64_t split = (index - cut.first_task) % cut.splits;
+    const int64_t tile = (index - cut.first_task) / cut.splits;
+    Task task = tile_task(cut, tile / cut.tiles, tile % cut.tiles);
+    task.keys = task.sight_of(call, task.rows, {0, cut.sequence.keys}).keys;
+    if (cut.splits > 1) task = split_of(task, partials_of(cut, task.kv_head), split, cut.splits);
+    run_task(call, cut.kernel, task);
+  }
+
+  /// Padding is what merging no splits gives.
+  void end(int64_t index) const {
+    const Cut& cut = schedule.cut_with(&Cut::first_ending, index);
+    const int64_t kv_head = (index - cut.first_ending) / cut.endings();
+    const int64_t tile = (index - cut.first_ending) % cut.endings();
+    if (tile < cut.merged_tiles()) {
+      return merge_splits(call, tile_task(cut, kv_head, tile), partials_of(cut, kv_head),
+                          cut.splits);
+    }
+    const Range padding{call.packed_rows(cut.sequence), cut.sequence.padded_queries * call.group()};
+    merge_splits(call, {cut.sequence, kv_head, padding, {}, nullptr, {}}, {}, 0);
+  }
+};
 
 }  // namespace
 
 void run_on_cpu(const HostCall& call, const Tuning& tuning) {
   if (call.out.elements() == 0) return;
   const Schedule schedule = choose_schedule(call, tuning);
-  const int64_t tasks = call.batch * call.kv_heads * schedule.tiles;
-  const int64_t splits = schedule.splits;
-  if (splits == 1) {
-    cpu::parallel_for(schedule.threads, tasks, [&](int64_t index) {
-      run_task(call, schedule, whole_task(call, schedule, index));
-    });
-    return;
-  }
-
-  const int64_t rows = call.batch * call.heads * call.queries;
-  const int64_t pitch = partial_floats(call);
-  float* const memory = cpu::call_scratch().arrays(splits * rows * pitch)[0];
-  const auto partials_of = [&](int64_t task) {
-    const int64_t head = task / schedule.tiles;
-    return Partials{memory + head * call.packed_rows() * pitch, pitch, rows * pitch};
-  };
-  cpu::parallel_for(schedule.threads, tasks * splits, [&](int64_t index) {
-    const Task task = whole_task(call, schedule, index / splits);
-    run_task(call, schedule, split_of(task, partials_of(index / splits), index % splits, splits));
-  });
-  const bool has_few_rows = schedule.kernel.panel_rows == 0;
-  cpu::parallel_for(has_few_rows ? 1 : schedule.threads, tasks, [&](int64_t index) {
-    merge_splits(call, whole_task(call, schedule, index), partials_of(index), splits);
-  });
+  std::optional<MaskSummary> mask;
+  if (call.mask) mask.emplace(call, schedule.threads);
+  const Cut& totals = schedule.totals();
+  const Work work{call, schedule, mask ? &*mask : nullptr,
+                  cpu::call_scratch().arrays(totals.first_partial * partial_floats(call))[0]};
+  cpu::parallel_for(schedule.threads, totals.first_task,
+                    [&](int64_t index) { work.attend(index); });
+  cpu::parallel_for(schedule.has_many_rows ? schedule.threads : 1, totals.first_ending,
+                    [&](int64_t index) { work.end(index); });
 }
 
 }  // namespace attn

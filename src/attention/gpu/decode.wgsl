@@ -28,13 +28,12 @@ fn load(task: Task, own: vec4u) -> Loaded {
   var loaded = Loaded();
   for (var i = 0u; i < 4u; i++) {
     for (var b = 0u; b < DEPTH_BLOCKS; b++) {
-      let key = k_quad(key_start(task, own[i]), min(own_quad(b), DEPTH_QUADS - 1u));
-      loaded.keys[b][i] = with_rest_of_scale(key);
+      loaded.keys[b][i] = with_rest_of_scale(key_quad(task, own[i], min(own_quad(b), DEPTH_QUADS - 1u)));
     }
   }
   for (var i = 0u; i < 4u; i++) {
     for (var b = 0u; b < VALUE_BLOCKS; b++) {
-      loaded.values[b][i] = v_quad(value_start(task, own[i]), min(own_quad(b), VALUE_QUADS - 1u));
+      loaded.values[b][i] = value_quad(task, own[i], min(own_quad(b), VALUE_QUADS - 1u));
     }
   }
   return loaded;
@@ -46,9 +45,7 @@ fn add_product(sum: vec4f, matrix: mat4x4f, vector: vec4f) -> vec4f {
   return fma(matrix[3], vector.wwww, fma(matrix[2], vector.zzzz, first_two));
 }
 
-fn run(workgroup: u32, subgroup_width: u32) {
-  let task = task_of(workgroup);
-
+fn attend(task: Task, subgroup_width: u32) {
   // Quads past the depth repeat the last one, and their queries are 0.
   var queries = array<array<vec4f, DEPTH_BLOCKS>, TILE_ROWS>();
   var outputs = array<array<vec4f, VALUE_BLOCKS>, TILE_ROWS>();
@@ -62,12 +59,15 @@ fn run(workgroup: u32, subgroup_width: u32) {
     }
   }
 
+  var next_tile = tile_from(task, task.keys_begin);
   var next = Loaded();
-  if task.keys_begin < task.keys_end { next = load(task, own_keys(task.keys_begin)); }
-  for (var first_key = task.keys_begin; first_key < task.keys_end; first_key += TILE_KEYS) {
-    let own = own_keys(first_key);
+  if next_tile.first < task.keys_end { next = load(task, own_keys(next_tile.first)); }
+  while next_tile.first < task.keys_end {
+    let tile = next_tile;
+    let own = own_keys(tile.first);
     let loaded = next;
-    next = load(task, own + TILE_KEYS);
+    next_tile = tile_from(task, tile.first + TILE_KEYS);
+    next = load(task, own_keys(next_tile.first));
 
     var scores = array<vec4f, TILE_ROWS>();
     for (var r = 0u; r < TILE_ROWS; r++) {
@@ -77,7 +77,7 @@ fn run(workgroup: u32, subgroup_width: u32) {
       }
       scores[r] = team_reduce(SUM, products, subgroup_width);
     }
-    if needs_adjusting(task, first_key) {
+    if needs_adjusting(task, tile) {
       for (var r = 0u; r < TILE_ROWS; r++) {
         scores[r] = adjusted(task, scores[r], vec4u(task.first_row + r), own);
       }

@@ -53,11 +53,24 @@ fn across_row(operation: bool, own: f32) -> f32 {
 }
 
 fn k_place(task: Task, first_key: u32, key: u32, octet: u32) -> vec2u {
-  return vec2u(key_start(task, first_key + key), octet);
+  return vec2u(key_start(task, key_place(task, first_key + key)), octet);
 }
 
 fn v_place(task: Task, first_key: u32, key: u32, octet: u32) -> vec2u {
-  return vec2u(value_start(task, first_key + key), octet);
+  return vec2u(value_start(task, key_place(task, first_key + key)), octet);
+}
+
+fn fetch_blocks(task: Task, first_key: u32) {
+  k_fetch_block(task, first_key);
+  v_fetch_block(task, first_key);
+  for (var round = 0u; round < k_ROUNDS; round++) {
+    let place = key_place(task, first_key + k_block_row(round));
+    k_fetched[round] = k_times(k_fetched[round], key_scale(task, place, 2u * k_block_octet(round)));
+  }
+  for (var round = 0u; round < v_ROUNDS; round++) {
+    let place = key_place(task, first_key + v_block_row(round));
+    v_fetched[round] = v_times(v_fetched[round], value_scale(task, place, 2u * v_block_octet(round)));
+  }
 }
 
 // Zeros past the row's end, where the keys repeat their last octet.
@@ -120,15 +133,15 @@ fn store_scores(queries: ptr<function, Queries>) {
 }
 
 // Turns a row's products into weights, and gives what its outputs so far must be multiplied by.
-fn weigh(task: Task, first_key: u32, r: u32, scale: f32, softmax: ptr<function, Softmax>) -> f32 {
+fn weigh(task: Task, tile: KeyTile, r: u32, scale: f32, softmax: ptr<function, Softmax>) -> f32 {
   let row = own_row(r);
   var scores = array<vec4f, LANE_QUADS>();
   for (var i = 0u; i < LANE_QUADS; i++) {
     scores[i] = scale * floats[row * SCORE_PITCH + own_quad(i)];
   }
-  if needs_adjusting(task, first_key) {
+  if needs_adjusting(task, tile) {
     for (var i = 0u; i < LANE_QUADS; i++) {
-      let keys = first_key + 4u * own_quad(i) + vec4u(0u, 1u, 2u, 3u);
+      let keys = tile.first + 4u * own_quad(i) + vec4u(0u, 1u, 2u, 3u);
       scores[i] = adjusted(task, scores[i], vec4u(task.first_row + row), keys);
     }
   }
@@ -202,12 +215,10 @@ fn add_values(outputs: ptr<function, Outputs>) {
   }
 }
 
-fn run(workgroup: u32, subgroup_width: u32) {
-  let task = task_of(workgroup);
-  if task.keys_begin < task.keys_end {
-    k_fetch_block(task, task.keys_begin);
-    v_fetch_block(task, task.keys_begin);
-  }
+fn attend(task: Task, subgroup_width: u32) {
+  var next_tile = tile_from(task, task.keys_begin);
+  let first_key = next_tile.first;
+  if first_key < task.keys_end { fetch_blocks(task, first_key); }
   var queries = Queries();
   var scales = load_queries(task, &queries);
   let inverses = choose_factors();
@@ -218,13 +229,14 @@ fn run(workgroup: u32, subgroup_width: u32) {
     softmaxes[r].level = FLOOR;
   }
 
-  for (var first_key = task.keys_begin; first_key < task.keys_end; first_key += TILE_KEYS) {
+  while next_tile.first < task.keys_end {
+    let tile = next_tile;
+    next_tile = tile_from(task, tile.first + TILE_KEYS);
     workgroupBarrier();
     k_stage_block();
     v_stage_block();
     workgroupBarrier();
-    k_fetch_block(task, first_key + TILE_KEYS);
-    v_fetch_block(task, first_key + TILE_KEYS);
+    fetch_blocks(task, next_tile.first);
 
     store_scores(&queries);
     subgroup_barrier();
@@ -232,8 +244,8 @@ fn run(workgroup: u32, subgroup_width: u32) {
     var has_moved = false;
     for (var r = 0u; r < LANE_ROWS; r++) {
       var softmax = softmaxes[r];
-      keep[r] = weigh(task, first_key, r, scales[r], &softmax);
-      has_moved = has_moved || (keep[r] != 1.0 && first_key > task.keys_begin);
+      keep[r] = weigh(task, tile, r, scales[r], &softmax);
+      has_moved = has_moved || (keep[r] != 1.0 && tile.first > first_key);
       softmaxes[r] = softmax;
     }
     rescale_if_any(has_moved, &outputs, keep);

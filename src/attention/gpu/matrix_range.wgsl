@@ -60,17 +60,18 @@ fn attend_in_f32(task: Task, tile_row: u32) {
   var top = FLOOR;
   var sum = 0.0;
   for (var key = task.keys_begin; key < task.keys_end; key++) {
+    let place = key_place(task, key);
     var product = 0.0;
     for (var octet = 0u; 8u * octet < params.q.width; octet++) {
-      product += octet_dot(q_octet(query_start(task, row), octet),
-                           k_octet(key_start(task, key), octet) * params.scale);
+      let keys = k_octet(key_start(task, place), octet) * key_scale(task, place, 2u * octet);
+      product += octet_dot(q_octet(query_start(task, row), octet), keys * params.scale);
     }
     let score = adjusted(task, vec4f(product), vec4u(row), vec4u(key)).x;
     let weights = weights_of(vec4f(top, score, score, score) - max(top, score));
     top = max(top, score);
     sum = sum * weights.x + weights.y;
     for (var octet = 0u; 8u * octet < params.v.width; octet++) {
-      let values = v_octet(value_start(task, key), octet);
+      let values = v_octet(value_start(task, place), octet) * value_scale(task, place, 2u * octet);
       outputs[octet] = outputs[octet] * weights.x + values * weights.y;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 
+#include "attention/gpu/small_inputs.h"
 #include "attention/slices.h"
 #include "attention_wgsl.h"
 #include "core/message.h"
@@ -13,7 +14,8 @@ namespace {
 
 using gpu::Grain;
 
-/// What softmax.wgsl needs. Only the kernel that finishes the rows binds their tensors.
+/// What softmax.wgsl needs, but for the sinks. Only the kernel that finishes the rows binds their
+/// tensors.
 void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
   const auto if_finishing = [&](const std::optional<gpu::TensorView>& tensor) {
     return finishes ? tensor : std::nullopt;
@@ -21,7 +23,6 @@ void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
   launch.constant("GROUP", call.group())
       .constant("VALUE_QUADS", ceil_div(call.value_depth, 4))
       .uniform("kv_heads", call.kv_heads)
-      .reads("sinks", if_finishing(call.sinks), Grain::elements)
       .writes("out", if_finishing(call.out))
       .writes("lse", if_finishing(call.lse), Grain::elements)
       .include(wgsl::softmax);
@@ -31,6 +32,7 @@ void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tilin
   launch.constant("TILE_ROWS", tiling.decode_rows)
       .constant("DEPTH_BLOCKS", ceil_div(problem.depth, 4 * tiling.tile.teams.lanes))
       .constant("VALUE_BLOCKS", ceil_div(problem.value_depth, 4 * tiling.tile.teams.lanes))
+      .include(wgsl::key_quads)
       .include(wgsl::decode);
 }
 
@@ -38,6 +40,7 @@ void add_prefill(gpu::Launch& launch, const Problem& problem, const Tiling& tili
   tiling.tile.add_to(launch);
   launch.constant("SLICES", tiling.slices(problem))
       .constant("VALUE_ROUNDS", tiling.tile.rounds(tiling.tile_keys(), 4))
+      .include(wgsl::key_quads)
       .include(wgsl::prefill);
 }
 
@@ -51,9 +54,28 @@ void append_merge(gpu::Plan& plan, const ResidentCall& call, const gpu::TensorVi
   add_softmax(launch, call, true);
   launch.uniform("rows", call.packed_rows())
       .uniform("splits", splits)
+      .reads("sinks", call.sinks, Grain::elements)
       .reads("partials", partials)
       .include(wgsl::merge)
-      .append_to(plan, call.batch * call.heads * call.queries * ceil_div(quads, lanes));
+      .append_to(plan, call.out.elements() / call.value_depth * ceil_div(quads, lanes));
+}
+
+/// What tiles are chosen for. The lengths are not known yet, so packed sequences count as equal.
+Problem typical_problem(const ResidentCall& call) {
+  Problem problem = call;
+  if (call.q_offsets) problem.queries = ceil_div(call.queries, call.batch);
+  if (call.kv_offsets) problem.keys = ceil_div(call.keys, call.batch);
+  return problem;
+}
+
+/// With every option, there is no binding left for both out and lse, and the merge writes them.
+bool needs_merge(const ResidentCall& call) {
+  return call.lse && 5 + fewest_small_bindings(call) > gpu::kMaxStorageBuffers;
+}
+
+Shape partials_shape(const ResidentCall& call, int64_t splits) {
+  return {call.q.shape[0] * call.kv_heads, call.packed_rows(), splits,
+          round_up(call.value_depth, 4) + 4};
 }
 
 /// The keys grow, so that the outputs must be rescaled, and V is beyond f16's range.
@@ -79,24 +101,26 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   require(call.packed_rows() <= INT32_MAX, "attention: ", call.packed_rows(),
           " queries for one KV head are too many for a GPU");
   std::optional<gpu::TensorView> partials;
-  if (tiling.splits > 1) {
-    partials = plan.scratch({call.batch * call.kv_heads, call.packed_rows(), tiling.splits,
-                             round_up(call.value_depth, 4) + 4});
+  if (tiling.splits > 1 || needs_merge(call)) {
+    partials = plan.scratch(partials_shape(call, tiling.splits));
   }
   const char* prefill = tiling.matrix ? "attention matrix prefill" : "attention prefill";
   gpu::Launch launch(plan.device, tiling.decode ? "attention decode" : prefill, tiling.tile.teams);
   const Grain grain = tiling.matrix ? Grain::fetches : Grain::quads;
   add_softmax(launch, call, !partials);
+  add_bounds(launch, call);
   const double softcap = call.softcap.value_or(1);
+  const auto block_quads = [](int64_t depth, const std::optional<gpu::TensorView>& scales) {
+    return ceil_div(depth, 4) / (scales ? scales->shape[3] : 1);
+  };
+  const int64_t slots = batch_of(call).slots(tiling.tile_rows(), call.group());
   launch.constant("DEPTH_QUADS", ceil_div(call.depth, 4))
+      .constant("KEY_BLOCK_QUADS", block_quads(call.depth, call.k_scales))
+      .constant("VALUE_BLOCK_QUADS", block_quads(call.value_depth, call.v_scales))
       .flag("SOFTCAP", call.softcap.has_value())
       .flag("TINY_SCALE", call.has_tiny_scale())
       .flag("MASK_IS_BOOLEAN", call.mask && call.mask->dtype == DType::boolean)
-      .uniform("batch", call.batch)
-      .uniform("queries", call.queries)
-      .uniform("keys", call.keys)
-      .uniform("left", call.left)
-      .uniform("right", call.right)
+      .uniform("slots", slots)
       .uniform("splits", tiling.splits)
       .uniform_float("scale", call.scale_factor())
       .uniform_float("softcap", softcap)
@@ -104,10 +128,9 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .reads("q", call.q, grain)
       .reads("k", call.k, grain)
       .reads("v", call.v, grain)
-      .reads("mask", call.mask, Grain::elements)
-      .reads("kv_lengths", call.kv_lengths, Grain::elements)
       .writes("partials", partials)
       .include(wgsl::task);
+  add_small_inputs(plan, launch, call, tiling.tile_rows(), !partials);
   if (tiling.matrix) {
     tiling.matrix->add_to(launch, call);
   } else {
@@ -116,13 +139,17 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   // Each slice of V computes the scores again.
   const double repeats = static_cast<double>(call.depth * tiling.slices(call) + call.value_depth) /
                          static_cast<double>(call.depth + call.value_depth);
-  launch.append_to(plan, tiling.workgroups(call), call.flops() * repeats);
+  launch.append_to(plan, slots * call.kv_heads * tiling.slices(call) * tiling.splits,
+                   typical_problem(call).flops() * repeats);
   if (partials) append_merge(plan, call, *partials);
 }
 
 void append_attention(gpu::Plan& plan, const ResidentCall& call, const Tuning& tuning) {
   if (call.out.elements() == 0) return;
-  if (needs_halving(call, plan.device.limits().binding_bytes, gpu::binding_bytes)) {
+  const int64_t limit = plan.device.limits().binding_bytes;
+  const bool has_large_partials =
+      needs_merge(call) && Layout(DType::f32, partials_shape(call, 1)).bytes() > limit;
+  if (needs_halving(call, limit, gpu::binding_bytes) || (has_large_partials && can_halve(call))) {
     for (const ResidentCall& half : halves_of(call)) append_attention(plan, half, tuning);
     return;
   }
@@ -131,11 +158,14 @@ void append_attention(gpu::Plan& plan, const ResidentCall& call, const Tuning& t
       could_use_matrix_units(device, call, tuning)
           ? gpu::checked_matrix_units(device, gpu::MatrixKernel::attention, attention_trial)
           : std::nullopt;
-  append_tiled(plan, call, choose_tiling(call, device.limits(), device.info().kind, tuning, units));
+  append_tiled(
+      plan, call,
+      choose_tiling(typical_problem(call), device.limits(), device.info().kind, tuning, units));
 }
 
-bool could_use_matrix_units(const gpu::Device& device, const Problem& problem,
+bool could_use_matrix_units(const gpu::Device& device, const ResidentCall& call,
                             const Tuning& tuning) {
+  const Problem problem = typical_problem(call);
   return gpu::wants_matrix_units(device, problem.precision) && !uses_decode_kernel(problem, tuning);
 }
 
@@ -147,25 +177,8 @@ ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView&
                                const gpu::TensorView& q, const gpu::TensorView& k,
                                const gpu::TensorView& v, const gpu::AttentionOptions& options) {
   const ResidentCall call = validate(out, q, k, v, options);
-  require(!call.kv_lengths || call.kv_lengths->dtype == DType::i32,
-          "attention: kv_lengths on a GPU must be i32");
-  const auto check = [&](std::string_view name, const gpu::TensorView& view) {
-    gpu::check_resident(device, concat("attention: ", name), view);
-  };
-  call.for_each_input(check);
-  call.for_each_output(check);
-  const auto check_apart = [](std::string_view a_name, const gpu::TensorView& a,
-                              std::string_view b_name, const gpu::TensorView& b) {
-    require(a.data.buffer != b.data.buffer || a.elements() == 0 || b.elements() == 0,
-            "attention: ", a_name, " and ", b_name,
-            " are in one buffer, but WebGPU needs an output's to itself");
-  };
-  call.for_each_output([&](std::string_view output_name, const gpu::TensorView& output) {
-    call.for_each_input([&](std::string_view input_name, const gpu::TensorView& input) {
-      check_apart(output_name, output, input_name, input);
-    });
-  });
-  if (call.lse) check_apart("out", call.out, "lse", *call.lse);
+  check_buffers(device, "attention", call);
+  if (call.lse) check_apart("attention", "out", call.out, "lse", *call.lse);
   return call;
 }
 

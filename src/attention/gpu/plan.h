@@ -17,7 +17,7 @@ ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView&
 /// Divides a call whose tensors exceed the device's binding limit by batch and by head.
 void append_attention(gpu::Plan& plan, const ResidentCall& call, const Tuning& tuning = {});
 
-bool could_use_matrix_units(const gpu::Device& device, const Problem& problem,
+bool could_use_matrix_units(const gpu::Device& device, const ResidentCall& call,
                             const Tuning& tuning = {});
 
 /// Checks attention on the device's matrix units, as its first use otherwise does by blocking.
@@ -25,6 +25,8 @@ Async<> check_matrix_units(const gpu::Device& device);
 
 /// For a call that fits the binding limit.
 void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tiling);
+
+Async<> download_results(const gpu::Device& device, const HostCall& to, const ResidentCall& from);
 
 /// Uploads, computes and reads back, in parts if a tensor exceeds the device's limits.
 Async<> run_on_gpu(const gpu::Device& device, const HostCall& whole, const Tuning& tuning = {});

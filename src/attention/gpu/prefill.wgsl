@@ -14,7 +14,7 @@ fn row_side_quad(task: Task, row: u32, quad: u32) -> vec4f {
 }
 
 fn column_side_quad(task: Task, key: u32, quad: u32) -> vec4f {
-  return k_quad(key_start(task, key), quad);
+  return key_quad(task, key, quad);
 }
 
 // The lanes that hold these STEPS keys' weights write them.
@@ -36,8 +36,7 @@ fn stage_values(task: Task, first_key: u32) {
   for (var round = 0u; round < VALUE_ROUNDS; round++) {
     let key = (round * THREADS + thread) / COLUMN_QUADS;
     if key < STEPS {
-      let start = value_start(task, first_key + key);
-      column_side[step_of(key / 4u, key % 4u)][column] = v_quad(start, quad);
+      column_side[step_of(key / 4u, key % 4u)][column] = value_quad(task, first_key + key, quad);
     }
   }
 }
@@ -65,18 +64,19 @@ fn emit_block(task: Task, first_row: u32, quad: u32, values: mat4x4f, maxima: ve
   }
 }
 
-fn run(workgroup: u32, subgroup_width: u32) {
-  let task = task_of(workgroup);
+fn attend(task: Task, subgroup_width: u32) {
   var outputs = Tile();
   var maxima = RowValues();
   // Each lane sums its own keys; the team adds them up once, at the end.
   var sums = RowValues();
   for (var r = 0u; r < ROW_BLOCKS; r++) { maxima[r] = vec4f(FLOOR); }
 
-  for (var first_key = task.keys_begin; first_key < task.keys_end; first_key += TILE_KEYS) {
+  for (var tile = tile_from(task, task.keys_begin); tile.first < task.keys_end;
+       tile = tile_from(task, tile.first + TILE_KEYS)) {
+    let first_key = tile.first;
     var scores = Tile();
     multiply_rows(&scores, task, first_key, params.scale);
-    if needs_adjusting(task, first_key) { adjust_tile(task, first_key, &scores); }
+    if needs_adjusting(task, tile) { adjust_tile(task, first_key, &scores); }
 
     for (var r = 0u; r < ROW_BLOCKS; r++) {
       var top = maxima[r];

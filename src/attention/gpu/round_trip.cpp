@@ -7,35 +7,59 @@ namespace flashmoon {
 namespace attn {
 namespace {
 
-/// The tensor with each broadcast axis cut to one entry.
-TensorView without_repeats(TensorView view) {
-  for (int axis = 0; axis < view.shape.rank(); ++axis) {
-    if (view.strides[axis] == 0) view.shape[axis] = std::min<int64_t>(view.shape[axis], 1);
-  }
-  return view;
-}
-
 int64_t upload_bytes(const TensorView& view) {
   return without_repeats(view).elements() * size_of(view.dtype);
 }
 
 gpu::TensorView upload(const gpu::Device& device, const TensorView& view) {
-  const gpu::TensorView compact = device.upload(without_repeats(view));
-  return {compact.data, view.dtype, view.shape, broadcast_strides(compact, view.shape)};
+  return broadcast(device.upload(without_repeats(view)), view.shape);
 }
 
-/// K or V. Keys from a batch entry's length on are not read, even to upload them.
-gpu::TensorView upload_keys(const gpu::Device& device, const HostCall& call,
-                            const TensorView& view) {
-  if (!call.kv_lengths) return upload(device, view);
-  Tensor used(view.dtype, view.shape);
-  for (int64_t b = 0; b < call.batch; ++b) {
-    const int64_t length = length_of(call, b);
-    copy(used.view().slice(0, b, b + 1).slice(2, 0, length),
-         view.slice(0, b, b + 1).slice(2, 0, length));
+/// The part of a cache that is in use. Nothing else is read, even to upload it, and a pool of pages
+/// need not fit the GPU.
+class UsedCache {
+ public:
+  explicit UsedCache(const HostCall& call) : call_(call) {
+    if (!call.page_table) return;
+    const std::span table =
+        table_.emplace(DType::i32, call.page_table->shape).values<std::int32_t>();
+    for_each_run(call, [&](const Sequence& sequence, const KeyRun& run) {
+      const int64_t slot = sequence.index * table_->shape()[1] + run.keys.begin / call.k.shape[2];
+      table[slot] = pages_.emplace(run.entry, pages_.size()).first->second;
+    });
   }
-  return device.upload(used);
-}
+
+  void upload_to(const gpu::Device& device, ResidentCall& resident) const {
+    resident.k = upload_rows(device, call_.k);
+    resident.v = upload_rows(device, call_.v);
+    if (call_.k_scales) resident.k_scales = upload_rows(device, *call_.k_scales);
+    if (call_.v_scales) resident.v_scales = upload_rows(device, *call_.v_scales);
+    if (table_) resident.page_table = device.upload(*table_);
+  }
+
+  /// Of k, v or their scales.
+  Shape shape_of(const TensorView& cache) const {
+    Shape shape = cache.shape;
+    if (table_) shape[0] = std::max<int64_t>(std::ssize(pages_), 1);
+    return shape;
+  }
+
+ private:
+  gpu::TensorView upload_rows(const gpu::Device& device, const TensorView& cache) const {
+    if (call_.is_padded() && !call_.kv_lengths) return upload(device, cache);
+    Tensor used(cache.dtype, shape_of(cache));
+    for_each_run(call_, [&](const Sequence&, const KeyRun& run) {
+      const KeyRun moved{run.keys, table_ ? pages_.at(run.entry) : run.entry, run.row};
+      copy(moved.in(used.view()), run.in(cache));
+    });
+    return device.upload(used);
+  }
+
+  const HostCall& call_;
+  std::optional<Tensor> table_;
+  /// The new number of each page.
+  std::map<int64_t, std::int32_t> pages_;
+};
 
 Async<> download(const gpu::Device& device, const MutableTensorView& to,
                  const gpu::TensorView& from) {
@@ -47,40 +71,70 @@ Async<> download(const gpu::Device& device, const MutableTensorView& to,
   }
 }
 
-/// A cache need not fit the GPU, only the part of it in use.
+/// A padded cache need not fit the GPU, only its longest sequence.
 HostCall without_unused_keys(HostCall call) {
-  int64_t longest = 0;
-  for (int64_t b = 0; b < call.batch; ++b) longest = std::max(longest, length_of(call, b));
-  call.keys = longest;
-  call.k = call.k.slice(2, 0, longest);
-  call.v = call.v.slice(2, 0, longest);
-  if (call.mask) call.mask = call.mask->slice(3, 0, longest);
+  if (call.kv_offsets || call.page_table) return call;
+  call.keys = 0;
+  for (int64_t index = 0; index < call.batch; ++index) {
+    call.keys = std::max(call.keys, sequence_at(call, index).keys);
+  }
+  call.k = call.k.slice(2, 0, call.keys);
+  call.v = call.v.slice(2, 0, call.keys);
+  if (call.k_scales) call.k_scales = call.k_scales->slice(2, 0, call.keys);
+  if (call.v_scales) call.v_scales = call.v_scales->slice(2, 0, call.keys);
+  if (call.mask) call.mask = call.mask->slice(3, 0, call.keys);
   return call;
+}
+
+bool is_too_large(HostCall call, const UsedCache& used, const gpu::Limits& limits) {
+  for (TensorView* cache : {&call.k, &call.v}) cache->shape = used.shape_of(*cache);
+  call.k_scales = call.v_scales = std::nullopt;
+  return needs_halving(call, limits.buffer_bytes, upload_bytes);
+}
+
+/// Also makes room for the outputs.
+ResidentCall upload_but_for_cache(const gpu::Device& device, const HostCall& call) {
+  const auto floats = [&](const std::optional<TensorView>& view) {
+    return view ? std::optional(upload(device, *view)) : std::nullopt;
+  };
+  const auto integers = [&](const std::optional<TensorView>& view) {
+    return view ? std::optional(device.upload(convert(*view, DType::i32))) : std::nullopt;
+  };
+  return {call,
+          {integers(call.q_lengths), integers(call.q_offsets), integers(call.kv_lengths),
+           integers(call.kv_offsets)},
+          upload(device, call.q),
+          {},
+          {},
+          device.alloc(call.out.dtype, call.out.shape),
+          floats(call.sinks),
+          call.lse ? std::optional(device.alloc(DType::f32, call.lse->shape)) : std::nullopt,
+          floats(call.mask),
+          floats(call.alibi_slopes)};
 }
 
 }  // namespace
 
+Async<> download_results(const gpu::Device& device, const HostCall& to, const ResidentCall& from) {
+  co_await download(device, to.out, from.out);
+  if (to.lse && from.lse) co_await download(device, *to.lse, *from.lse);
+}
+
 Async<> run_on_gpu(const gpu::Device& device, const HostCall& whole, const Tuning& tuning) {
   if (whole.out.elements() == 0) co_return;
   const HostCall call = without_unused_keys(whole);
-  if (needs_halving(call, device.limits().buffer_bytes, upload_bytes)) {
+  const UsedCache used(call);
+  if (is_too_large(call, used, device.limits())) {
     for (const HostCall& half : halves_of(call)) co_await run_on_gpu(device, half, tuning);
     co_return;
   }
-  ResidentCall resident{call, upload(device, call.q), upload_keys(device, call, call.k),
-                        upload_keys(device, call, call.v),
-                        device.alloc(call.out.dtype, call.out.shape)};
-  if (call.mask) resident.mask = upload(device, *call.mask);
-  if (call.kv_lengths) resident.kv_lengths = device.upload(convert(*call.kv_lengths, DType::i32));
-  if (call.sinks) resident.sinks = upload(device, *call.sinks);
-  if (call.lse) resident.lse = device.alloc(DType::f32, call.lse->shape);
-
-  if (could_use_matrix_units(device, call, tuning)) co_await check_matrix_units(device);
+  ResidentCall resident = upload_but_for_cache(device, call);
+  used.upload_to(device, resident);
+  if (could_use_matrix_units(device, resident, tuning)) co_await check_matrix_units(device);
   gpu::Plan plan{device};
   append_attention(plan, resident, tuning);
   plan.submit();
-  co_await download(device, call.out, resident.out);
-  if (call.lse && resident.lse) co_await download(device, *call.lse, *resident.lse);
+  co_await download_results(device, call, resident);
 }
 
 }  // namespace attn

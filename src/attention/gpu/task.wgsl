@@ -1,17 +1,20 @@
 // What the prefill and decode kernels share: a workgroup's part of the problem, and the options.
 
-// TILE_ROWS packed rows of one KV head, one split of their keys, and one slice of V's columns.
+// TILE_ROWS packed rows of one KV head of a sequence, one split of their keys, and one slice of V's
+// columns.
 struct Task {
-  batch: u32,
+  sequence: Sequence,
   kv_head: u32,
   first_row: u32,
+  // The last row in use, if any is. Those after it up to `rows_end` are padding.
   last_row: u32,
+  rows_end: u32,
   split: u32,
   slice: u32,
-  // Query 0's position.
-  position: i32,
   keys_begin: u32,
   keys_end: u32,
+  // Whether some row sees only faint keys of the mask.
+  needs_faint: bool,
 }
 
 // The last row tiles come first, since causal gives them the most keys. The keys are split here,
@@ -20,50 +23,78 @@ fn task_of(workgroup: u32) -> Task {
   var task: Task;
   task.slice = workgroup % SLICES;
   task.split = workgroup / SLICES % params.splits;
-  let head_and_tile = workgroup / SLICES / params.splits;
-  task.kv_head = head_and_tile % params.kv_heads;
-  task.batch = head_and_tile / params.kv_heads % params.batch;
-  let rows = params.queries * GROUP;
-  let tile = (rows - 1u) / TILE_ROWS - head_and_tile / params.kv_heads / params.batch;
-  task.first_row = tile * TILE_ROWS;
-  task.last_row = min(task.first_row + TILE_ROWS, rows) - 1u;
-
-  var length = i32(params.keys);
-  if kv_lengths_PRESENT {
-    length = clamp(i32(kv_lengths_bits(kv_lengths_row(0u, 0u, 0u), task.batch)), 0, length);
+  let head_and_slot = workgroup / SLICES / params.splits;
+  task.kv_head = head_and_slot % params.kv_heads;
+  let owner = owner_of(Tiles(TILE_ROWS, GROUP), params.slots - 1u - head_and_slot / params.kv_heads);
+  let s = sequence_at(owner.x);
+  task.sequence = s;
+  task.first_row = owner.y * TILE_ROWS;
+  task.rows_end = min(task.first_row + TILE_ROWS, s.padded_queries * GROUP);
+  task.last_row = task.rows_end - 1u;
+  if HAS_PADDING {
+    task.last_row = max(min(task.rows_end, s.queries * GROUP), task.first_row + 1u) - 1u;
+    if is_padding(task, task.first_row) { return task; }
   }
-  task.position = length - i32(params.queries);
-  let begin = u32(max(position_of(task, task.first_row) - i32(params.left), 0));
-  let end = u32(clamp(position_of(task, task.last_row) + i32(params.right) + 1, 0, length));
-  let tiles = (max(end, begin) - begin + TILE_KEYS - 1u) / TILE_KEYS;
+  let keys = keys_between(s, task.first_row / GROUP, task.last_row / GROUP);
+  task.keys_begin = keys.x;
+  task.keys_end = keys.y;
+  if summary_PRESENT { task = with_mask(task); }
+  let tiles = (max(task.keys_end, task.keys_begin) - task.keys_begin + TILE_KEYS - 1u) / TILE_KEYS;
   let span = (tiles + params.splits - 1u) / params.splits * TILE_KEYS;
-  task.keys_begin = begin + task.split * span;
-  task.keys_end = min(task.keys_begin + span, end);
+  task.keys_begin += task.split * span;
+  task.keys_end = min(task.keys_begin + span, task.keys_end);
   return task;
 }
 
-fn position_of(task: Task, row: u32) -> i32 { return task.position + i32(row / GROUP); }
+// The kernel defines `attend`.
+fn run(workgroup: u32, subgroup_width: u32) {
+  let task = task_of(workgroup);
+  // A spare slot of a packed batch.
+  if q_offsets_PRESENT && task.rows_end <= task.first_row { return; }
+  attend(task, subgroup_width);
+}
+
+const HAS_PADDING = q_offsets_PRESENT || q_lengths_PRESENT;
+
+fn is_padding(task: Task, row: u32) -> bool {
+  return HAS_PADDING && row >= task.sequence.queries * GROUP;
+}
+
+fn position_of(task: Task, row: u32) -> i32 { return position_in(task.sequence, row / GROUP); }
 
 // Rows and keys past the task's end stand for its last one: the next may hold anything.
 fn query_start(task: Task, row: u32) -> u32 {
   let held = min(row, task.last_row);
-  return q_row(task.batch, head_of(task.kv_head, held), held / GROUP);
+  return q_row(task.sequence.q_entry, head_of(task.kv_head, held),
+               task.sequence.first_query + held / GROUP);
 }
 
-fn key_start(task: Task, key: u32) -> u32 {
-  return k_row(task.batch, task.kv_head, min(key, task.keys_end - 1u));
+fn key_place(task: Task, key: u32) -> vec2u {
+  return place_of(task.sequence, min(key, task.keys_end - 1u));
 }
 
-fn value_start(task: Task, key: u32) -> u32 {
-  return v_row(task.batch, task.kv_head, min(key, task.keys_end - 1u));
+fn key_start(task: Task, place: vec2u) -> u32 { return k_row(place.x, task.kv_head, place.y); }
+fn value_start(task: Task, place: vec2u) -> u32 { return v_row(place.x, task.kv_head, place.y); }
+
+// What the numbers of this quad stand for a multiple of.
+fn key_scale(task: Task, place: vec2u, quad: u32) -> f32 {
+  if !k_scales_PRESENT { return 1.0; }
+  return bitcast<f32>(k_scales_bits(k_scales_row(place.x, task.kv_head, place.y),
+                                    min(quad, DEPTH_QUADS - 1u) / KEY_BLOCK_QUADS));
 }
 
-// Whether `adjusted` would change any score of the tile that starts at this key.
-fn needs_adjusting(task: Task, first_key: u32) -> bool {
-  let last_key = first_key + TILE_KEYS - 1u;
-  return SOFTCAP || mask_PRESENT || last_key >= task.keys_end ||
+fn value_scale(task: Task, place: vec2u, quad: u32) -> f32 {
+  if !v_scales_PRESENT { return 1.0; }
+  return bitcast<f32>(v_scales_bits(v_scales_row(place.x, task.kv_head, place.y),
+                                    min(quad, VALUE_QUADS - 1u) / VALUE_BLOCK_QUADS));
+}
+
+// Whether `adjusted` would change any score of the tile.
+fn needs_adjusting(task: Task, tile: KeyTile) -> bool {
+  let last_key = tile.first + TILE_KEYS - 1u;
+  return SOFTCAP || alibi_slopes_PRESENT || tile.is_masked || last_key >= task.keys_end ||
          i32(last_key) > position_of(task, task.first_row) + i32(params.right) ||
-         i32(first_key) < position_of(task, task.last_row) - i32(params.left);
+         i32(tile.first) < position_of(task, task.last_row) - i32(params.left);
 }
 
 // One of q and k is multiplied by params.scale. The other takes the second step of a tiny scale.
@@ -84,38 +115,52 @@ fn capped(scores: vec4f) -> vec4f {
   return select(params.softcap * far, scores + scores * series, x == near);
 }
 
+fn slope_of(task: Task, row: u32) -> f32 {
+  let start = alibi_slopes_row(0u, 0u, task.sequence.index);
+  return bitcast<f32>(alibi_slopes_bits(start, head_of(task.kv_head, row)));
+}
+
 fn masked(task: Task, score: f32, row: u32, key: u32) -> f32 {
+  let s = task.sequence;
   let held = min(row, task.last_row);
-  let start = mask_row(task.batch, head_of(task.kv_head, held), held / GROUP);
-  let bits = mask_bits(start, min(key, task.keys_end - 1u));
+  let start = mask_row(s.index, head_of(task.kv_head, held), s.first_query + held / GROUP);
+  let bits = mask_bits(start, s.first_key + min(key, task.keys_end - 1u));
   if MASK_IS_BOOLEAN { return select(score, HIDDEN, bits == 0u); }
   let sum = score + bitcast<f32>(bits);
   return select(select(sum, FLOOR, sum < FLOOR), HIDDEN, bits == MINUS_INFINITY_BITS);
 }
 
-// Applies the softcap, the mask and the bounds to the scores of four (row, key) pairs.
+// Applies the softcap, ALiBi, the mask and the bounds to the scores of four (row, key) pairs.
 fn adjusted(task: Task, products: vec4f, rows: vec4u, keys: vec4u) -> vec4f {
   var scores = products;
+  let ahead = vec4i(keys) - (position_of(task, 0u) + vec4i(rows / GROUP));
   if SOFTCAP { scores = capped(scores); }
+  if alibi_slopes_PRESENT {
+    scores -= abs(vec4f(ahead)) * vec4f(slope_of(task, rows.x), slope_of(task, rows.y),
+                                        slope_of(task, rows.z), slope_of(task, rows.w));
+  }
   if mask_PRESENT {
     scores = vec4f(masked(task, scores.x, rows.x, keys.x), masked(task, scores.y, rows.y, keys.y),
                    masked(task, scores.z, rows.z, keys.z), masked(task, scores.w, rows.w, keys.w));
   }
-  let ahead = vec4i(keys) - (task.position + vec4i(rows / GROUP));
   let visible = (keys < vec4u(task.keys_end)) & (ahead <= vec4i(i32(params.right))) &
                 (ahead >= vec4i(-i32(params.left)));
   return select(vec4f(HIDDEN), scores, visible);
 }
 
 // Hands over a quad of a row after the task's last key. With splits it goes to `partials`
-// [batch · kv_heads, rows, splits, VALUE_QUADS + 1], whose last quad holds the max and the sum.
-fn emit(task: Task, row: u32, quad: u32, partial: Partial) {
-  if row > task.last_row || quad >= VALUE_QUADS { return; }
+// [q's batch · kv_heads, rows, splits, VALUE_QUADS + 1], whose last quad holds the max and the sum.
+fn emit(task: Task, row: u32, quad: u32, computed: Partial) {
+  if row >= task.rows_end || quad >= VALUE_QUADS { return; }
+  var partial = computed;
+  if is_padding(task, row) { partial = NOTHING; }
+  let entry = task.sequence.q_entry;
+  let stored_row = task.sequence.first_query * GROUP + row;
   if partials_PRESENT {
-    let start = partials_row(task.batch * params.kv_heads + task.kv_head, row, task.split);
+    let start = partials_row(entry * params.kv_heads + task.kv_head, stored_row, task.split);
     partials_set_quad(start, quad, partial.values);
     if quad == 0u { partials_set_quad(start, VALUE_QUADS, vec4f(partial.max, partial.sum, 0, 0)); }
   } else {
-    finish(task.batch, task.kv_head, row, quad, partial);
+    finish(entry, task.kv_head, stored_row, quad, partial);
   }
 }

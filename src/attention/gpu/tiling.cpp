@@ -72,7 +72,7 @@ Tiling prefill_tiling(const Problem& problem, const gpu::Limits& limits, int64_t
 
 int64_t choose_splits(const Problem& problem, const Tiling& tiling, const gpu::Limits& limits,
                       int64_t fill) {
-  const int64_t keys = problem.keys_of_any({0, problem.packed_rows()}, problem.keys).size();
+  const int64_t keys = problem.keys_of_any({0, problem.packed_rows()}, problem.whole()).size();
   const int64_t tiles = keys / tiling.tile_keys();
   // The merge costs a dispatch, about as much as four decode tiles.
   if (tiling.decode && tiles <= 4) return 1;

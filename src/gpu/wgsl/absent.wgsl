@@ -3,5 +3,6 @@ fn NAME_row(a: u32, b: u32, c: u32) -> u32 { return 0u; }
 fn NAME_bits(row: u32, column: u32) -> u32 { return 0u; }
 fn NAME_quad(row: u32, quad: u32) -> vec4f { return vec4f(); }
 fn NAME_octet(row: u32, octet: u32) -> mat2x4f { return mat2x4f(); }
+fn NAME_as_stored(bits: u32) -> u32 { return bits; }
 fn NAME_set_bits(row: u32, column: u32, bits: u32) {}
 fn NAME_set_quad(row: u32, quad: u32, values: vec4f) {}

@@ -1,0 +1,42 @@
+"""What the package's functions take as arrays."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from . import _native
+
+
+class Array(Protocol):
+    """Anything that speaks DLPack."""
+
+    def __dlpack_device__(self) -> tuple[Any, int]: ...
+
+
+A = TypeVar("A", bound=Array)
+Indices = Array | Sequence[int]
+
+_INDICES = ("kv_lengths", "q_lengths", "q_offsets", "kv_offsets", "page_table")
+
+
+def convert_lists(options: dict[str, Any], to_array: Callable[[Any], object] = np.asarray) -> None:
+    """Makes arrays of the lengths, offsets and page numbers that are lists or the like."""
+    for name in _INDICES:
+        value = options.get(name)
+        if value is not None and isinstance(value, Sequence):
+            options[name] = to_array(value)
+
+
+def is_recorded(array: object) -> bool:
+    """Whether PyTorch is watching what is done to this tensor, as when it compiles or traces. Then
+    a call must go through an op, which otherwise only costs time."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(array, torch.Tensor):
+        return False
+    return (
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack() > 0
+        or _native.is_traced(array)
+    )

@@ -1,0 +1,105 @@
+// Reads K and V: in place or as a copy in f32, whether they are floats or i8, and paged or not.
+#if defined(FLASHMOON_ATTENTION_CPU_KEYS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef FLASHMOON_ATTENTION_CPU_KEYS_INL_H
+#undef FLASHMOON_ATTENTION_CPU_KEYS_INL_H
+#else
+#define FLASHMOON_ATTENTION_CPU_KEYS_INL_H
+#endif
+
+#include "attention/cpu/kernels.h"
+#include "cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flashmoon::attn::HWY_NAMESPACE {
+
+using namespace cpu::HWY_NAMESPACE;
+
+template <class T>
+struct Matrix {
+  T* data;
+  int64_t pitch;
+
+  T* row(int64_t index) const { return data + index * pitch; }
+  Matrix from(int64_t index, int64_t column = 0) const { return {row(index) + column, pitch}; }
+};
+
+/// The K or V of a task's sequence and head.
+class CacheHead {
+ public:
+  CacheHead(const HostCall& call, const Task& task, const TensorView& cache,
+            const std::optional<TensorView>& scales)
+      : call_(call), task_(task), cache_(cache), scales_(scales ? &*scales : nullptr) {}
+
+  DType dtype() const { return cache_.dtype; }
+  int64_t width() const { return cache_.shape[3]; }
+  /// The elements from one key to the next in a run, and from one of its numbers to the next.
+  int64_t pitch() const { return cache_.strides[2]; }
+  int64_t step() const { return cache_.strides[3]; }
+  /// The scales in a row; 0 for floats.
+  int64_t blocks() const { return scales_ == nullptr ? 0 : scales_->shape[3]; }
+
+  KeyRun first_run(Range keys) const {
+    return attn::first_run(call_, cache_, task_.sequence, keys);
+  }
+
+  HWY_INLINE void for_each_run(Range keys, const auto& function) const {
+    while (!keys.empty()) {
+      const KeyRun run = first_run(keys);
+      function(run);
+      keys.begin = run.keys.end;
+    }
+  }
+
+  const std::byte* start_of(const KeyRun& run) const {
+    return static_cast<const std::byte*>(address_of(cache_, run.entry, task_.kv_head, run.row));
+  }
+
+  /// One block's scale for each key of the run, and then zeros up to a whole vector.
+  HWY_NOINLINE void load_scales(const KeyRun& run, int64_t block, float* to) const {
+    widen(address_of(*scales_, run.entry, task_.kv_head, run.row, block), scales_->dtype,
+          scales_->strides[2], run.keys.size(), to);
+  }
+
+  /// The keys' rows in f32, each with zeros up to a whole vector.
+  HWY_NOINLINE void load_rows(Range keys, Matrix<float> to) const {
+    const int64_t row_bytes = pitch() * size_of(dtype());
+    for_each_run(keys, [&](const KeyRun& run) HWY_ATTR {
+      const Matrix<float> rows = to.from(run.keys.begin - keys.begin);
+      if (scales_ != nullptr) return dequantize(run, rows);
+      const std::byte* const from = start_of(run);
+      for (int64_t key = 0; key < run.keys.size(); ++key) {
+        widen(from + key * row_bytes, dtype(), step(), width(), rows.row(key));
+      }
+    });
+  }
+
+ private:
+  void dequantize(KeyRun run, Matrix<float> to) const {
+    const int64_t block_width = width() / blocks();
+    for (const int64_t end = run.keys.end; run.keys.begin < end; to = to.from(kLanes)) {
+      run.keys.end = std::min(run.keys.begin + kLanes, end);
+      const Matrix from{reinterpret_cast<const std::int8_t*>(start_of(run)), pitch()};
+      for (int64_t block = 0; block < blocks(); ++block) {
+        float scales[kLanes];
+        load_scales(run, block, scales);
+        const int64_t column = block * block_width;
+        for (int64_t key = 0; key < run.keys.size(); ++key) {
+          widen(from.row(key) + column * step(), step(), block_width, to.row(key) + column,
+                scales[key]);
+        }
+      }
+      run.keys.begin += kLanes;
+      run.row += kLanes;
+    }
+  }
+
+  const HostCall& call_;
+  const Task& task_;
+  const TensorView& cache_;
+  const TensorView* scales_;
+};
+
+}  // namespace flashmoon::attn::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
