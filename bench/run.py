@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import attention
+import layouts
 import model
 import node
 import perplexity
@@ -50,6 +51,8 @@ SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "f16": (partial(attention.against_pytorch, dtype="f16"), {"cpu", "gpu"}),
     "bf16": (partial(attention.against_pytorch, dtype="bf16"), {"cpu", "gpu"}),
     "neighbours": (attention.neighbours, {"cpu", "gpu"}),
+    "layouts": (layouts.against_plain, {"cpu", "gpu"}),
+    "packed": (layouts.packed_against_pytorch, {"cpu"}),
     "limits": (attention.small_gpus, {"gpu"}),
     "scaling": (attention.scaling, {"cpu"}),
     "web": (attention.against_onnxruntime, {"cpu", "gpu"}),

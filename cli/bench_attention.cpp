@@ -18,7 +18,7 @@ struct BenchAttentionArguments {
   std::string device;
   int threads = 0;
   GpuLimitArguments limits;
-  std::string dtype = "f32";
+  DType dtype = DType::f32;
   Precision precision = Precision::automatic;
   std::vector<int64_t> shape;
   bool causal = false;
@@ -26,12 +26,6 @@ struct BenchAttentionArguments {
   bool flash_only = false;
   bool json = false;
 };
-
-const std::map<std::string, DType>& dtypes() {
-  static const std::map<std::string, DType> named{
-      {"f32", DType::f32}, {"f16", DType::f16}, {"bf16", DType::bf16}};
-  return named;
-}
 
 const std::map<std::string, bench::Sweep>& sweeps() {
   static const std::map<std::string, bench::Sweep> named{
@@ -86,14 +80,14 @@ std::vector<Scenario> scenarios_of(const BenchAttentionArguments& arguments,
 void bench_attention(const BenchAttentionArguments& arguments) {
   const bench::Settings settings{
       .target = select_device(arguments.device, arguments.limits.options()),
-      .dtype = dtypes().at(arguments.dtype),
+      .dtype = arguments.dtype,
       .threads = arguments.threads,
       .naive = !arguments.flash_only && arguments.shape.empty() && arguments.sweep != "tile" &&
-               arguments.dtype == "f32",
+               arguments.dtype == DType::f32,
       .precision = arguments.precision};
   if (!arguments.json) {
     std::printf("%s, %s\n%-16s %-38s %10s %9s %8s%s\n",
-                bench::describe(settings.target, settings.threads).c_str(), arguments.dtype.c_str(),
+                bench::describe(settings.target, settings.threads).c_str(), to_string(arguments.dtype).c_str(),
                 "scenario", "B x H/HKV x Sq/Skv x D/DV", "flash ms", "GFLOP/s", "error",
                 settings.naive ? "   naive ms speed-up" : "");
   }
@@ -145,10 +139,7 @@ void add_bench_attention(CLI::App& bench) {
   add_device_option(command, arguments->device);
   add_threads_option(command, arguments->threads);
   arguments->limits.add_to(command);
-  command.add_option("--dtype", arguments->dtype, "Storage type; naive runs only in f32")
-      ->check(CLI::IsMember(dtypes()).description(""))
-      ->type_name("f32|f16|bf16")
-      ->capture_default_str();
+  add_dtype_option(command, arguments->dtype, "Storage type; naive runs only in f32");
   add_precision_option(command, arguments->precision, "fast for f16 and bf16");
   CLI::Option* shape =
       command.add_option("--shape", arguments->shape, "Time flash alone on B,H,HKV,Sq,Skv,D,DV")

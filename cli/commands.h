@@ -20,6 +20,7 @@ void add_verify(CLI::App& app);
 void add_bench_attention(CLI::App& bench);
 void add_bench_ceilings(CLI::App& bench);
 void add_bench_kernels(CLI::App& bench);
+void add_bench_layouts(CLI::App& bench);
 void add_bench_model(CLI::App& bench);
 
 inline CLI::Option* add_device_option(CLI::App& command, std::string& device) {
@@ -46,6 +47,13 @@ inline CLI::Option* add_choice(CLI::App& command, const std::string& name,
   return command.add_option_function(name, choose, description)
       ->check(CLI::IsMember(words).description(""))
       ->type_name(CLI::detail::join(words, "|"));
+}
+
+inline void add_dtype_option(CLI::App& command, DType& dtype, const std::string& description) {
+  const auto choose = [&dtype](const std::string& name) {
+    dtype = name == "f32" ? DType::f32 : name == "f16" ? DType::f16 : DType::bf16;
+  };
+  add_choice(command, "--dtype", {"f32", "f16", "bf16"}, choose, description)->default_str("f32");
 }
 
 /// `when_fast` says what `auto` does.

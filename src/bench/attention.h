@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/measure.h"
+#include "flashmoon/attention.h"
 
 namespace flashmoon::bench {
 
@@ -51,5 +52,9 @@ struct AttentionResult {
 
 /// Throws if an output is further from the oracle than rounding explains.
 Async<AttentionResult> measure_attention(const Scenario& scenario, const Settings& settings);
+
+/// The same for any call. The settings supply its threads and precision.
+Async<AttentionResult> measure_call(TensorView q, TensorView k, TensorView v,
+                                    AttentionOptions options, const Settings& settings);
 
 }  // namespace flashmoon::bench
