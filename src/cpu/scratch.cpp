@@ -1,5 +1,7 @@
 #include "cpu/scratch.h"
 
+#include <vector>
+
 #ifdef __MINGW32__
 #include <cxxabi.h>
 #endif
@@ -9,7 +11,7 @@ namespace {
 
 struct ThreadMemory {
   Scratch task;
-  Scratch helper;
+  std::vector<Scratch> helpers;
   Scratch call;
 };
 
@@ -32,7 +34,11 @@ ThreadMemory& thread_memory() {
 
 Scratch& task_scratch() { return thread_memory().task; }
 
-Scratch& helper_scratch() { return thread_memory().helper; }
+std::span<Scratch> helper_scratch(int64_t count) {
+  std::vector<Scratch>& helpers = thread_memory().helpers;
+  if (std::ssize(helpers) < count) helpers.resize(count);
+  return helpers;
+}
 
 Scratch& call_scratch() { return thread_memory().call; }
 

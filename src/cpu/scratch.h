@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "core/arithmetic.h"
 #include "flashmoon/tensor.h"
@@ -42,8 +43,8 @@ class Scratch {
 /// The calling thread's memory for the task that it is running.
 Scratch& task_scratch();
 
-/// The same for a second kernel, which a task may run beside its own.
-Scratch& helper_scratch();
+/// The same for this many more kernels, which a task runs side by side.
+std::span<Scratch> helper_scratch(int64_t count);
 
 /// The calling thread's memory for what the tasks of its call share.
 Scratch& call_scratch();

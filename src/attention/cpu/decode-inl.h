@@ -15,8 +15,8 @@ namespace flashmoon::attn::HWY_NAMESPACE {
 
 class Decode {
  public:
-  /// Starts on some of the task's rows, in the thread's `helper_scratch`.
-  Decode(const HostCall& call, const Task& task, Range rows);
+  /// Starts on some of the rows of a task that has one KV head.
+  Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch& scratch);
 
   void attend(Range keys);
   void finish();
@@ -38,6 +38,10 @@ class Decode {
   void for_each_part(const Side& side, Range keys, const Function& function);
   template <class T>
   void score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores);
+  template <bool kIsScaled, class T>
+  void score_run(Matrix<const T> keys, int64_t count, Matrix<float> scores);
+  /// Multiplies each row by `scales_`.
+  void scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const;
   void adjust_scores(int64_t row, Range keys, bool is_biased);
   void update_softmax(int64_t row, int64_t count);
   template <class T>
@@ -49,6 +53,7 @@ class Decode {
   int64_t block_keys_;
   Side keys_;
   Side values_;
+  Prefetcher ahead_;
   Matrix<float> queries_{};
   Matrix<float> out_{};
   Matrix<float> scores_{};

@@ -12,8 +12,9 @@ namespace {
 constexpr int64_t kDefaultBlockKeys = 64;
 // The rows of V that stay in the nearest cache while every query weighs them.
 constexpr int64_t kKeysInCache = 16;
-// Each number of K and V is widened once for this many queries. They take four accumulators each.
-constexpr int kMostTileRows = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 4 : 2;
+// Each number of K and V is widened once for this many queries. Wasm has no kilobytes to spare.
+constexpr int kMostTileRows = HWY_ARCH_WASM ? 2 : 4;
+constexpr int kAccumulators = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 16 : 8;
 
 /// Calls `function(size, first)` for tiles that cover `rows`, each with a constant size.
 template <int kRows = kMostTileRows>
@@ -24,18 +25,35 @@ HWY_INLINE void for_each_tile(int64_t rows, const auto& function, int64_t first 
   if constexpr (kRows > 1) for_each_tile<kRows / 2>(rows, function, first);
 }
 
-/// scores [kRows][4] = queries [kRows][width] · four keys. `key_at(key, column)` gives a vector.
-template <int kRows>
-HWY_INLINE void score_tile(Matrix<float> queries, const auto& key_at, int64_t width,
-                           Matrix<float> scores) {
+/// The vectors of a row of K, in blocks that each have a scale. Floats have one, of 1.
+struct KeyColumns {
+  int64_t width;
+  int64_t last_column;
+  int64_t block_width;
+};
+
+/// scores [kRows][4] = queries [kRows][width] · four keys, whose `scales` are [blocks][4].
+template <int kRows, bool kIsScaled, class T>
+HWY_INLINE void score_tile(Matrix<float> queries, const std::array<const T*, 4>& keys,
+                           KeyColumns columns, Matrix<float> scales, Matrix<float> scores) {
   Vec dots[kRows][4];
   for (auto& row : dots) row[0] = row[1] = row[2] = row[3] = splat(0);
-  for (int64_t d = 0; d < width; d += kLanes) {
-    HWY_UNROLL(4)
-    for (int key = 0; key < 4; ++key) {
-      const Vec part = key_at(key, d);
-      for (int row = 0; row < kRows; ++row) {
-        dots[row][key] = mul_add(load(queries.row(row) + d), part, dots[row][key]);
+  constexpr int kKeys = std::min(kAccumulators / kRows, 4);
+  HWY_UNROLL(2)
+  for (int first = 0; first < 4; first += kKeys) {
+    const float* scale = scales.data;
+    for (int64_t d = 0, block_end = columns.block_width; d < columns.width; d += kLanes) {
+      if (kIsScaled && d == block_end) {
+        block_end += columns.block_width;
+        scale += scales.pitch;
+      }
+      HWY_UNROLL(4)
+      for (int key = first; key < first + kKeys; ++key) {
+        Vec part = load(keys[key] + std::min(d, columns.last_column));
+        if constexpr (kIsScaled) part = hn::Mul(part, splat(scale[key]));
+        for (int row = 0; row < kRows; ++row) {
+          dots[row][key] = mul_add(load(queries.row(row) + d), part, dots[row][key]);
+        }
       }
     }
   }
@@ -73,17 +91,18 @@ HWY_INLINE void weigh_tile(Matrix<float> weights, Matrix<const T> values, int64_
 }
 
 /// The same over some columns, in the widest tiles that fit the accumulators.
-template <int kRows, int kVectors = std::min(4 * kMostTileRows / kRows, 8), class T>
+template <int kRows, int kVectors = std::min(kAccumulators / kRows, 8), class T>
 HWY_INLINE void weigh_rows(Matrix<float> weights, Matrix<const T> values, int64_t count,
-                           int64_t last_column, Matrix<float> out, Range columns) {
+                           int64_t last_column, Matrix<float> out, Range columns, const auto& before_tile) {
   for (; columns.size() >= kVectors * kLanes; columns.begin += kVectors * kLanes) {
     const int64_t first = columns.begin;
+    before_tile(kRows * kVectors);
     weigh_tile<kRows, kVectors>(weights, values.from(0, first), count,
                                 std::min((kVectors - 1) * kLanes, last_column - first),
                                 out.from(0, first));
   }
   if constexpr (kVectors > 1) {
-    weigh_rows<kRows, kVectors / 2>(weights, values, count, last_column, out, columns);
+    weigh_rows<kRows, kVectors / 2>(weights, values, count, last_column, out, columns, before_tile);
   }
 }
 
@@ -95,7 +114,7 @@ Decode::Side::Side(const CacheHead& head)
       width(round_up(head.width(), kLanes)),
       last_column((is_in_place ? head.width() : width) - kLanes) {}
 
-Decode::Decode(const HostCall& call, const Task& task, Range rows)
+Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch& scratch)
     : call_(call),
       task_(task),
       rows_(rows),
@@ -107,12 +126,12 @@ Decode::Decode(const HostCall& call, const Task& task, Range rows)
   scores_.pitch = block_keys_ + kLanes;
   queries_.pitch = keys_.width;
   out_.pitch = values_.width;
-  std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_,
-           widened_) =
-      std::tuple_cat(cpu::helper_scratch().arrays(
+  const auto copy_floats = [&](const Side& side) { return side.is_in_place ? 0 : block_keys_ * side.width; };
+  std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_, widened_) =
+      std::tuple_cat(scratch.arrays(
           count * keys_.width, count * values_.width, count * scores_.pitch, count, count,
-          block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_,
-          count * kKeysInCache, block_keys_ * std::max(keys_.width, values_.width)));
+          block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_, count * kKeysInCache,
+          std::max(copy_floats(keys_), copy_floats(values_))));
   for (int64_t row = 0; row < count; ++row) start_query(row);
   std::fill_n(out_.data, count * values_.width, 0.0F);
   std::fill_n(max_, count, kLowest);
@@ -146,33 +165,43 @@ HWY_INLINE void Decode::for_each_part(const Side& side, Range keys, const Functi
   }
 }
 
-template <class T>
-HWY_NOINLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores) {
-  constexpr bool kIsScaled = std::is_same_v<T, std::int8_t>;
-  const int64_t count = run.keys.size();
-  const int64_t last_column = keys_.last_column;
-  const Matrix<float> scales{scales_, block_keys_};
-  int64_t block_width = keys_.width;
-  if constexpr (kIsScaled) {
-    block_width /= keys_.head.blocks();
-    for (int64_t block = 0; block < keys_.head.blocks(); ++block) {
-      keys_.head.load_scales(run, block, scales.row(block));
-    }
-  }
+template <bool kIsScaled, class T>
+HWY_NOINLINE void Decode::score_run(Matrix<const T> keys, int64_t count, Matrix<float> scores) {
+  const KeyColumns columns{keys_.width, keys_.last_column,
+                           keys_.width / (kIsScaled ? keys_.head.blocks() : 1)};
   for (int64_t first = 0; first < count; first += 4) {
+    ahead_.advance(4);
     // A short last group repeats its last key: the next one may not exist.
     const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
     const std::array four{key(0), key(1), key(2), key(3)};
-    const auto key_at = [&](int index, int64_t column) HWY_ATTR {
-      const Vec part = load(four[index] + std::min(column, last_column));
-      if constexpr (!kIsScaled) return part;
-      const auto block =
-          static_cast<std::uint32_t>(column) / static_cast<std::uint32_t>(block_width);
-      return hn::Mul(part, splat(scales.row(block)[first + index]));
-    };
     for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
-      score_tile<size>(queries_.from(row), key_at, keys_.width, scores.from(row, first));
+      score_tile<size, kIsScaled>(queries_.from(row), four, columns, {scales_ + first, block_keys_},
+                                  scores.from(row, first));
     });
+  }
+}
+
+/// One scale for a whole row of an i8 K can wait for the score.
+template <class T>
+HWY_INLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores) {
+  const int64_t count = run.keys.size();
+  if constexpr (!std::is_same_v<T, std::int8_t>) {
+    score_run<false>(keys, count, scores);
+  } else {
+    for (int64_t block = 0; block < keys_.head.blocks(); ++block) {
+      keys_.head.load_scales(run, block, scales_ + block * block_keys_);
+    }
+    if (keys_.head.blocks() > 1) return score_run<true>(keys, count, scores);
+    score_run<false>(keys, count, scores);
+    scale_rows(scores, count, scores);
+  }
+}
+
+HWY_INLINE void Decode::scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const {
+  for (int64_t row = 0; row < rows_.size(); ++row) {
+    for (int64_t i = 0; i < count; i += kLanes) {
+      store(hn::Mul(load(from.row(row) + i), load(scales_ + i)), to.row(row) + i);
+    }
   }
 }
 
@@ -230,6 +259,12 @@ HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float
   constexpr bool kIsScaled = std::is_same_v<T, std::int8_t>;
   const int64_t blocks = kIsScaled ? values_.head.blocks() : 1;
   const int64_t block_width = values_.width / blocks;
+  // All at once, the requests would wait for each other.
+  const int64_t all_vectors = rows_.size() * values_.width / kLanes;
+  const auto share = static_cast<float>(kKeysInCache) / static_cast<float>(all_vectors);
+  const auto prefetch = [&](int vectors) HWY_ATTR {
+    ahead_.advance(static_cast<int64_t>(share * static_cast<float>(vectors) + 0.99F));
+  };
   for (const int64_t end = run.keys.end; run.keys.begin < end;) {
     run.keys.end = std::min(run.keys.begin + kKeysInCache, end);
     for (int64_t block = 0; block < blocks; ++block) {
@@ -237,15 +272,11 @@ HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float
       if constexpr (kIsScaled) {
         used = {scaled_, kKeysInCache};
         values_.head.load_scales(run, block, scales_);
-        for (int64_t row = 0; row < rows_.size(); ++row) {
-          for (int64_t i = 0; i < run.keys.size(); i += kLanes) {
-            store(hn::Mul(load(weights.row(row) + i), load(scales_ + i)), used.row(row) + i);
-          }
-        }
+        scale_rows(weights, run.keys.size(), used);
       }
       for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
         weigh_rows<size>(used.from(row), values, run.keys.size(), values_.last_column,
-                         out_.from(row), {block * block_width, (block + 1) * block_width});
+                         out_.from(row), {block * block_width, (block + 1) * block_width}, prefetch);
       });
     }
     values = values.from(run.keys.size());
@@ -263,12 +294,15 @@ void Decode::attend(Range keys) {
     const auto scores_of = [&](const KeyRun& run) {
       return scores_.from(0, run.keys.begin - block.begin);
     };
+    
+    ahead_ = {values_.head, block};
     for_each_part(keys_, block,
                   [&](auto rows, const KeyRun& run) HWY_ATTR { score(rows, run, scores_of(run)); });
     for (int64_t row = 0; row < rows_.size(); ++row) {
       adjust_scores(row, block, sight.is_biased);
       update_softmax(row, block.size());
     }
+    ahead_ = {keys_.head, Range{block.end, block.end + block_keys_} & task_.keys};
     for_each_part(values_, block,
                   [&](auto rows, const KeyRun& run) HWY_ATTR { weigh(rows, run, scores_of(run)); });
   }
@@ -285,9 +319,19 @@ void Decode::finish() {
 namespace {
 
 void decode(const HostCall& call, const Task& task) {
-  Decode rows(call, task, task.rows);
-  rows.attend(task.keys);
-  rows.finish();
+  const std::span<cpu::Scratch> memory = cpu::helper_scratch(task.kv_heads);
+  std::vector<Task> tasks;
+  std::vector<Decode> heads;
+  tasks.reserve(task.kv_heads);
+  heads.reserve(task.kv_heads);
+  for (int64_t head = 0; head < task.kv_heads; ++head) {
+    heads.emplace_back(call, tasks.emplace_back(task.of_head(head)), task.rows, memory[head]);
+  }
+  const int64_t step = block_keys(call, 16, kDefaultBlockKeys);
+  for (int64_t first = task.keys.begin; first < task.keys.end; first += step) {
+    for (Decode& head : heads) head.attend(Range{first, first + step} & task.keys);
+  }
+  for (Decode& head : heads) head.finish();
 }
 
 void merge(const HostCall& call, const Task& task, const Partials& partials, int64_t splits) {

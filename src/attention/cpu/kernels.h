@@ -16,7 +16,14 @@ struct Partials {
   float* data = nullptr;  ///< Null when the keys are not split.
   int64_t row_pitch = 0;
   int64_t split_pitch = 0;
+  int64_t head_pitch = 0;
   int64_t first_row = 0;
+
+  Partials of_head(int64_t index) const {
+    Partials own = *this;
+    own.data += index * head_pitch;
+    return own;
+  }
 
   float* of(int64_t packed_row, int64_t split = 0) const {
     return data + (packed_row - first_row) * row_pitch + split * split_pitch;
@@ -32,6 +39,12 @@ struct Task {
   /// Null without a mask.
   const MaskSummary* mask = nullptr;
   Partials partials;
+  /// `attend_decode` may take the next few KV heads too, a block of keys at a time.
+  int64_t kv_heads = 1;
+
+  Task of_head(int64_t index) const {
+    return {sequence, kv_head + index, rows, keys, mask, partials.of_head(index)};
+  }
 
   int64_t head_of(const Problem& problem, int64_t row) const {
     return kv_head * problem.group() + row % problem.group();

@@ -6,6 +6,8 @@
 #define FLASHMOON_ATTENTION_CPU_KEYS_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include "attention/cpu/kernels.h"
 #include "cpu/simd-inl.h"
 
@@ -97,6 +99,43 @@ class CacheHead {
   const Task& task_;
   const TensorView& cache_;
   const TensorView* scales_;
+};
+
+/// Asks for keys' rows a few at a time, ahead of their use. The processor's own prefetching starts
+/// late at each page, and stops while a kernel works on the other tensor.
+class Prefetcher {
+ public:
+  Prefetcher() = default;
+  Prefetcher(const CacheHead& head, Range keys)
+      : head_(&head),
+        keys_(keys),
+        pitch_(head.pitch() * size_of(head.dtype())),
+        row_bytes_(head.width() * size_of(head.dtype())) {}
+
+  HWY_INLINE void advance(int64_t rows) {
+    for (; rows > 0 && (left_in_run_ > 0 || start_run()); --rows, --left_in_run_, row_ += pitch_) {
+      for (int64_t at = 0; at < row_bytes_; at += kLineBytes) hwy::Prefetch(row_ + at);
+    }
+  }
+
+ private:
+  static constexpr int64_t kLineBytes = 64;
+
+  bool start_run() {
+    if (keys_.empty()) return false;
+    const KeyRun run = head_->first_run(keys_);
+    keys_.begin = run.keys.end;
+    row_ = head_->start_of(run);
+    left_in_run_ = run.keys.size();
+    return true;
+  }
+
+  const CacheHead* head_ = nullptr;
+  Range keys_;
+  int64_t pitch_ = 0;
+  int64_t row_bytes_ = 0;
+  const std::byte* row_ = nullptr;
+  int64_t left_in_run_ = 0;
 };
 
 }  // namespace flashmoon::attn::HWY_NAMESPACE

@@ -56,7 +56,7 @@ class Prefill {
   void run() {
     std::optional<Decode> leftover;
     if (const Range rest{panel_rows_.end, task_.rows.end}; !rest.empty()) {
-      leftover.emplace(call_, task_, rest);
+      leftover.emplace(call_, task_, rest, cpu::helper_scratch(1)[0]);
     }
     for (int64_t index = 0; index < panel_count_; ++index) start(panel(index));
     for (int64_t first = task_.keys.begin; first < task_.keys.end; first += sizes_.block_keys) {

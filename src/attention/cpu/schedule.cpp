@@ -19,6 +19,8 @@ constexpr int64_t kMaxTileRows = 256;
 constexpr int64_t kMatrixTileFactor = 3;
 // Below this, widening a block of K and V costs more than a few percent of using it.
 constexpr int64_t kMinTileRows = 64;
+// A block of keys of this many heads still fits the second-level cache.
+constexpr int64_t kMaxHeadsEach = 16;
 constexpr int64_t kMinSplitKeys = 128;
 // Tasks differ in size, and cores in speed: several for each thread even that out.
 constexpr int64_t kTasksPerThread = 4;
@@ -54,6 +56,8 @@ struct Cut {
   int64_t keys = 0;
   double work = 0;
   Kernel kernel{};
+  /// The KV heads in one task.
+  int64_t heads_each = 1;
   int64_t tile_rows = 0;
   int64_t tiles = 0;
   int64_t splits = 1;
@@ -93,14 +97,31 @@ int64_t choose_tile_rows(const HostCall& call, const Cut& cut, int64_t wanted) {
   return round_up(ceil_div(rows, ceil_div(rows, most)), panel);
 }
 
-void divide(const HostCall& call, const Tuning& tuning, int64_t wanted, Cut& cut) {
+/// Where a key's heads lie side by side, a task that took only one would read memory in scraps.
+bool has_interleaved_heads(const HostCall& call) {
+  return std::abs(call.k.strides[1]) < std::abs(call.k.strides[2]) &&
+         (!call.mask || call.mask->strides[1] == 0);
+}
+
+/// `share` is how many tasks each of its KV heads should make.
+void divide(const HostCall& call, const Tuning& tuning, double share, Cut& cut) {
   const int64_t rows = call.packed_rows(cut.sequence);
   if (rows == 0) return;
+  const auto wanted_for = [&](int64_t heads) {
+    // A whole number must not be rounded up for its last digit.
+    return static_cast<int64_t>(std::max(std::ceil(share * static_cast<double>(heads) - 1e-6), 1.0));
+  };
+  const int64_t most_splits = std::max<int64_t>(cut.keys / kMinSplitKeys, 1);
   cut.kernel = choose_kernel(call, rows, tuning);
+  if (cut.kernel.panel_rows == 0 && has_interleaved_heads(call)) {
+    for (int64_t heads = 2; heads <= std::min(call.kv_heads, kMaxHeadsEach); ++heads) {
+      if (call.kv_heads % heads == 0 && wanted_for(heads) <= most_splits) cut.heads_each = heads;
+    }
+  }
+  const int64_t wanted = wanted_for(cut.heads_each);
   cut.tile_rows = choose_tile_rows(call, cut, wanted);
   cut.tiles = ceil_div(rows, cut.tile_rows);
-  const int64_t splits = std::min(ceil_div(wanted, cut.tiles), cut.keys / kMinSplitKeys);
-  cut.splits = tuning.splits > 0 ? tuning.splits : std::max<int64_t>(splits, 1);
+  cut.splits = tuning.splits > 0 ? tuning.splits : std::min(ceil_div(wanted, cut.tiles), most_splits);
 }
 
 Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
@@ -126,12 +147,11 @@ Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
   for (Cut& cut : cuts) {
     const double share =
         tasks * cut.work / std::max(work * static_cast<double>(call.kv_heads), 1.0);
-    // A whole share must not be rounded up for its last digit.
-    divide(call, tuning, std::max<int64_t>(static_cast<int64_t>(std::ceil(share - 1e-6)), 1), cut);
+    divide(call, tuning, share, cut);
     cut.first_task = totals.first_task;
     cut.first_partial = totals.first_partial;
     cut.first_ending = totals.first_ending;
-    totals.first_task += call.kv_heads * cut.tiles * cut.splits;
+    totals.first_task += call.kv_heads / cut.heads_each * cut.tiles * cut.splits;
     if (cut.splits > 1) totals.first_partial += cut.splits * call.heads * cut.sequence.queries;
     totals.first_ending += call.kv_heads * cut.endings();
     schedule.has_many_rows |= cut.kernel.panel_rows > 0;
@@ -160,12 +180,15 @@ void run_task(const HostCall& call, const Kernel& kernel, const Task& task) {
   const int64_t runs = std::min(ceil_div(task.keys.size(), kMaxRunKeys), kMaxRuns);
   const int64_t pitch = partial_floats(call);
   cpu::Scratch scratch;
-  const auto [memory] = scratch.arrays(runs * task.rows.size() * pitch);
-  const Partials partials{memory, pitch, task.rows.size() * pitch, task.rows.begin};
+  const int64_t head_pitch = task.rows.size() * pitch;
+  const auto [memory] = scratch.arrays(runs * task.kv_heads * head_pitch);
+  const Partials partials{memory, pitch, task.kv_heads * head_pitch, head_pitch, task.rows.begin};
   for (int64_t run = 0; run < runs; ++run) {
     run_task(call, kernel, split_of(task, partials, run, runs));
   }
-  merge_splits(call, task, partials, runs);
+  for (int64_t head = 0; head < task.kv_heads; ++head) {
+    merge_splits(call, task.of_head(head), partials.of_head(head), runs);
+  }
 }
 
 /// What the threads of a call share.
@@ -186,14 +209,15 @@ struct Work {
     const int64_t pitch = partial_floats(call);
     const int64_t rows = call.packed_rows(cut.sequence);
     return {partials + (cut.first_partial + kv_head * rows) * pitch, pitch,
-            call.kv_heads * rows * pitch};
+            call.kv_heads * rows * pitch, rows * pitch};
   }
 
   void attend(int64_t index) const {
     const Cut& cut = schedule.cut_with(&Cut::first_task, index);
     const int64_t split = (index - cut.first_task) % cut.splits;
     const int64_t tile = (index - cut.first_task) / cut.splits;
-    Task task = tile_task(cut, tile / cut.tiles, tile % cut.tiles);
+    Task task = tile_task(cut, tile / cut.tiles * cut.heads_each, tile % cut.tiles);
+    task.kv_heads = cut.heads_each;
     task.keys = task.sight_of(call, task.rows, {0, cut.sequence.keys}).keys;
     if (cut.splits > 1) task = split_of(task, partials_of(cut, task.kv_head), split, cut.splits);
     run_task(call, cut.kernel, task);
