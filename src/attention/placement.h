@@ -72,6 +72,14 @@ struct KeyRun {
   int64_t entry = 0;
   int64_t row = 0;
 
+  /// Removes up to `count` keys from the front, and returns them.
+  KeyRun take(int64_t count) {
+    const KeyRun front{keys & Range{keys.begin, keys.begin + count}, entry, row};
+    keys.begin = front.keys.end;
+    row += count;
+    return front;
+  }
+
   template <class View>
   View in(const View& cache) const {
     return cache.slice(0, entry, entry + 1).slice(2, row, row + keys.size());

@@ -205,6 +205,36 @@ TEST_P(FastAttention, TakesScalesOfAnySizeAndSign) {
   }
 }
 
+// Queries and weights become 16-bit integers, so each moves by up to 2^-16 of the largest beside it.
+TEST(FastDecoding, FromEightBitsErrsFarLessThanTheyDo) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (const int64_t page_keys : {5, 77}) {
+      const Shape pool{3, 2, page_keys, 64};
+      Tensor q = random_tensor(DType::f32, {1, 14, 1, 64}, 1);
+      const Tensor levels = convert(random_tensor(DType::f32, pool, 2, 70), DType::i8);
+      const Tensor scales = random_tensor(DType::f16, {3, 2, page_keys, 1}, 3, 0.02F);
+      const Tensor table = tensor_of({1, 3}, {2, 0, 1}, DType::i32);
+      const auto at = [&](Precision precision) {
+        Tensor out(DType::f32, q.shape());
+        attn::run_on_cpu(attn::validate_on_host(out, q, levels, levels,
+                                                {.precision = precision,
+                                                 .page_table = table,
+                                                 .k_scales = scales,
+                                                 .v_scales = scales}),
+                         {attn::Tuning::Kernel::decode});
+        return out;
+      };
+      const double error = max_error(at(Precision::fast), at(Precision::exact));
+      EXPECT_GT(error, 2e-6);
+      EXPECT_LT(error, 1e-3);
+      q.values<float>()[9] = kNan;
+      EXPECT_EQ(std::ranges::count_if(values_of(at(Precision::fast)), [](double x) { return std::isnan(x); }), 64);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
 INSTANTIATE_TEST_SUITE_P(On, FastAttention, testing::ValuesIn(all_units()),
                          testing::PrintToStringParamName());
 

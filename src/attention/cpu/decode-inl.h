@@ -8,6 +8,7 @@
 #define FLASHMOON_ATTENTION_CPU_DECODE_INL_H
 #endif
 
+#include "attention/cpu/level_tiles-inl.h"
 #include "attention/cpu/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,10 +25,12 @@ class Decode {
  private:
   /// K or V. Where a row is not whole vectors, its last vector overlaps the one before.
   struct Side {
-    explicit Side(const CacheHead& head);
+    Side(const CacheHead& head, Precision precision);
 
     CacheHead head;
     bool is_in_place;
+    /// Whether its products are those of level_tiles-inl.h.
+    bool takes_levels;
     /// The row in whole vectors, and the column at which the last of them starts.
     int64_t width;
     int64_t last_column;
@@ -40,12 +43,14 @@ class Decode {
   void score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores);
   template <bool kIsScaled, class T>
   void score_run(Matrix<const T> keys, int64_t count, Matrix<float> scores);
-  /// Multiplies each row by `scales_`.
+  void score_levels(Matrix<const std::int8_t> keys, int64_t count, Matrix<float> scores);
+  /// Multiplies each row by `scales_`, and adds zeros up to a whole vector.
   void scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const;
   void adjust_scores(int64_t row, Range keys, bool is_biased);
   void update_softmax(int64_t row, int64_t count);
   template <class T>
   void weigh(Matrix<const T> values, KeyRun run, Matrix<float> weights);
+  void weigh_levels(Matrix<const std::int8_t> values, KeyRun run, Matrix<float> weights);
 
   const HostCall& call_;
   const Task& task_;
@@ -57,11 +62,13 @@ class Decode {
   Matrix<float> queries_{};
   Matrix<float> out_{};
   Matrix<float> scores_{};
+  LevelRows query_levels_{};
+  LevelRows weight_levels_{};
   float* max_ = nullptr;
   float* sum_ = nullptr;
   float* biases_ = nullptr;   // [block_keys]
   float* scales_ = nullptr;   // [blocks][block_keys]
-  float* scaled_ = nullptr;   // [rows][kKeysInCache], weights times their values' scales
+  float* scaled_ = nullptr;   // [rows][kLevelKeys], weights times their values' scales
   float* widened_ = nullptr;  // [block_keys][width], for what cannot be read in place
 };
 

@@ -12,105 +12,22 @@ namespace {
 constexpr int64_t kDefaultBlockKeys = 64;
 // The rows of V that stay in the nearest cache while every query weighs them.
 constexpr int64_t kKeysInCache = 16;
-// Each number of K and V is widened once for this many queries. Wasm has no kilobytes to spare.
-constexpr int kMostTileRows = HWY_ARCH_WASM ? 2 : 4;
-constexpr int kAccumulators = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM ? 16 : 8;
-
-/// Calls `function(size, first)` for tiles that cover `rows`, each with a constant size.
-template <int kRows = kMostTileRows>
-HWY_INLINE void for_each_tile(int64_t rows, const auto& function, int64_t first = 0) {
-  for (; first + kRows <= rows; first += kRows) {
-    function(std::integral_constant<int, kRows>(), first);
-  }
-  if constexpr (kRows > 1) for_each_tile<kRows / 2>(rows, function, first);
-}
-
-/// The vectors of a row of K, in blocks that each have a scale. Floats have one, of 1.
-struct KeyColumns {
-  int64_t width;
-  int64_t last_column;
-  int64_t block_width;
-};
-
-/// scores [kRows][4] = queries [kRows][width] · four keys, whose `scales` are [blocks][4].
-template <int kRows, bool kIsScaled, class T>
-HWY_INLINE void score_tile(Matrix<float> queries, const std::array<const T*, 4>& keys,
-                           KeyColumns columns, Matrix<float> scales, Matrix<float> scores) {
-  Vec dots[kRows][4];
-  for (auto& row : dots) row[0] = row[1] = row[2] = row[3] = splat(0);
-  constexpr int kKeys = std::min(kAccumulators / kRows, 4);
-  HWY_UNROLL(2)
-  for (int first = 0; first < 4; first += kKeys) {
-    const float* scale = scales.data;
-    for (int64_t d = 0, block_end = columns.block_width; d < columns.width; d += kLanes) {
-      if (kIsScaled && d == block_end) {
-        block_end += columns.block_width;
-        scale += scales.pitch;
-      }
-      HWY_UNROLL(4)
-      for (int key = first; key < first + kKeys; ++key) {
-        Vec part = load(keys[key] + std::min(d, columns.last_column));
-        if constexpr (kIsScaled) part = hn::Mul(part, splat(scale[key]));
-        for (int row = 0; row < kRows; ++row) {
-          dots[row][key] = mul_add(load(queries.row(row) + d), part, dots[row][key]);
-        }
-      }
-    }
-  }
-  for (int row = 0; row < kRows; ++row) {
-    const auto& [a, b, c, d] = dots[row];
-    hn::StoreU(sums_of(a, b, c, d), kQuads, scores.row(row));
-  }
-}
-
-/// out [kRows][kVectors] += weights [kRows][count] · values [count][kVectors], whose last vector
-/// starts at `last_column`.
-template <int kRows, int kVectors, class T>
-HWY_INLINE void weigh_tile(Matrix<float> weights, Matrix<const T> values, int64_t count,
-                           int64_t last_column, Matrix<float> out) {
-  Vec sums[kRows][kVectors];
-  for (auto& row : sums) {
-    for (Vec& sum : row) sum = splat(0);
-  }
-  for (int64_t key = 0; key < count; ++key) {
-    HWY_UNROLL(8)
-    for (int vector = 0; vector < kVectors; ++vector) {
-      const Vec part =
-          load(values.row(key) + (vector + 1 < kVectors ? vector * kLanes : last_column));
-      for (int row = 0; row < kRows; ++row) {
-        sums[row][vector] = mul_add(splat(weights.row(row)[key]), part, sums[row][vector]);
-      }
-    }
-  }
-  for (int row = 0; row < kRows; ++row) {
-    for (int vector = 0; vector < kVectors; ++vector) {
-      float* total = out.row(row) + vector * kLanes;
-      store(hn::Add(load(total), sums[row][vector]), total);
-    }
-  }
-}
-
-/// The same over some columns, in the widest tiles that fit the accumulators.
-template <int kRows, int kVectors = std::min(kAccumulators / kRows, 8), class T>
-HWY_INLINE void weigh_rows(Matrix<float> weights, Matrix<const T> values, int64_t count,
-                           int64_t last_column, Matrix<float> out, Range columns, const auto& before_tile) {
-  for (; columns.size() >= kVectors * kLanes; columns.begin += kVectors * kLanes) {
-    const int64_t first = columns.begin;
-    before_tile(kRows * kVectors);
-    weigh_tile<kRows, kVectors>(weights, values.from(0, first), count,
-                                std::min((kVectors - 1) * kLanes, last_column - first),
-                                out.from(0, first));
-  }
-  if constexpr (kVectors > 1) {
-    weigh_rows<kRows, kVectors / 2>(weights, values, count, last_column, out, columns, before_tile);
-  }
+// The same for i8, and the weights that share a factor.
+constexpr int64_t kLevelKeys = 32;
+/// A short last group repeats its last key: the next one may not exist.
+template <class T>
+HWY_INLINE std::array<T*, 4> four_keys(Matrix<T> keys, int64_t first, int64_t count) {
+  const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
+  return {key(0), key(1), key(2), key(3)};
 }
 
 }  // namespace
 
-Decode::Side::Side(const CacheHead& head)
+Decode::Side::Side(const CacheHead& head, Precision precision)
     : head(head),
       is_in_place(head.step() == 1 && head.width() >= kLanes),
+      takes_levels(is_in_place && precision != Precision::exact && head.blocks() == 1 &&
+                   head.width() % kLevelLanes == 0 && head.width() <= kMostLevelProducts * kLanes),
       width(round_up(head.width(), kLanes)),
       last_column((is_in_place ? head.width() : width) - kLanes) {}
 
@@ -119,19 +36,24 @@ Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch&
       task_(task),
       rows_(rows),
       block_keys_(block_keys(call, 16, kDefaultBlockKeys)),
-      keys_({call, task, call.k, call.k_scales}),
-      values_({call, task, call.v, call.v_scales}) {
+      keys_({call, task, call.k, call.k_scales}, call.precision),
+      values_({call, task, call.v, call.v_scales}, call.precision) {
   // A run that starts anywhere in a block may write a vector past the block's end.
   const int64_t count = rows.size();
   scores_.pitch = block_keys_ + kLanes;
   queries_.pitch = keys_.width;
   out_.pitch = values_.width;
   const auto copy_floats = [&](const Side& side) { return side.is_in_place ? 0 : block_keys_ * side.width; };
-  std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_, widened_) =
+  float* levels = nullptr;
+  std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_, widened_,
+           levels, query_levels_.factors, weight_levels_.factors) =
       std::tuple_cat(scratch.arrays(
           count * keys_.width, count * values_.width, count * scores_.pitch, count, count,
-          block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_, count * kKeysInCache,
-          std::max(copy_floats(keys_), copy_floats(values_))));
+          block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_, count * kLevelKeys,
+          std::max(copy_floats(keys_), copy_floats(values_)), count * (kLevelKeys + keys_.width) / 2,
+          count, count));
+  weight_levels_.levels = {reinterpret_cast<std::int16_t*>(levels), kLevelKeys};
+  query_levels_.levels = {weight_levels_.levels.row(count), keys_.width};
   for (int64_t row = 0; row < count; ++row) start_query(row);
   std::fill_n(out_.data, count * values_.width, 0.0F);
   std::fill_n(max_, count, kLowest);
@@ -145,6 +67,8 @@ void Decode::start_query(int64_t row) {
   const int64_t last = keys_.width - kLanes;
   const auto repeated = hn::FirstN(kFloats, last - keys_.last_column);
   store(hn::IfThenZeroElse(repeated, load(query + keys_.last_column)), query + last);
+  if (!keys_.takes_levels) return;
+  query_levels_.factors[row] = round_to_levels(query, keys_.width, query_levels_.levels.row(row));
 }
 
 /// Calls `function(matrix, run)` for each run of the keys, or once for a copy of them all.
@@ -171,12 +95,21 @@ HWY_NOINLINE void Decode::score_run(Matrix<const T> keys, int64_t count, Matrix<
                            keys_.width / (kIsScaled ? keys_.head.blocks() : 1)};
   for (int64_t first = 0; first < count; first += 4) {
     ahead_.advance(4);
-    // A short last group repeats its last key: the next one may not exist.
-    const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
-    const std::array four{key(0), key(1), key(2), key(3)};
+    const std::array four = four_keys(keys, first, count);
     for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
       score_tile<size, kIsScaled>(queries_.from(row), four, columns, {scales_ + first, block_keys_},
                                   scores.from(row, first));
+    });
+  }
+}
+
+HWY_NOINLINE void Decode::score_levels(Matrix<const std::int8_t> keys, int64_t count,
+                                       Matrix<float> scores) {
+  for (int64_t first = 0; first < count; first += 4) {
+    ahead_.advance(4);
+    const std::array four = four_keys(keys, first, count);
+    for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
+      score_level_tile<size>(query_levels_.from(row), four, keys_.width, scores.from(row, first));
     });
   }
 }
@@ -192,7 +125,7 @@ HWY_INLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<fl
       keys_.head.load_scales(run, block, scales_ + block * block_keys_);
     }
     if (keys_.head.blocks() > 1) return score_run<true>(keys, count, scores);
-    score_run<false>(keys, count, scores);
+    keys_.takes_levels ? score_levels(keys, count, scores) : score_run<false>(keys, count, scores);
     scale_rows(scores, count, scores);
   }
 }
@@ -200,7 +133,8 @@ HWY_INLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<fl
 HWY_INLINE void Decode::scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const {
   for (int64_t row = 0; row < rows_.size(); ++row) {
     for (int64_t i = 0; i < count; i += kLanes) {
-      store(hn::Mul(load(from.row(row) + i), load(scales_ + i)), to.row(row) + i);
+      const Vec product = hn::Mul(load(from.row(row) + i), load(scales_ + i));
+      store(hn::IfThenElseZero(hn::FirstN(kFloats, count - i), product), to.row(row) + i);
     }
   }
 }
@@ -253,10 +187,37 @@ HWY_INLINE void Decode::update_softmax(int64_t row, int64_t count) {
   sum_[row] += hn::ReduceSum(kFloats, sum);
 }
 
+HWY_NOINLINE void Decode::weigh_levels(Matrix<const std::int8_t> values, KeyRun run,
+                                       Matrix<float> weights) {
+  const int64_t rows_ahead = ceil_div(kLevelKeys * kLevelLanes, values_.width);
+  const Matrix<float> scaled{scaled_, kLevelKeys};
+  while (!run.keys.empty()) {
+    const KeyRun part = run.take(kLevelKeys);
+    const int64_t count = part.keys.size();
+    values_.head.load_scales(part, 0, scales_);
+    scale_rows(weights, count, scaled);
+    for (int64_t row = 0; row < rows_.size(); ++row) {
+      weight_levels_.factors[row] = round_to_levels(scaled.row(row), count, weight_levels_.levels.row(row));
+    }
+    for (int64_t column = 0; column < values_.width; column += kLevelLanes) {
+      ahead_.advance(rows_ahead);
+      for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
+        weigh_level_tile<size>(weight_levels_.from(row), values.from(0, column), count,
+                               out_.from(row, column));
+      });
+    }
+    values = values.from(count);
+    weights = weights.from(0, count);
+  }
+}
+
 /// The scales of an i8 V go into the weights, one block of columns at a time.
 template <class T>
 HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float> weights) {
   constexpr bool kIsScaled = std::is_same_v<T, std::int8_t>;
+  if constexpr (kIsScaled) {
+    if (values_.takes_levels) return weigh_levels(values, run, weights);
+  }
   const int64_t blocks = kIsScaled ? values_.head.blocks() : 1;
   const int64_t block_width = values_.width / blocks;
   // All at once, the requests would wait for each other.
@@ -265,24 +226,23 @@ HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float
   const auto prefetch = [&](int vectors) HWY_ATTR {
     ahead_.advance(static_cast<int64_t>(share * static_cast<float>(vectors) + 0.99F));
   };
-  for (const int64_t end = run.keys.end; run.keys.begin < end;) {
-    run.keys.end = std::min(run.keys.begin + kKeysInCache, end);
+  while (!run.keys.empty()) {
+    const KeyRun part = run.take(kKeysInCache);
+    const int64_t count = part.keys.size();
     for (int64_t block = 0; block < blocks; ++block) {
       Matrix<float> used = weights;
       if constexpr (kIsScaled) {
         used = {scaled_, kKeysInCache};
-        values_.head.load_scales(run, block, scales_);
-        scale_rows(weights, run.keys.size(), used);
+        values_.head.load_scales(part, block, scales_);
+        scale_rows(weights, count, used);
       }
       for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
-        weigh_rows<size>(used.from(row), values, run.keys.size(), values_.last_column,
-                         out_.from(row), {block * block_width, (block + 1) * block_width}, prefetch);
+        weigh_rows<size>(used.from(row), values, count, values_.last_column, out_.from(row),
+                         {block * block_width, (block + 1) * block_width}, prefetch);
       });
     }
-    values = values.from(run.keys.size());
-    weights = weights.from(0, run.keys.size());
-    run.row += run.keys.size();
-    run.keys.begin = run.keys.end;
+    values = values.from(count);
+    weights = weights.from(0, count);
   }
 }
 

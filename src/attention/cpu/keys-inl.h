@@ -78,20 +78,18 @@ class CacheHead {
  private:
   void dequantize(KeyRun run, Matrix<float> to) const {
     const int64_t block_width = width() / blocks();
-    for (const int64_t end = run.keys.end; run.keys.begin < end; to = to.from(kLanes)) {
-      run.keys.end = std::min(run.keys.begin + kLanes, end);
-      const Matrix from{reinterpret_cast<const std::int8_t*>(start_of(run)), pitch()};
+    for (; !run.keys.empty(); to = to.from(kLanes)) {
+      const KeyRun part = run.take(kLanes);
+      const Matrix from{reinterpret_cast<const std::int8_t*>(start_of(part)), pitch()};
       for (int64_t block = 0; block < blocks(); ++block) {
         float scales[kLanes];
-        load_scales(run, block, scales);
+        load_scales(part, block, scales);
         const int64_t column = block * block_width;
-        for (int64_t key = 0; key < run.keys.size(); ++key) {
+        for (int64_t key = 0; key < part.keys.size(); ++key) {
           widen(from.row(key) + column * step(), step(), block_width, to.row(key) + column,
                 scales[key]);
         }
       }
-      run.keys.begin += kLanes;
-      run.row += kLanes;
     }
   }
 
