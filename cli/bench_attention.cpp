@@ -87,9 +87,9 @@ void bench_attention(const BenchAttentionArguments& arguments) {
       .precision = arguments.precision};
   if (!arguments.json) {
     std::printf("%s, %s\n%-16s %-38s %10s %9s %8s%s\n",
-                bench::describe(settings.target, settings.threads).c_str(), to_string(arguments.dtype).c_str(),
-                "scenario", "B x H/HKV x Sq/Skv x D/DV", "flash ms", "GFLOP/s", "error",
-                settings.naive ? "   naive ms speed-up" : "");
+                bench::describe(settings.target, settings.threads).c_str(),
+                to_string(arguments.dtype).c_str(), "scenario", "B x H/HKV x Sq/Skv x D/DV",
+                "flash ms", "GFLOP/s", "error", settings.naive ? "   naive ms speed-up" : "");
   }
   auto rows = nlohmann::ordered_json::array();
   for (const Scenario& scenario : scenarios_of(arguments, settings.target)) {

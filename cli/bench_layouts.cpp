@@ -27,8 +27,9 @@ void bench_layouts(const BenchLayoutsArguments& arguments) {
   });
   require(!suite.empty(), "no plain case's name contains '", arguments.only, "'");
   if (!arguments.json) {
-    std::printf("%s, %s\n%-22s %10s %9s %8s %14s\n", device.c_str(), to_string(settings.dtype).c_str(),
-                "case", "ms", "GFLOP/s", "error", "of plain time");
+    std::printf("%s, %s\n%-22s %10s %9s %8s %14s\n", device.c_str(),
+                to_string(settings.dtype).c_str(), "case", "ms", "GFLOP/s", "error",
+                "of plain time");
   }
   auto rows = nlohmann::ordered_json::array();
   std::map<std::string, double> times;
@@ -47,7 +48,8 @@ void bench_layouts(const BenchLayoutsArguments& arguments) {
                     {"device", device}});
     if (arguments.json) continue;
     std::printf("%s%-*s %10.4f %9.1f %8.1e", layout.baseline.empty() ? "" : "  ",
-                layout.baseline.empty() ? 22 : 20, name.c_str(), ms, flops / ms * 1e-6, flash.error);
+                layout.baseline.empty() ? 22 : 20, name.c_str(), ms, flops / ms * 1e-6,
+                flash.error);
     if (!layout.baseline.empty()) std::printf(" %14.2f", ms / times.at(layout.baseline));
     std::puts("");
     flush_output();

@@ -1,7 +1,5 @@
 #include "attention/placement.h"
 
-#include <algorithm>
-
 #include "attention/checks.h"
 #include "core/element.h"
 #include "core/message.h"
@@ -115,15 +113,6 @@ Sequence sequence_at(const Placement<TensorView>& placement, const Layout& q, co
   if (placement.q_lengths) sequence.queries = integer_at(*placement.q_lengths, index);
   if (placement.kv_lengths) sequence.keys = integer_at(*placement.kv_lengths, index);
   return sequence;
-}
-
-KeyRun first_run(const Placement<TensorView>& placement, const Layout& k, const Sequence& sequence,
-                 Range keys) {
-  if (!placement.page_table) return {keys, sequence.kv_entry, sequence.first_key + keys.begin};
-  const int64_t slot = keys.begin / k.shape[2];
-  return {{keys.begin, std::min(keys.end, (slot + 1) * k.shape[2])},
-          integer_at(*placement.page_table, sequence.index, slot),
-          keys.begin % k.shape[2]};
 }
 
 }  // namespace flashmoon::attn

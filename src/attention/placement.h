@@ -2,9 +2,11 @@
 // Attention and appending share it. `q` stands for either's new rows, and `k` for the cache.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
+#include "core/element.h"
 #include "core/layout.h"
 
 namespace flashmoon::attn {
@@ -87,7 +89,14 @@ struct KeyRun {
 };
 
 /// The run that `keys`, which are not empty, start with.
-KeyRun first_run(const Placement<TensorView>& placement, const Layout& k, const Sequence& sequence,
-                 Range keys);
+inline KeyRun first_run(const Placement<TensorView>& placement, const Layout& k,
+                        const Sequence& sequence, Range keys) {
+  if (!placement.page_table) return {keys, sequence.kv_entry, sequence.first_key + keys.begin};
+  const TensorView& table = *placement.page_table;
+  const int64_t slot = keys.begin / k.shape[2];
+  return {{keys.begin, std::min(keys.end, (slot + 1) * k.shape[2])},
+          load_integer(address_of(table, sequence.index, slot), table.dtype),
+          keys.begin % k.shape[2]};
+}
 
 }  // namespace flashmoon::attn

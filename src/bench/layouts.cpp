@@ -37,7 +37,8 @@ void add_masks(std::vector<LayoutCase>& suite) {
     return Scenario{std::move(name), 1, 8, 8, 2048, 2048, 64, 64, false};
   };
   suite.push_back({square("no mask")});
-  for (const auto& [name, mask] : {std::pair{"padding", Mask::padding}, {"documents", Mask::documents}}) {
+  for (const auto& [name, mask] :
+       {std::pair{"padding", Mask::padding}, {"documents", Mask::documents}}) {
     for (const DType type : {DType::boolean, DType::f32}) {
       suite.push_back({.scenario = square(concat(name, ", ", type)),
                        .baseline = "no mask",
@@ -49,8 +50,8 @@ void add_masks(std::vector<LayoutCase>& suite) {
 
 void add_sizes(std::vector<LayoutCase>& suite) {
   for (const int64_t rows : {32, 33}) {
-    suite.push_back({{concat(rows, " queries"), 1, 8, 8, rows, 2048, 64, 64},
-                     rows == 32 ? "" : "32 queries"});
+    suite.push_back(
+        {{concat(rows, " queries"), 1, 8, 8, rows, 2048, 64, 64}, rows == 32 ? "" : "32 queries"});
   }
   for (const int64_t depth : {64, 65, 72}) {
     suite.push_back({{concat("decode, D = ", depth), 1, 8, 8, 1, 2048, depth, depth},
@@ -105,7 +106,8 @@ Async<AttentionResult> measure_layout(const LayoutCase& layout, const Settings& 
   }
   if (layout.mask != Mask::none) options.mask = hold(mask_of(layout));
 
-  const TensorView q = hold(random_tensor(settings.dtype, {s.batch, s.heads, s.queries, s.depth}, 1));
+  const TensorView q =
+      hold(random_tensor(settings.dtype, {s.batch, s.heads, s.queries, s.depth}, 1));
   TensorView k = hold(random_tensor(settings.dtype, cache, 2));
   TensorView v = hold(random_tensor(settings.dtype, cache, 3));
   if (layout.scales > 0) {

@@ -205,7 +205,8 @@ TEST_P(FastAttention, TakesScalesOfAnySizeAndSign) {
   }
 }
 
-// Queries and weights become 16-bit integers, so each moves by up to 2^-16 of the largest beside it.
+// Queries and weights become 16-bit integers, so each moves by up to 2^-16 of the largest beside
+// it.
 TEST(FastDecoding, FromEightBitsErrsFarLessThanTheyDo) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
@@ -229,7 +230,9 @@ TEST(FastDecoding, FromEightBitsErrsFarLessThanTheyDo) {
       EXPECT_GT(error, 2e-6);
       EXPECT_LT(error, 1e-3);
       q.values<float>()[9] = kNan;
-      EXPECT_EQ(std::ranges::count_if(values_of(at(Precision::fast)), [](double x) { return std::isnan(x); }), 64);
+      EXPECT_EQ(std::ranges::count_if(values_of(at(Precision::fast)),
+                                      [](double x) { return std::isnan(x); }),
+                64);
     }
   }
   hwy::SetSupportedTargetsForTest(0);

@@ -41,9 +41,6 @@ class Decode {
   void for_each_part(const Side& side, Range keys, const Function& function);
   template <class T>
   void score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores);
-  template <bool kIsScaled, class T>
-  void score_run(Matrix<const T> keys, int64_t count, Matrix<float> scores);
-  void score_levels(Matrix<const std::int8_t> keys, int64_t count, Matrix<float> scores);
   /// Multiplies each row by `scales_`, and adds zeros up to a whole vector.
   void scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const;
   void adjust_scores(int64_t row, Range keys, bool is_biased);
@@ -58,6 +55,7 @@ class Decode {
   int64_t block_keys_;
   Side keys_;
   Side values_;
+  bool prefetches_;
   Prefetcher ahead_;
   Matrix<float> queries_{};
   Matrix<float> out_{};

@@ -9,16 +9,34 @@ HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kDefaultBlockKeys = 64;
+constexpr int64_t kDefaultBlockKeys = 128;
+// Heads that go through the keys together take turns sooner.
+constexpr int64_t kKeysInTurn = 32;
 // The rows of V that stay in the nearest cache while every query weighs them.
 constexpr int64_t kKeysInCache = 16;
 // The same for i8, and the weights that share a factor.
 constexpr int64_t kLevelKeys = 32;
-/// A short last group repeats its last key: the next one may not exist.
+/// Rows that are in a cache already, and lie in one stream, come faster without.
+bool is_worth_prefetching(const HostCall& call, const Sequence& sequence) {
+  const double cached_bytes =
+      call.page_table || call.k.strides[2] != call.depth ? 2 << 20 : 16 << 20;
+  const auto row_bytes =
+      static_cast<double>((call.depth + call.value_depth) * size_of(call.k.dtype));
+  return row_bytes * static_cast<double>(call.batch * call.kv_heads) *
+             static_cast<double>(sequence.keys) >
+         cached_bytes;
+}
+
+/// Calls `tile(four keys, first)` for each group of keys. Out of line, its loop has the registers.
 template <class T>
-HWY_INLINE std::array<T*, 4> four_keys(Matrix<T> keys, int64_t first, int64_t count) {
-  const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
-  return {key(0), key(1), key(2), key(3)};
+HWY_NOINLINE void score_keys(Matrix<const T> keys, int64_t count, Prefetcher* ahead,
+                             const auto tile) {
+  for (int64_t first = 0; first < count; first += 4) {
+    if (ahead != nullptr) ahead->advance(4);
+    // A short last group repeats its last key: the next one may not exist.
+    const auto key = [&](int64_t index) { return keys.row(std::min(first + index, count - 1)); };
+    tile(std::array{key(0), key(1), key(2), key(3)}, first);
+  }
 }
 
 }  // namespace
@@ -37,21 +55,24 @@ Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch&
       rows_(rows),
       block_keys_(block_keys(call, 16, kDefaultBlockKeys)),
       keys_({call, task, call.k, call.k_scales}, call.precision),
-      values_({call, task, call.v, call.v_scales}, call.precision) {
+      values_({call, task, call.v, call.v_scales}, call.precision),
+      prefetches_(is_worth_prefetching(call, task.sequence)) {
   // A run that starts anywhere in a block may write a vector past the block's end.
   const int64_t count = rows.size();
   scores_.pitch = block_keys_ + kLanes;
   queries_.pitch = keys_.width;
   out_.pitch = values_.width;
-  const auto copy_floats = [&](const Side& side) { return side.is_in_place ? 0 : block_keys_ * side.width; };
+  const auto copy_floats = [&](const Side& side) {
+    return side.is_in_place ? 0 : block_keys_ * side.width;
+  };
   float* levels = nullptr;
   std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_, widened_,
            levels, query_levels_.factors, weight_levels_.factors) =
       std::tuple_cat(scratch.arrays(
           count * keys_.width, count * values_.width, count * scores_.pitch, count, count,
           block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_, count * kLevelKeys,
-          std::max(copy_floats(keys_), copy_floats(values_)), count * (kLevelKeys + keys_.width) / 2,
-          count, count));
+          std::max(copy_floats(keys_), copy_floats(values_)),
+          count * (kLevelKeys + keys_.width) / 2, count, count));
   weight_levels_.levels = {reinterpret_cast<std::int16_t*>(levels), kLevelKeys};
   query_levels_.levels = {weight_levels_.levels.row(count), keys_.width};
   for (int64_t row = 0; row < count; ++row) start_query(row);
@@ -64,9 +85,10 @@ Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch&
 void Decode::start_query(int64_t row) {
   float* const query = queries_.row(row);
   load_query(call_, task_, rows_.begin + row, query);
-  const int64_t last = keys_.width - kLanes;
-  const auto repeated = hn::FirstN(kFloats, last - keys_.last_column);
-  store(hn::IfThenZeroElse(repeated, load(query + keys_.last_column)), query + last);
+  if (const int64_t last = keys_.width - kLanes; last > keys_.last_column) {
+    const auto repeated = hn::FirstN(kFloats, last - keys_.last_column);
+    store(hn::IfThenZeroElse(repeated, load(query + keys_.last_column)), query + last);
+  }
   if (!keys_.takes_levels) return;
   query_levels_.factors[row] = round_to_levels(query, keys_.width, query_levels_.levels.row(row));
 }
@@ -89,45 +111,42 @@ HWY_INLINE void Decode::for_each_part(const Side& side, Range keys, const Functi
   }
 }
 
-template <bool kIsScaled, class T>
-HWY_NOINLINE void Decode::score_run(Matrix<const T> keys, int64_t count, Matrix<float> scores) {
-  const KeyColumns columns{keys_.width, keys_.last_column,
-                           keys_.width / (kIsScaled ? keys_.head.blocks() : 1)};
-  for (int64_t first = 0; first < count; first += 4) {
-    ahead_.advance(4);
-    const std::array four = four_keys(keys, first, count);
-    for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
-      score_tile<size, kIsScaled>(queries_.from(row), four, columns, {scales_ + first, block_keys_},
-                                  scores.from(row, first));
-    });
-  }
-}
-
-HWY_NOINLINE void Decode::score_levels(Matrix<const std::int8_t> keys, int64_t count,
-                                       Matrix<float> scores) {
-  for (int64_t first = 0; first < count; first += 4) {
-    ahead_.advance(4);
-    const std::array four = four_keys(keys, first, count);
-    for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
-      score_level_tile<size>(query_levels_.from(row), four, keys_.width, scores.from(row, first));
-    });
-  }
-}
-
 /// One scale for a whole row of an i8 K can wait for the score.
 template <class T>
 HWY_INLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores) {
+  constexpr bool kHasScales = std::is_same_v<T, std::int8_t>;
   const int64_t count = run.keys.size();
-  if constexpr (!std::is_same_v<T, std::int8_t>) {
-    score_run<false>(keys, count, scores);
-  } else {
-    for (int64_t block = 0; block < keys_.head.blocks(); ++block) {
-      keys_.head.load_scales(run, block, scales_ + block * block_keys_);
-    }
-    if (keys_.head.blocks() > 1) return score_run<true>(keys, count, scores);
-    keys_.takes_levels ? score_levels(keys, count, scores) : score_run<false>(keys, count, scores);
-    scale_rows(scores, count, scores);
+  const int64_t blocks = kHasScales ? keys_.head.blocks() : 0;
+  for (int64_t block = 0; block < blocks; ++block) {
+    keys_.head.load_scales(run, block, scales_ + block * block_keys_);
   }
+  const KeyColumns columns{keys_.width, keys_.last_column,
+                           keys_.width / std::max<int64_t>(blocks, 1)};
+  const Matrix<float> scales{scales_, block_keys_};
+  for_each_tile(rows_.size(), [&](auto size, int64_t row) HWY_ATTR {
+    constexpr int kRows = decltype(size)::value;
+    Prefetcher* const ahead = prefetches_ && row == 0 ? &ahead_ : nullptr;
+    const Matrix<float> out = scores.from(row);
+    const auto in_floats = [&](auto is_scaled) HWY_ATTR {
+      score_keys(keys, count, ahead,
+                 [=, queries = queries_.from(row)](const auto& four, int64_t first) HWY_ATTR {
+                   score_tile<kRows, decltype(is_scaled)::value>(
+                       queries, four, columns, scales.from(0, first), out.from(0, first));
+                 });
+    };
+    if constexpr (kHasScales) {
+      if (blocks > 1) return in_floats(std::true_type());
+      if (keys_.takes_levels) {
+        return score_keys(
+            keys, count, ahead,
+            [=, queries = query_levels_.from(row)](const auto& four, int64_t first) HWY_ATTR {
+              score_level_tile<kRows>(queries, four, columns.width, out.from(0, first));
+            });
+      }
+    }
+    in_floats(std::false_type());
+  });
+  if (blocks == 1) scale_rows(scores, count, scores);
 }
 
 HWY_INLINE void Decode::scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const {
@@ -197,7 +216,8 @@ HWY_NOINLINE void Decode::weigh_levels(Matrix<const std::int8_t> values, KeyRun 
     values_.head.load_scales(part, 0, scales_);
     scale_rows(weights, count, scaled);
     for (int64_t row = 0; row < rows_.size(); ++row) {
-      weight_levels_.factors[row] = round_to_levels(scaled.row(row), count, weight_levels_.levels.row(row));
+      weight_levels_.factors[row] =
+          round_to_levels(scaled.row(row), count, weight_levels_.levels.row(row));
     }
     for (int64_t column = 0; column < values_.width; column += kLevelLanes) {
       ahead_.advance(rows_ahead);
@@ -248,21 +268,22 @@ HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float
 
 void Decode::attend(Range keys) {
   for (int64_t first = keys.begin; first < keys.end; first += block_keys_) {
-    const auto sight = task_.sight_of(call_, rows_, Range{first, first + block_keys_} & keys);
+    MaskSummary::Sight sight{Range{first, first + block_keys_} & keys};
+    if (task_.mask != nullptr) sight = task_.sight_of(call_, rows_, sight.keys);
     const Range block = sight.keys;
     if (block.empty()) continue;
     const auto scores_of = [&](const KeyRun& run) {
       return scores_.from(0, run.keys.begin - block.begin);
     };
-    
-    ahead_ = {values_.head, block};
+
+    if (prefetches_) ahead_ = {values_.head, block};
     for_each_part(keys_, block,
                   [&](auto rows, const KeyRun& run) HWY_ATTR { score(rows, run, scores_of(run)); });
     for (int64_t row = 0; row < rows_.size(); ++row) {
       adjust_scores(row, block, sight.is_biased);
       update_softmax(row, block.size());
     }
-    ahead_ = {keys_.head, Range{block.end, block.end + block_keys_} & task_.keys};
+    if (prefetches_) ahead_ = {keys_.head, Range{block.end, block.end + block_keys_} & task_.keys};
     for_each_part(values_, block,
                   [&](auto rows, const KeyRun& run) HWY_ATTR { weigh(rows, run, scores_of(run)); });
   }
@@ -280,6 +301,11 @@ namespace {
 
 void decode(const HostCall& call, const Task& task) {
   const std::span<cpu::Scratch> memory = cpu::helper_scratch(task.kv_heads);
+  if (task.kv_heads == 1) {
+    Decode head(call, task, task.rows, memory[0]);
+    head.attend(task.keys);
+    return head.finish();
+  }
   std::vector<Task> tasks;
   std::vector<Decode> heads;
   tasks.reserve(task.kv_heads);
@@ -287,9 +313,8 @@ void decode(const HostCall& call, const Task& task) {
   for (int64_t head = 0; head < task.kv_heads; ++head) {
     heads.emplace_back(call, tasks.emplace_back(task.of_head(head)), task.rows, memory[head]);
   }
-  const int64_t step = block_keys(call, 16, kDefaultBlockKeys);
-  for (int64_t first = task.keys.begin; first < task.keys.end; first += step) {
-    for (Decode& head : heads) head.attend(Range{first, first + step} & task.keys);
+  for (int64_t first = task.keys.begin; first < task.keys.end; first += kKeysInTurn) {
+    for (Decode& head : heads) head.attend(Range{first, first + kKeysInTurn} & task.keys);
   }
   for (Decode& head : heads) head.finish();
 }

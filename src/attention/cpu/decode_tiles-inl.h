@@ -41,20 +41,24 @@ HWY_INLINE void score_tile(Matrix<float> queries, const std::array<const T*, 4>&
   HWY_UNROLL(2)
   for (int first = 0; first < 4; first += kKeys) {
     const float* scale = scales.data;
-    for (int64_t d = 0, block_end = columns.block_width; d < columns.width; d += kLanes) {
+    int64_t block_end = columns.block_width;
+    const auto add = [&](int64_t d, int64_t column) HWY_ATTR {
       if (kIsScaled && d == block_end) {
         block_end += columns.block_width;
         scale += scales.pitch;
       }
       HWY_UNROLL(4)
       for (int key = first; key < first + kKeys; ++key) {
-        Vec part = load(keys[key] + std::min(d, columns.last_column));
+        Vec part = load(keys[key] + column);
         if constexpr (kIsScaled) part = hn::Mul(part, splat(scale[key]));
         for (int row = 0; row < kRows; ++row) {
           dots[row][key] = mul_add(load(queries.row(row) + d), part, dots[row][key]);
         }
       }
-    }
+    };
+    const int64_t last = columns.width - kLanes;
+    for (int64_t d = 0; d < last; d += kLanes) add(d, d);
+    add(last, columns.last_column);
   }
   for (int row = 0; row < kRows; ++row) {
     const auto& [a, b, c, d] = dots[row];
@@ -92,7 +96,8 @@ HWY_INLINE void weigh_tile(Matrix<float> weights, Matrix<const T> values, int64_
 /// The same over some columns, in the widest tiles that fit the accumulators.
 template <int kRows, int kVectors = std::min(kAccumulators / kRows, 8), class T>
 HWY_INLINE void weigh_rows(Matrix<float> weights, Matrix<const T> values, int64_t count,
-                           int64_t last_column, Matrix<float> out, Range columns, const auto& before_tile) {
+                           int64_t last_column, Matrix<float> out, Range columns,
+                           const auto& before_tile) {
   for (; columns.size() >= kVectors * kLanes; columns.begin += kVectors * kLanes) {
     const int64_t first = columns.begin;
     before_tile(kRows * kVectors);

@@ -111,13 +111,25 @@ class Prefetcher {
         row_bytes_(head.width() * size_of(head.dtype())) {}
 
   HWY_INLINE void advance(int64_t rows) {
-    for (; rows > 0 && (left_in_run_ > 0 || start_run()); --rows, --left_in_run_, row_ += pitch_) {
-      for (int64_t at = 0; at < row_bytes_; at += kLineBytes) hwy::Prefetch(row_ + at);
-    }
+    if (head_ != nullptr) request(rows);
   }
 
  private:
   static constexpr int64_t kLineBytes = 64;
+
+  HWY_NOINLINE void request(int64_t rows) {
+    while (rows > 0 && (left_in_run_ > 0 || start_run())) {
+      const int64_t count = std::min(rows, left_in_run_);
+      const std::byte* row = row_;
+      for (int64_t index = 0; index < count; ++index, row += pitch_) {
+        HWY_UNROLL(1)
+        for (int64_t at = 0; at < row_bytes_; at += kLineBytes) hwy::Prefetch(row + at);
+      }
+      row_ = row;
+      left_in_run_ -= count;
+      rows -= count;
+    }
+  }
 
   bool start_run() {
     if (keys_.empty()) return false;

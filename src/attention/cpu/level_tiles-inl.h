@@ -1,6 +1,6 @@
 // The products of decode_tiles-inl.h for an i8 cache at fast precision. The queries and the weights
-// are rounded to "levels": 16-bit integers, of which a factor makes the largest 32767. An instruction
-// multiplies twice as many of those, and the cache need not become floats.
+// are rounded to "levels": 16-bit integers, of which a factor makes the largest 32767. An
+// instruction multiplies twice as many of those, and the cache need not become floats.
 #if defined(FLASHMOON_ATTENTION_CPU_LEVEL_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef FLASHMOON_ATTENTION_CPU_LEVEL_TILES_INL_H
 #undef FLASHMOON_ATTENTION_CPU_LEVEL_TILES_INL_H
@@ -101,7 +101,8 @@ HWY_INLINE void weigh_level_tile(LevelRows weights, Matrix<const std::int8_t> va
   for (int row = 0; row < kRows; ++row) {
     for (int half = 0; half < 2; ++half) {
       float* total = out.row(row) + half * kLanes;
-      store(mul_add(hn::ConvertTo(kFloats, sums[row][half]), splat(weights.factors[row]), load(total)),
+      store(mul_add(hn::ConvertTo(kFloats, sums[row][half]), splat(weights.factors[row]),
+                    load(total)),
             total);
     }
   }

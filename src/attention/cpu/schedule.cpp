@@ -109,7 +109,8 @@ void divide(const HostCall& call, const Tuning& tuning, double share, Cut& cut) 
   if (rows == 0) return;
   const auto wanted_for = [&](int64_t heads) {
     // A whole number must not be rounded up for its last digit.
-    return static_cast<int64_t>(std::max(std::ceil(share * static_cast<double>(heads) - 1e-6), 1.0));
+    return static_cast<int64_t>(
+        std::max(std::ceil(share * static_cast<double>(heads) - 1e-6), 1.0));
   };
   const int64_t most_splits = std::max<int64_t>(cut.keys / kMinSplitKeys, 1);
   cut.kernel = choose_kernel(call, rows, tuning);
@@ -121,7 +122,8 @@ void divide(const HostCall& call, const Tuning& tuning, double share, Cut& cut) 
   const int64_t wanted = wanted_for(cut.heads_each);
   cut.tile_rows = choose_tile_rows(call, cut, wanted);
   cut.tiles = ceil_div(rows, cut.tile_rows);
-  cut.splits = tuning.splits > 0 ? tuning.splits : std::min(ceil_div(wanted, cut.tiles), most_splits);
+  cut.splits =
+      tuning.splits > 0 ? tuning.splits : std::min(ceil_div(wanted, cut.tiles), most_splits);
 }
 
 Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
@@ -136,8 +138,8 @@ Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
     work += cut.work = static_cast<double>(call.kv_heads * rows) *
                        static_cast<double>(cut.keys * (call.depth + call.value_depth));
   }
-  std::ranges::sort(cuts, {},
-                    [](const Cut& cut) { return std::pair(-cut.work, cut.sequence.index); });
+  const auto order = [](const Cut& cut) { return std::pair(-cut.work, cut.sequence.index); };
+  if (!std::ranges::is_sorted(cuts, {}, order)) std::ranges::sort(cuts, {}, order);
 
   schedule.threads = static_cast<int>(
       std::clamp<double>(work / kWorkPerThread, 1, cpu::resolve_threads(call.threads)));
