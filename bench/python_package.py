@@ -15,6 +15,7 @@ from typing import Any
 import torch
 import transformers
 
+import flashmoon.flash_attn
 import flashmoon.torch
 import flashmoon.transformers
 from harness import ROOT, Figures, alternate, print_table
@@ -41,6 +42,7 @@ def overhead(rounds: int) -> None:
         "`attention`, NumPy": lambda: flashmoon.attention(a, a, a, causal=True),
         "`attention`, PyTorch": lambda: flashmoon.attention(t, t, t, causal=True),
         "`flashmoon.torch`": partial(flashmoon.torch.scaled_dot_product_attention, t, t, t),
+        "`flash_attn_func`": partial(flashmoon.flash_attn.flash_attn_func, t, t, t),
         "PyTorch's own": partial(torch.nn.functional.scaled_dot_product_attention, t, t, t),
     }
 
@@ -52,6 +54,30 @@ def overhead(rounds: int) -> None:
 
     native, python = alternate(rounds, in_cpp, in_python)
     print_table("One query and one key", ["Call", "µs"], [*native.items(), *python.items()])
+
+
+def decode_loop(rounds: int) -> None:
+    """A step of long decoding, with the cache kept on the best device or given anew each time."""
+    keys = 32768
+    q, (k, v) = torch.randn(1, 32, 1, 128).half(), torch.randn(2, 1, 8, keys, 128).half()
+    cache = flashmoon.KVCache(1, 8, keys, 128)
+    cache.append(k, v)
+
+    def kept() -> None:
+        cache.rewind(keys - 1)
+        cache.append(k[:, :, -1:], v[:, :, -1:])
+        cache.attention(q)
+
+    calls = {"`KVCache`": kept, "`attention`": partial(flashmoon.attention, q, k, v, device="auto")}
+
+    def in_python() -> Figures:
+        return {
+            name: 1e3 * statistics.median(timeit.repeat(call, number=1, repeat=30))
+            for name, call in calls.items()
+        }
+
+    (times,) = alternate(rounds, in_python)
+    print_table(f"A step on {keys} keys", ["Call", "ms"], list(times.items()))
 
 
 def race(name: str, lengths: tuple[int, ...], rounds: int) -> list[str | float]:
@@ -87,7 +113,7 @@ def models(rounds: int) -> None:
 
 
 def main() -> None:
-    sections = {"overhead": overhead, "models": models}
+    sections = {"overhead": overhead, "decode": decode_loop, "models": models}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=sections)
     parser.add_argument("--rounds", type=int, default=3)

@@ -46,7 +46,7 @@ struct BasicAttentionOptions {
   int block_cols = 0;
   /// The most CPU threads to use, counting the caller's; 0 is one for each core.
   int threads = 0;
-  /// `automatic` is fast when q, k, v and the output are all f16 or bf16.
+  /// `automatic` is fast when q, k, v and the output all have 16 bits or fewer.
   Precision precision = Precision::automatic;
   /// [B]. A sequence's rows from its length on are padding, which sees no key.
   std::optional<Input> q_lengths{};

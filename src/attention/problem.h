@@ -38,7 +38,7 @@ struct Problem {
   int block_rows = 0;
   int block_cols = 0;
   int threads = 0;
-  /// `automatic` only if the tensors are 16-bit.
+  /// `automatic` only if no tensor is f32.
   Precision precision = Precision::exact;
 
   /// A tiny scale, or an operand times it, would lose its digits in f32 or be flushed to 0. It is

@@ -47,8 +47,7 @@ Async<DepthResult> measure_at(int64_t depth, const llm::Network& network, llm::C
     co_await context.start(prompt, request);
     co_await context.next();
   };
-  // Each prompt is a token shorter than the last, so that, as in real use, it pays for the programs
-  // of a new length.
+  // Each prompt is a token shorter than the last, as no two of a user's are alike.
   const auto prefill_rate = [&](int64_t run) -> Async<double> {
     const int64_t tokens = settings.prefill_tokens - run % ceil_div(settings.prefill_tokens, 2);
     const Stopwatch elapsed;

@@ -53,6 +53,11 @@ class Attend(CommandTest):
         self.assertEqual(out(mask=("BOOL", [5], [1, 1, 0, 0, 0])), [1.5, 1.5])
         self.assertEqual(out(kv_lengths=("I64", [1], [3])), [2, 2])
         self.assertEqual(out(sinks=("F32", [1], [0])), [2.5, 2.5])
+        offsets = {"q_offsets": ("I64", [3], [0, 1, 2]), "kv_offsets": ("I64", [3], [0, 2, 5])}
+        self.assertEqual(out(**offsets), [1.5, 4])
+        pages = {"k": ("F32", [2, 1, 1, 1], [1, 1]), "v": ("I8", [2, 1, 1, 1], [7, -8])}
+        table, scales = ("I64", [1, 1], [1]), ("F16", [1], [0.5])
+        self.assertEqual(out(**pages, page_table=table, v_scales=scales), [-4, -4])
         ones = ("F32", [1, 1, 2, 1], [1, 1])
         lse = self.attend("--scale", "-3", "--softcap=2", "--lse", q=ones)["lse"][2][0]
         self.assertAlmostEqual(lse, 2 * math.tanh(-1.5) + math.log(5), 5)

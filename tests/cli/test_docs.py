@@ -11,7 +11,11 @@ RUN_BY = {
     "cpp": ["README.md"],  # examples/readme.cpp
     "sh": ["README.md", "docs/building.md"],  # tests/install/test_docs.py
     "cmake": ["docs/building.md"],  # The same.
-    "python": ["README.md", "docs/python.md"],  # tests/python/test_examples.py
+    "python": [
+        "README.md",
+        "docs/python.md",
+        "docs/flash-attn.md",
+    ],  # tests/python/test_examples.py
     "js": ["README.md", "docs/web.md", "web/README.md"],  # web/tests
     "mermaid": ["docs/architecture.md"],  # A diagram.
 }

@@ -1,5 +1,6 @@
 """The examples in the docs and in examples/python."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,16 +8,38 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_on_a_page(page, gpu, model_folder):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/flash-attn.md"])
+def test_the_examples_on_a_page(page, gpu, model_folder, run_python):
     blocks = re.findall(r"```python\n(.*?)```", Path(page).read_text(), re.S)
     assert blocks
     script = "".join(blocks)
     if (name := "HuggingFaceTB/SmolLM2-135M-Instruct") in script:
         script = script.replace(name, str(model_folder("smollm2")))
-    exec(compile(script, page, "exec"), {})
+    if "install()" in script:  # That would change this process for the other tests.
+        run_python(script)
+    else:
+        exec(compile(script, page, "exec"), {})
+
+
+def test_a_decoder_written_against_flash_attn_gives_transformers_tokens(model_folder):
+    folder = model_folder("smollm2")
+    texts = [
+        "Tides",
+        "The moon pulls on the sea, and twice a day the harbour fills and empties, so",
+        "1, 2, 3,",
+    ]
+    command = [sys.executable, "examples/python/flash_attn_decoder.py", folder, *texts]
+    replies = [json.loads(line) for line in subprocess.check_output(command).splitlines()]
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    for text, reply in zip(texts, replies, strict=True):
+        prompt = tokenizer(text, return_tensors="pt")
+        expected = model.generate(**prompt, max_new_tokens=20, do_sample=False, eos_token_id=None)
+        assert reply["tokens"] == expected[0, -20:].tolist()
 
 
 def test_two_gloo_ranks_match_the_unsharded_result(tmp_path):

@@ -73,6 +73,22 @@ def test_a_real_decoder_generates(decoder, cache):
     compare(model, generate)
 
 
+@pytest.mark.parametrize("use_cache", [False, True])
+def test_a_packed_batch_keeps_its_sequences_apart(decoder, use_cache):
+    """Only without a cache does transformers find the boundaries itself, and make a mask of them."""
+    model, batch = decoder
+    sequences = [
+        ids[mask.bool()] for ids, mask in zip(batch.input_ids, batch.attention_mask, strict=True)
+    ]
+    model.set_attn_implementation("eager")
+    expected = torch.cat([model(ids[None]).logits for ids in sequences], 1)
+    collate = transformers.DataCollatorWithFlattening(return_flash_attn_kwargs=True)
+    packed = collate([{"input_ids": ids.tolist()} for ids in sequences])
+    del packed["labels"]
+    model.set_attn_implementation(flashmoon.transformers.register())
+    assert_close(model(**packed, use_cache=use_cache).logits, expected, atol=1e-3, rtol=0)
+
+
 def tiny(name, attention="eager", **options):
     torch.manual_seed(0)
     sizes = {"vocab_size": 50, "hidden_size": 32, "num_attention_heads": 4, "num_hidden_layers": 2}
@@ -119,6 +135,14 @@ def test_both_routes_reach_every_layer(name, options, inputs, route):
     )
     assert_close(out, expected)
     assert not out.equal(expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_model_compiles_as_one_graph():
+    model = tiny("llama", flashmoon.transformers.register(), intermediate_size=32)
+    compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+    outs = [each(IDS, PADDING, use_cache=False).last_hidden_state for each in (compiled, model)]
+    assert_close(*outs)
 
 
 def test_a_model_with_its_own_attention_code_is_refused():

@@ -96,6 +96,43 @@ describe('GpuAttention', () => {
     }
   });
 
+  test('one prepared append and attention serve changing batches of pages', async () => {
+    const rows = tensor([1, 1, 3, 1]);
+    const indices = [[3], [2], [2, 2]].map((shape) => tensor(shape, 0, 'i32'));
+    const [qOffsets, kvLengths, pageTable] = resident(...indices);
+    const [q, out, added, kCache, vCache] = resident(
+      rows,
+      rows,
+      rows,
+      tensor([3, 1, 2, 1]),
+      tensor([3, 1, 2, 1]),
+    );
+    const step = { qOffsets, kvLengths, pageTable };
+    const append = flash.prepareAppend(kCache, vCache, added, added, step);
+    const attend = flash.prepare(q, kCache, vCache, { ...step, out, causal: true });
+    device.queue.writeBuffer(pageTable.data, 0, Int32Array.of(2, 0, 1, -1));
+    for (const [offsets, lengths, values, means] of [
+      [
+        [0, 2, 3],
+        [2, 1],
+        [1, 3, 10],
+        [1, 2, 10],
+      ],
+      [
+        [0, 1, 2],
+        [3, 2],
+        [8, 20, 99],
+        [4, 15, 0],
+      ],
+    ]) {
+      device.queue.writeBuffer(qOffsets.data, 0, Int32Array.from(offsets));
+      device.queue.writeBuffer(kvLengths.data, 0, Int32Array.from(lengths));
+      device.queue.writeBuffer(added.data, 0, Float32Array.from(values));
+      [append, attend].forEach(run);
+      expectNear(await read(out), means);
+    }
+  });
+
   test('works share a pass, keep their own options, and outlive dispose', async () => {
     const own = await GpuAttention.create(device);
     const [first, second, q, kv] = resident(Q, Q, Q, KV);

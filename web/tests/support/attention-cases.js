@@ -1,9 +1,9 @@
 // Attention's cases, for any host and device. Each is given `attention` with the device chosen.
-import { attention, mergeAttention, referenceAttention } from '../../dist/index.js';
+import { appendKv, attention, mergeAttention, referenceAttention } from '../../dist/index.js';
 import { defineAttention } from './attention-definition.js';
 import { randomProblem } from './attention-problems.js';
 import { expectEqual, expectNear } from './expect.js';
-import { counting, random, sizeOf, slice, tensor, valuesOf } from './tensors.js';
+import { counting, random, sizeOf, slice, tensor, transpose, valuesOf } from './tensors.js';
 
 const LOWEST_F32 = -3.4028234663852886e38;
 
@@ -66,6 +66,44 @@ export const cases = {
     }
     expectNear(await attend(column([1, 2]), column([]), column([])), [0, 0], 0);
     expectEqual((await attend(column([]), column([1]), column([1]))).shape, [1, 1, 0, 1]);
+  },
+
+  async 'packed and padded sequences see only their own keys'(attend) {
+    const v = column([1, 3, 8, 10, 20, NaN]);
+    const packed = { causal: true, qOffsets: [0, 2, 2, 5], kvOffsets: Int32Array.of(0, 3, 3, 5) };
+    const [q, k] = [column(Array(6).fill(0)), column(Array(6).fill(1))];
+    expectNear(await attend(q, k, v, packed), [2, 4, 0, 10, 15, 0]);
+    expectNear(await attend(q, k, v, { ...packed, qLengths: [1, 0, 1] }), [4, 0, 15, 0, 0, 0]);
+  },
+
+  async 'ALiBi counts from the position'(attend) {
+    const options = { alibiSlopes: tensor([1], Math.LN2) };
+    expectNear(
+      await attend(column([0, 0]), column([1, 1, 1]), column([28, 0, 56]), options),
+      [21, 36],
+    );
+  },
+
+  async 'rows appended to pages of 8 bits are attended to'(attend) {
+    const [q, k, v] = [4, 2, 2].map((heads, seed) => random([1, heads, 7, 32], seed));
+    const packed = { qOffsets: [0, 5, 7], causal: true };
+    const expected = await referenceAttention(q, k, v, { ...packed, kvOffsets: [0, 5, 7] });
+    // The pages of V are interleaved in memory, and those of K are not.
+    const kCache = tensor([4, 2, 3, 32], 9, 'i8');
+    const vCache = transpose(tensor([2, 4, 3, 32], NaN), 0, 1);
+    const step = {
+      qOffsets: packed.qOffsets,
+      kvLengths: [5, 2],
+      pageTable: tensor([2, 2], [3, 0, 2, -1], 'i32'),
+      kScales: tensor([4, 2, 3, 2], NaN, 'f16'),
+    };
+    await appendKv(kCache, vCache, k, v, step);
+    expectEqual(new Set(valuesOf(slice(kCache, 0, 1, 2))).size, 1);
+    expectNear(
+      await attend(q, kCache, vCache, { ...step, causal: true }),
+      valuesOf(expected),
+      0.02,
+    );
   },
 
   async 'only -Infinity hides a key'(attend) {

@@ -7,6 +7,7 @@ const ARRAYS = {
   f64: Float64Array,
   i32: Int32Array,
   i64: BigInt64Array,
+  i8: Int8Array,
   bool: Uint8Array,
   f16: Uint16Array,
   bf16: Uint16Array,
