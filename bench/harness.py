@@ -27,7 +27,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Setup:
-    command: tuple[Path, ...]  # What starts flashmoon
+    command: tuple[str, ...]  # What starts flashmoon
     device: str  # cpu or gpu
     threads: int
     rounds: int

@@ -1,4 +1,4 @@
-"""Packed batches, pages, 8-bit caches and masks beside plain attention, and packing beside PyTorch."""
+"""Packing, pages, 8-bit caches and masks beside plain attention, and packing beside PyTorch."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ def speeds(setup: Setup) -> Figures:
 
 
 def against_native(setup: Setup) -> Figures:
-    in_node = replace(setup, command=(NODE, ROOT / "web/dist/cli/main.js"))
+    in_node = replace(setup, command=(str(NODE), str(ROOT / "web/dist/cli/main.js")))
     node, native = alternate(setup.rounds, partial(speeds, in_node), partial(speeds, setup))
     shares = {name: speed / native[name] for name, speed in node.items()}
     table: list[list[str | float]] = [

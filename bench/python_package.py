@@ -68,7 +68,10 @@ def decode_loop(rounds: int) -> None:
         cache.append(k[:, :, -1:], v[:, :, -1:])
         cache.attention(q)
 
-    calls = {"`KVCache`": kept, "`attention`": partial(flashmoon.attention, q, k, v, device="auto")}
+    calls: dict[str, Callable[[], object]] = {
+        "`KVCache`": kept,
+        "`attention`": partial(flashmoon.attention, q, k, v, device="auto"),
+    }
 
     def in_python() -> Figures:
         return {

@@ -84,7 +84,7 @@ def main() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     failed = []
     for device in [arguments.device] if arguments.device else devices_of(arguments.flashmoon):
-        setup = Setup((arguments.flashmoon,), device, arguments.threads, arguments.rounds)
+        setup = Setup((str(arguments.flashmoon),), device, arguments.threads, arguments.rounds)
         for name in arguments.sections or SECTIONS:
             section, devices = SECTIONS[name]
             if device not in devices:

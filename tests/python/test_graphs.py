@@ -128,7 +128,8 @@ def test_the_first_use_may_be_a_compiled_one(run_python):
     script = """
 import torch, flashmoon
 x = torch.ones(1, 1, 2, 4)
-print(torch.compile(lambda x: flashmoon.attention(x, x, x), fullgraph=True, backend="eager")(x).sum())
+compiled = torch.compile(lambda x: flashmoon.attention(x, x, x), fullgraph=True, backend="eager")
+print(compiled(x).sum())
 """
     assert run_python(script) == "tensor(8.)\n"
 

@@ -75,7 +75,7 @@ def test_a_real_decoder_generates(decoder, cache):
 
 @pytest.mark.parametrize("use_cache", [False, True])
 def test_a_packed_batch_keeps_its_sequences_apart(decoder, use_cache):
-    """Only without a cache does transformers find the boundaries itself, and make a mask of them."""
+    """Without a cache, transformers also finds the boundaries itself, and makes a mask of them."""
     model, batch = decoder
     sequences = [
         ids[mask.bool()] for ids, mask in zip(batch.input_ids, batch.attention_mask, strict=True)
