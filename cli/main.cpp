@@ -25,10 +25,10 @@ int run(int argc, char** argv) {
   add_attend(app);
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed")->require_subcommand(1);
   add_bench_attention(bench);
-  add_bench_layouts(bench);
   add_bench_kernels(bench);
   add_bench_model(bench);
   add_bench_ceilings(bench);
+  add_bench_layouts(bench);
   const int status = run_command_line(app, argc, argv);
   flush_output();
   return status;

@@ -78,15 +78,17 @@ def _forward(
         "sinks": s_aux,
         "precision": precision,
     }
+    # The result has the values' dtype, where a model keeps its queries in another.
+    query = query.to(torch.promote_types(query.dtype, value.dtype))
     q, k, v = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
     # Boundaries run through the whole batch. Where a mask has several entries, it says the same.
     if cu_seq_lens_q is None or cu_seq_lens_k is None or (mask is not None and q.size(0) > 1):
-        return attend_by_token(q, k, v, False, options, device)[0], None
+        return attend_by_token(q, k, v, False, options, device)[0].to(value.dtype), None
     options.update(q_offsets=cu_seq_lens_q, kv_offsets=cu_seq_lens_k)
     out = attend_by_token(
         q.flatten(0, 1), k.flatten(0, 1), v.flatten(0, 1), False, options, device
     )[0]
-    return out.unflatten(0, q.shape[:2]), None
+    return out.unflatten(0, q.shape[:2]).to(value.dtype), None
 
 
 def _with_bias(mask: Tensor | None, bias: Tensor | None) -> Tensor | None:

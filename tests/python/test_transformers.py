@@ -145,6 +145,12 @@ def test_a_model_compiles_as_one_graph():
     assert_close(*outs)
 
 
+def test_the_result_has_the_dtype_of_the_values():
+    attend = transformers.AttentionInterface()[flashmoon.transformers.register()]
+    q = torch.randn(1, 2, 3, 8)
+    assert attend(torch.nn.Identity(), q, q, q.bfloat16(), None)[0].dtype == torch.bfloat16
+
+
 def test_a_model_with_its_own_attention_code_is_refused():
     config = transformers.BloomConfig(vocab_size=50, hidden_size=32, n_layer=1)
     with pytest.raises(ValueError, match="does not support"):
