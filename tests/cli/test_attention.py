@@ -106,6 +106,13 @@ class Attend(CommandTest):
 
 
 class Bench(CommandTest):
+    def test_layouts_name_their_baselines(self):
+        rows = json.loads(self.output("bench", "layouts", "--only=32 q", "--json", "--device=cpu"))
+        names = [(row["name"], row["baseline"]) for row in rows]
+        self.assertEqual(names, [("32 queries", ""), ("33 queries", "32 queries")])
+        self.assertTrue(all(0 < row["error"] < 1e-5 for row in rows))
+        self.assert_fails("no plain case's name contains 'x'", "bench", "layouts", "--only=x")
+
     def test_one_shape_as_json(self):
         for device in self.devices():
             shape = ["--shape", "1,4,2,9,70,16,24", "--causal"]
