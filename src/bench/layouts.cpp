@@ -1,5 +1,7 @@
 #include "bench/layouts.h"
 
+#include <algorithm>
+#include <limits>
 #include <numeric>
 #include <random>
 
