@@ -2,7 +2,7 @@
 FUZZ ?= safetensors config tokenizer template attention
 FUZZ_SECONDS ?= 600
 NINJA_FLAGS ?=
-GPU_VARIANTS := */gpu*:*OnGpu.*
+GPU_VARIANTS := */gpu*:*OnGpu.*:*OnAGpu
 ASAN_TESTS := core attention ops model template tokenizer hub
 TSAN_TESTS := core attention model tokenizer hub
 # The tests that start threads. The random problems of attention are too slow here.
