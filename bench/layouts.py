@@ -34,7 +34,7 @@ def packed_peer(row: Row, dtype: str) -> pytorch_peer.Peer:
     sequences = [torch.randn(size, dtype=pytorch_peer.DTYPES[dtype]) for size in sizes]
 
     def in_turn() -> torch.Tensor:
-        return [scaled_dot_product_attention(*each, is_causal=True) for each in sequences][-1]
+        return [scaled_dot_product_attention(q, k, v, is_causal=True) for q, k, v in sequences][-1]
 
     return pytorch_peer.Peer("flash", SDPBackend.FLASH_ATTENTION, in_turn)
 
