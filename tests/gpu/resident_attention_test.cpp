@@ -76,7 +76,7 @@ TEST_F(ResidentAttention, ReadsAndWritesStridedViewsAndNothingElse) {
       run(device,
           gpu::prepare_attention(device, part(out, 1, 4, queries), part(resident, 0, 4, queries),
                                  reversed(part(resident, 4, 1, 50)), part(resident, 5, 1, 50),
-                                 {.causal = true}));
+                                 {.causal = true, .precision = Precision::exact}));
       copy(part(expected.view(), 1, 4, queries),
            reference::attention(part(fused.view(), 0, 4, queries),
                                 reversed(part(fused.view(), 4, 1, 50)),
