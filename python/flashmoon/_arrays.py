@@ -18,12 +18,13 @@ class Array(Protocol):
 A = TypeVar("A", bound=Array)
 Indices = Array | Sequence[int]
 
-_INDICES = ("kv_lengths", "q_lengths", "q_offsets", "kv_offsets", "page_table")
+# Saved graphs hold these in this order.
+INDICES = ("kv_lengths", "q_lengths", "q_offsets", "kv_offsets", "page_table")
 
 
 def convert_lists(options: dict[str, Any], to_array: Callable[[Any], object] = np.asarray) -> None:
     """Makes arrays of the lengths, offsets and page numbers that are lists or the like."""
-    for name in _INDICES:
+    for name in INDICES:
         value = options.get(name)
         if value is not None and isinstance(value, Sequence):
             options[name] = to_array(value)
@@ -40,3 +41,14 @@ def is_recorded(array: object) -> bool:
         or torch._C._len_torch_dispatch_stack() > 0
         or _native.is_traced(array)
     )
+
+
+def suit_an_op(*arguments: object, numbers: tuple[object, ...] = ()) -> bool:
+    """Ops take no arrays or numbers of other libraries, and no tensor for one of the `numbers`
+    unless tracing made it one. A call with those is made directly, which breaks a compiled graph
+    and is refused in a traced one."""
+    torch = sys.modules["torch"]
+    if any(isinstance(each, torch.Tensor) for each in numbers) and not torch.jit.is_tracing():
+        return False
+    kinds = (torch.Tensor, torch.SymInt, torch.SymFloat, Sequence, int, float)
+    return all(each is None or isinstance(each, kinds) for each in (*arguments, *numbers))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from . import _native
-from ._arrays import A, Array, Indices, convert_lists, is_recorded
+from ._arrays import A, Array, Indices, convert_lists, is_recorded, suit_an_op
 from ._backends import backend_for
 
 
@@ -150,7 +150,8 @@ def attention(
         "threads": threads,
         "precision": precision,
     }
-    if is_recorded(q):
+    numbers = (scale, softcap, window_left, window_right, block_rows, block_cols, threads)
+    if is_recorded(q) and suit_an_op(k, v, out, *options.values(), numbers=numbers):
         from . import _ops
 
         results = _ops.record_attention(q, k, v, out, bool(return_lse), options, device)
@@ -168,7 +169,7 @@ def merge_attention(parts: Iterable[tuple[A, A]]) -> tuple[A, A]:
     pairs = list(parts)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError("merge_attention: each part must be the (out, lse) of return_lse=True")
-    if pairs and is_recorded(pairs[0][0]):
+    if pairs and is_recorded(pairs[0][0]) and all(suit_an_op(*pair) for pair in pairs):
         from . import _ops
 
         return _ops.record_merge(pairs)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, SupportsIndex, TypedDict, Unpack, overload
 
 from . import _native
-from ._arrays import A, Array, Indices, convert_lists, is_recorded
+from ._arrays import A, Array, Indices, convert_lists, is_recorded, suit_an_op
 from ._backends import backend_for
 
 
@@ -41,7 +41,7 @@ def append_kv(
         "k_scales": k_scales,
         "v_scales": v_scales,
     }
-    if is_recorded(k):
+    if is_recorded(k) and suit_an_op(k_cache, v_cache, v, *options.values()):
         from . import _ops
 
         return _ops.record_append(k_cache, v_cache, k, v, options, device)

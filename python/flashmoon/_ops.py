@@ -9,12 +9,10 @@ import torch
 from torch import Tensor
 
 from . import _native
-from ._arrays import convert_lists, is_recorded
+from ._arrays import INDICES, convert_lists, is_recorded, suit_an_op
 from ._backends import backend_for
 
-_PLACEMENT = dict.fromkeys(
-    ("kv_lengths", "q_lengths", "q_offsets", "kv_offsets", "page_table"), "Tensor"
-)
+_PLACEMENT = dict.fromkeys(INDICES, "Tensor")
 _ATTENTION_OPTIONS = {
     **_PLACEMENT,
     **dict.fromkeys(("mask", "sinks", "k_scales", "v_scales", "alibi_slopes"), "Tensor"),
@@ -140,7 +138,7 @@ def attend_by_token(
     q: Tensor, k: Tensor, v: Tensor, return_lse: bool, options: dict[str, Any], device: str
 ) -> tuple[Tensor, Tensor]:
     """On [B,S,H,D], or on [S,H,D] where that is packed, with as many threads as PyTorch."""
-    if is_recorded(q):
+    if is_recorded(q) and suit_an_op(*options.values(), numbers=(options["scale"],)):
         return record_attention(q, k, v, None, return_lse, options, device, by_token=True)
     options["threads"] = torch.get_num_threads()
     return _native.attend(backend_for(device), q, k, v, None, return_lse, options, True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from . import _ops  # noqa: F401  # A saved graph needs its ops to be known.
-from ._arrays import is_recorded
+from ._arrays import is_recorded, suit_an_op
 from ._backends import backend_for
 from ._native import Backend, attend
 
@@ -48,7 +48,7 @@ def scaled_dot_product_attention(
 
         corner = "lower_right" if attn_mask.variant == CausalVariant.LOWER_RIGHT else "upper_left"
         attn_mask = None
-    compute = _op if is_recorded(query) else _compute
+    compute = _op if is_recorded(query) and suit_an_op(attn_mask, numbers=(scale,)) else _compute
     return compute(query, key, value, attn_mask, corner, scale, enable_gqa, device, precision)
 
 

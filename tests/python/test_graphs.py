@@ -2,11 +2,13 @@
 
 import io
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 
 import flashmoon
 from flashmoon import flash_attn
@@ -132,6 +134,26 @@ compiled = torch.compile(lambda x: flashmoon.attention(x, x, x), fullgraph=True,
 print(compiled(x).sum())
 """
     assert run_python(script) == "tensor(8.)\n"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mask": np.tril(np.ones((6, 9), bool))},
+        {"window_left": np.int64(1), "scale": np.float32(0.5)},
+        {"scale": torch.tensor(0.5)},
+        {"out": np.empty((2, 4, 6, 16), np.float32)},
+    ],
+)
+def test_arguments_that_no_op_takes_work_when_compiled_and_under_a_mode(options):
+    def attend(q, k, v):
+        return torch.as_tensor(flashmoon.attention(q, k, v, **options)).clone()
+
+    example = inputs(6, 9)
+    assert torch.compile(attend, backend="eager")(*example).equal(attend(*example))
+    with FlopCounterMode(display=False):
+        counted = attend(*example)
+    assert counted.equal(attend(*example))
 
 
 def test_opcheck():
