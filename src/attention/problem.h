@@ -78,6 +78,12 @@ struct Problem {
             visible_keys(rows.begin / group(), sequence).end};
   }
 
+  /// How many keys lie within the bounds of any row, when every sequence is `whole()`.
+  int64_t keys_in_bounds() const { return keys_of_any({0, packed_rows()}, whole()).size(); }
+
+  /// Whether causal gives late rows far more keys than early ones.
+  bool is_uneven() const { return right < keys_in_bounds() / 2 && queries >= keys_in_bounds() / 2; }
+
   /// 2·(D + DV) for each query-key pair within bounds, when every sequence is `whole()`.
   double flops() const;
 };

@@ -25,10 +25,10 @@ fn choose_factors() -> vec2f {
   }
   workgroupBarrier();
   for (var round = 0u; round < k_ROUNDS; round++) {
-    atomicMax(&first_magnitudes[0], bitcast<u32>(magnitude_of(k_unpack(k_fetched[round]))));
+    atomicMax(&first_magnitudes[0], bitcast<u32>(k_narrowed(k_fetched[round], 1.0).magnitude));
   }
   for (var round = 0u; round < v_ROUNDS; round++) {
-    atomicMax(&first_magnitudes[1], bitcast<u32>(magnitude_of(v_unpack(v_fetched[round]))));
+    atomicMax(&first_magnitudes[1], bitcast<u32>(v_narrowed(v_fetched[round], 1.0).magnitude));
   }
   workgroupBarrier();
   let of_k = scaling_for(bitcast<f32>(atomicLoad(&first_magnitudes[0])), FIRST_EXPONENT);
@@ -49,8 +49,7 @@ fn did_everything_fit() -> bool {
   }
   let least = min(k_least * k_factors[0], v_least * v_factors[0]);
   if largest > LARGEST_HALF || least < LEAST_MAGNITUDE { atomicStore(&misfits, 1u); }
-  workgroupBarrier();
-  return atomicLoad(&misfits) == 0u;
+  return workgroupUniformLoad(&misfits) == 0u;
 }
 
 // One thread takes a row through its keys one by one. It is slow, and short for the compiler's sake.

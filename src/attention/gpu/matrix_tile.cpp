@@ -1,5 +1,6 @@
 #include "attention/gpu/matrix_tile.h"
 
+#include <array>
 #include <bit>
 
 #include "attention_wgsl.h"
@@ -11,9 +12,14 @@ namespace {
 // more rows are taken while they stay within the first, and beyond the second no row fits.
 constexpr int64_t kEasyRegisters = 96;
 constexpr int64_t kMostRegisters = 192;
-constexpr int64_t kMaxSubgroups = 8;
-// What subgroups_in_step.wgsl and matrix_range.wgsl take.
+// What the votes and matrix_range.wgsl take.
 constexpr int64_t kSmallVariableBytes = 64;
+// A core is kept busy by this many of the kernel's threads.
+constexpr int64_t kCoreThreads = 256;
+// A merge takes about as long as a workgroup does for this many keys.
+constexpr int64_t kMergeKeys = 256;
+// A tall tile is better than a shorter one only if its splits are about this long.
+constexpr int64_t kLongSplitKeys = 1536;
 
 gpu::StagedBlock block_of(const MatrixTile& tile, int64_t depth) {
   return {tile.keys(), round_up(depth, tile.units.side) / 8};
@@ -25,12 +31,33 @@ int64_t registers_of(const MatrixTile& tile, const Problem& problem) {
   return tile.row_matrices * side * row_words / tile.units.subgroup_width;
 }
 
+bool fits(const MatrixTile& tile, const Problem& problem, const gpu::Limits& limits) {
+  return registers_of(tile, problem) <= (tile.row_matrices > 1 ? kEasyRegisters : kMostRegisters) &&
+         tile.workgroup_bytes(problem) <= limits.workgroup_bytes &&
+         tile.threads() <= limits.workgroup_threads;
+}
+
+int64_t workgroups_of(const MatrixTile& tile, const Problem& problem) {
+  return problem.batch * problem.kv_heads * ceil_div(problem.packed_rows(), tile.rows());
+}
+
+/// Whether the tile would leave cores idle, or wait for its longest rows.
+bool is_too_tall(const MatrixTile& tile, const Problem& problem, int64_t threads_to_fill) {
+  if (problem.block_rows > 0) return tile.rows() > problem.block_rows;
+  if (tile.rows() >= 2 * problem.packed_rows()) return true;
+  // Cores need two of the tallest to be busy to the end if rows are uneven, or if they hold two.
+  const bool is_tallest = tile.subgroups * tile.row_matrices > 4;
+  const int64_t each = is_tallest && (problem.is_uneven() || tile.row_matrices > 1) ? 2 : 1;
+  const int64_t splits =
+      problem.is_uneven() ? 1 : ceil_div(problem.keys_in_bounds(), kLongSplitKeys);
+  return 4 * workgroups_of(tile, problem) * splits * kCoreThreads < 3 * each * threads_to_fill;
+}
+
 }  // namespace
 
 int64_t MatrixTile::workgroup_bytes(const Problem& problem) const {
-  const int64_t scores = 16 * (keys() / 4 + 1);
-  const int64_t weights = 8 * (keys() / 4 + 2);
-  return rows() * (scores + weights) + block_of(*this, problem.depth).bytes() +
+  const int64_t pitch = keys() / 4 + 2;
+  return rows() * pitch * (16 + 8) + block_of(*this, problem.depth).bytes() +
          block_of(*this, problem.value_depth).bytes() + kSmallVariableBytes;
 }
 
@@ -48,45 +75,49 @@ void MatrixTile::add_to(gpu::Launch& launch,
       .constant("VALUE_MATRICES", ceil_div(call.value_depth, units.side))
       .constant("DEPTH_PARTS", ceil_div(call.depth, keys()))
       .constant("VALUE_PARTS", ceil_div(call.value_depth, keys()))
-      .constant("ROW_LANES", row_lanes)
-      .constant("ROW_LANE_BITS", std::countr_zero(static_cast<std::uint64_t>(row_lanes)))
-      .constant("LANE_ROWS", rows() * row_lanes / threads())
-      .constant("LANE_QUADS", keys() / 4 / row_lanes)
+      .constant("ROW_LANES", row_lanes())
+      .constant("ROW_LANE_BITS", std::countr_zero(static_cast<std::uint64_t>(row_lanes())))
+      .constant("LANE_ROWS", rows() * row_lanes() / threads())
+      .constant("LANE_QUADS", keys() / 4 / row_lanes())
+      .constant("LANE_OCTETS", keys() / 8 / row_lanes())
       .include(wgsl::matrix_range)
+      .include(wgsl::matrix_rows)
+      .include(wgsl::matrix_softmax)
       .include(wgsl::matrix_prefill);
+}
+
+int64_t matrix_splits(const Problem& problem, const MatrixTile& tile, int64_t threads_to_fill) {
+  const int64_t keys = problem.keys_in_bounds();
+  const int64_t workgroups = workgroups_of(tile, problem);
+  const int64_t wanted =
+      std::min(threads_to_fill / (workgroups * std::max(tile.threads(), kCoreThreads / 2)),
+               keys / (4 * tile.keys()));
+  // Where rows are uneven, the short ones make room for the long ones in any case.
+  const bool is_full = problem.is_uneven() && 2 * workgroups * kCoreThreads > threads_to_fill;
+  return wanted > 1 && !is_full && keys - keys / wanted > kMergeKeys ? wanted : 1;
 }
 
 std::optional<MatrixTile> choose_matrix_tile(const Problem& problem, const gpu::MatrixUnits& units,
                                              const gpu::Limits& limits, int64_t threads_to_fill) {
-  MatrixTile tile{units, kMaxSubgroups};
   if (problem.keys == 0 || problem.has_tiny_scale()) return std::nullopt;
-  if (registers_of(tile, problem) > kMostRegisters) return std::nullopt;
-  if (2 * registers_of(tile, problem) <= kEasyRegisters) tile.row_matrices = 2;
-
-  const auto fits = [&] {
-    return tile.workgroup_bytes(problem) <= limits.workgroup_bytes &&
-           tile.threads() <= limits.workgroup_threads;
-  };
-  const auto is_too_tall = [&] {
-    if (problem.block_rows > 0) return tile.rows() > problem.block_rows;
-    const int64_t tiles = ceil_div(problem.packed_rows(), tile.rows());
-    return tile.rows() >= 2 * problem.packed_rows() ||
-           problem.batch * problem.kv_heads * tiles * tile.threads() < threads_to_fill / 2;
-  };
-  // The subgroups share the staging of K and V, so their own rows are halved before they are.
-  while (true) {
-    // A thread needs two quads of a row, and a subgroup's threads must all have a row.
-    tile.row_lanes = std::max<int64_t>(units.subgroup_width / (tile.row_matrices * units.side), 1);
-    tile.key_matrices = std::max<int64_t>(2, 8 * tile.row_lanes / units.side);
-    if (fits() && !is_too_tall()) return tile;
-    if (tile.subgroups <= kMaxSubgroups / 2 && tile.row_matrices > 1) {
-      tile.row_matrices = 1;
-    } else if (tile.subgroups > 2) {
-      tile.subgroups /= 2;
-    } else {
-      return fits() ? std::optional(tile) : std::nullopt;
-    }
+  // From the tallest, which share most of the staging. Under Vulkan a core of an H200 has only 64 KiB
+  // of workgroup memory, and the first is small enough for two to share one.
+  const std::array<MatrixTile, 7> tiles{{{units, 4, 2, 1},
+                                         {units, 8, 1, 2},
+                                         {units, 8, 1, 1},
+                                         {units, 4, 1, 2},
+                                         {units, 4, 1, 1},
+                                         {units, 2, 1, 2},
+                                         {units, 2, 1, 1}}};
+  std::optional<MatrixTile> shortest;
+  for (MatrixTile tile : tiles) {
+    // A thread needs an octet of each of its rows.
+    tile.key_matrices = std::max(tile.key_matrices, 8 * tile.row_lanes() / units.side);
+    if (!fits(tile, problem, limits)) continue;
+    if (!is_too_tall(tile, problem, threads_to_fill)) return tile;
+    if (!shortest || tile.rows() < shortest->rows()) shortest = tile;
   }
+  return shortest;
 }
 
 }  // namespace flashmoon::attn

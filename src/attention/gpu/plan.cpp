@@ -48,16 +48,21 @@ void append_merge(gpu::Plan& plan, const ResidentCall& call, const gpu::TensorVi
   const int64_t splits = partials.shape[2];
   const int64_t quads = ceil_div(call.value_depth, 4);
   const int64_t lanes = std::min<int64_t>(ceil_power_of_two(quads), 16);
-  // Two sizes, so that a cache of a new length rarely compiles a new kernel.
-  const int64_t teams = splits > 4 ? 16 : 2;
+  const int64_t items = call.out.elements() / call.value_depth * ceil_div(quads, lanes);
+  // Few sizes, so that a cache of a new length rarely compiles a new kernel.
+  const bool has_many_rows = 2 * items * lanes >= gpu::threads_to_fill(plan.device.info().kind);
+  const int64_t sharers = has_many_rows ? 1 : splits > 4 ? 16 : 2;
+  const int64_t teams = has_many_rows ? 128 / lanes : sharers;
   gpu::Launch launch(plan.device, "attention merge", {lanes * teams, lanes});
   add_softmax(launch, call, true);
-  launch.uniform("rows", call.packed_rows())
+  launch.constant("SHARERS", sharers)
+      .uniform("heads", partials.shape[0])
+      .uniform("rows", call.packed_rows())
       .uniform("splits", splits)
       .reads("sinks", call.sinks, Grain::elements)
       .reads("partials", partials)
       .include(wgsl::merge)
-      .append_to(plan, call.out.elements() / call.value_depth * ceil_div(quads, lanes));
+      .append_to(plan, ceil_div(items * sharers, teams));
 }
 
 /// What tiles are chosen for. The lengths are not known yet, so packed sequences count as equal.

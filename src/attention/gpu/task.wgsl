@@ -89,12 +89,14 @@ fn value_scale(task: Task, place: vec2u, quad: u32) -> f32 {
                                     min(quad, VALUE_QUADS - 1u) / VALUE_BLOCK_QUADS));
 }
 
+const ALWAYS_ADJUSTS = SOFTCAP || alibi_slopes_PRESENT;
+
 // Whether `adjusted` would change any score of the tile.
 fn needs_adjusting(task: Task, tile: KeyTile) -> bool {
   let last_key = tile.first + TILE_KEYS - 1u;
-  return SOFTCAP || alibi_slopes_PRESENT || tile.is_masked || last_key >= task.keys_end ||
-         i32(last_key) > position_of(task, task.first_row) + i32(params.right) ||
-         i32(tile.first) < position_of(task, task.last_row) - i32(params.left);
+  return ALWAYS_ADJUSTS | tile.is_masked | (last_key >= task.keys_end) |
+         (i32(last_key) > position_of(task, task.first_row) + i32(params.right)) |
+         (i32(tile.first) < position_of(task, task.last_row) - i32(params.left));
 }
 
 // One of q and k is multiplied by params.scale. The other takes the second step of a tiny scale.

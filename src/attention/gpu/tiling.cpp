@@ -70,17 +70,21 @@ Tiling prefill_tiling(const Problem& problem, const gpu::Limits& limits, int64_t
   return enough ? medium : tile(32);
 }
 
+int64_t filling_splits(const Problem& problem, const Tiling& tiling, int64_t fill) {
+  if (tiling.matrix) return matrix_splits(problem, *tiling.matrix, fill);
+  // Finer work evens out the rows.
+  const bool uneven = problem.is_uneven() &&
+                      problem.queries * (problem.depth + problem.value_depth) >= kUnevenWork;
+  return (uneven ? 2 : 1) * fill / (tiling.workgroups(problem) * tiling.tile.teams.threads);
+}
+
 int64_t choose_splits(const Problem& problem, const Tiling& tiling, const gpu::Limits& limits,
                       int64_t fill) {
-  const int64_t keys = problem.keys_of_any({0, problem.packed_rows()}, problem.whole()).size();
+  const int64_t keys = problem.keys_in_bounds();
   const int64_t tiles = keys / tiling.tile_keys();
   // The merge costs a dispatch, about as much as four decode tiles.
   if (tiling.decode && tiles <= 4) return 1;
-  // When causal gives late rows far more keys than early ones, finer work evens that out.
-  const bool uneven = problem.right < keys / 2 && problem.queries >= keys / 2 &&
-                      problem.queries * (problem.depth + problem.value_depth) >= kUnevenWork;
-  const int64_t wanted =
-      (uneven ? 2 : 1) * fill / (tiling.workgroups(problem) * tiling.tile.teams.threads);
+  const int64_t wanted = filling_splits(problem, tiling, fill);
   const int64_t split_bytes =
       problem.batch * problem.heads * problem.queries * 16 * (quads_of(problem.value_depth) + 1);
   const int64_t fitting = std::min(limits.binding_bytes, limits.buffer_bytes) / split_bytes;

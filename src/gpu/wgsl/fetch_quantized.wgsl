@@ -9,8 +9,16 @@ fn NAME_fetch(row: u32, octet: u32) -> vec4u {
                NAME_data[scales][row % 8u / 2u], row % 2u * 16u);
 }
 
-fn NAME_unpack(fetched: vec4u) -> mat2x4f {
-  let second = fetched.y >> (4u % NAME_PER_WORD / 2u * BITS);
+// The quad at this pair of a word, and the next.
+fn NAME_halves(word: u32, pair: u32) -> Halves {
+  let bits = vec2u(NAME_pair_bits(vec4u(word), pair).x, NAME_pair_bits(vec4u(word), pair + 1u).x);
+  return bitcast<Halves>(bits) - f16(NAME_EXCESS);
+}
+
+fn NAME_narrowed(fetched: vec4u, factor: f32) -> Narrowed {
   let scale = unpack2x16float(fetched.z >> fetched.w).x;
-  return mat2x4f(NAME_integers(fetched.x), NAME_integers(second)) * scale;
+  let scaled = f16(scale * factor);
+  return Narrowed(NAME_halves(fetched.x, 0u) * scaled,
+                  NAME_halves(fetched.y, 4u % NAME_PER_WORD / 2u) * scaled,
+                  abs(scale) * f32(1u << (BITS - 1u)));
 }

@@ -13,7 +13,18 @@ var<workgroup> floats: array<vec4f, FLOATS>;
 fn subgroup_index() -> u32 { return thread / SUBGROUP; }
 fn subgroup_lane() -> u32 { return thread % SUBGROUP; }
 
-fn set_halves(quad: u32, values: mat2x4f) {
-  halves[quad] = Halves(values[0]);
-  halves[quad + 1u] = Halves(values[1]);
+// An octet times a factor, and its largest magnitude before that.
+struct Narrowed {
+  first: Halves,
+  second: Halves,
+  magnitude: f32,
+}
+
+fn narrowed(values: mat2x4f, factor: f32) -> Narrowed {
+  return Narrowed(Halves(values[0] * factor), Halves(values[1] * factor), magnitude_of(values));
+}
+
+fn set_halves(quad: u32, octet: Narrowed) {
+  halves[quad] = octet.first;
+  halves[quad + 1u] = octet.second;
 }

@@ -32,18 +32,22 @@ fn NAME_quad(row: u32, quad: u32) -> vec4f {
   return NAME_integers(word >> place) * NAME_scales(row, 4u * quad)[row % 4u];
 }
 
-// What NAME_pairs adds to each value.
+// What NAME_pair_bits adds to each value.
 const NAME_EXCESS = f32(3u << (BITS - 1u));
 
 // Two neighbouring values of each word, which is faster than converting integers one by one. Moved
 // to the top of an f16's mantissa, with its sign bit flipped and under the exponent of 2^BITS, each
 // is a float that exceeds it by a constant.
-fn NAME_pairs(words: vec4u, pair: u32) -> mat2x4f {
+fn NAME_pair_bits(words: vec4u, pair: u32) -> vec4u {
   const top = 10u - BITS;
   let place = pair * BITS;
   let moved = (words << vec4u(top - min(place, top))) >> vec4u(place - min(place, top));
-  let halves = (moved & vec4u((((1u << BITS) - 1u) << top) * 0x10001u)) ^
-               vec4u((((15u + BITS) << 10u) | 0x200u) * 0x10001u);
+  return (moved & vec4u((((1u << BITS) - 1u) << top) * 0x10001u)) ^
+         vec4u((((15u + BITS) << 10u) | 0x200u) * 0x10001u);
+}
+
+fn NAME_pairs(words: vec4u, pair: u32) -> mat2x4f {
+  let halves = NAME_pair_bits(words, pair);
   return transpose(mat4x2f(unpack2x16float(halves.x), unpack2x16float(halves.y),
                            unpack2x16float(halves.z), unpack2x16float(halves.w)));
 }

@@ -25,16 +25,14 @@ fn NAME_fetch_block(task: Task, first: u32) {
 
 fn NAME_stage_block() {
   for (var round = 0u; round < NAME_ROUNDS; round++) {
-    var values = NAME_unpack(NAME_fetched[round]);
+    let octet = NAME_narrowed(NAME_fetched[round], NAME_factors[round]);
     if NAME_IS_SCALED {
-      let magnitude = magnitude_of(values);
-      NAME_largest[round] = max(NAME_largest[round], magnitude);
-      NAME_least = select(NAME_least, min(NAME_least, magnitude), magnitude > 0.0);
-      values *= NAME_factors[round];
+      NAME_largest[round] = max(NAME_largest[round], octet.magnitude);
+      NAME_least = select(NAME_least, min(NAME_least, octet.magnitude), octet.magnitude > 0.0);
     }
     if round * THREADS + thread < NAME_ROWS * NAME_OCTETS {
       let row = NAME_START + NAME_block_row(round) * NAME_PITCH;
-      set_halves(row + 2u * NAME_block_octet(round), values);
+      set_halves(row + 2u * NAME_block_octet(round), octet);
     }
   }
 }

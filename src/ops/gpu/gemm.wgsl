@@ -22,7 +22,8 @@ fn finish(split: u32, first_token: u32, quad: u32, products: mat4x4f, gates: mat
   let bias = bias_quad(bias_row(0u, 0u, 0u), quad);
   for (var i = 0u; i < 4u; i++) {
     if first_token + i < params.tokens {
-      write_output(split, first_token + i, quad, products[i] + bias, gates[i]);
+      let result = result_of(split, first_token + i, quad, products[i] + bias, gates[i]);
+      out_set_quad(out_row(0u, split, first_token + i), quad, result);
     }
   }
 }

@@ -8,44 +8,57 @@ namespace {
 
 using gpu::Grain;
 
-// The summed axis is staged this many at a time, and x is padded to a multiple of it.
-constexpr int64_t kStepInputs = 32;
+// x is padded to a multiple of the longest step.
+constexpr int64_t kLongStep = 64;
 
-/// The names are those of matrix_gemm.wgsl. Subgroups form a grid of 2 x 2.
+/// The names are those of matrix_gemm.wgsl.
 struct GemmTile {
   gpu::MatrixUnits units;
+  /// The subgroups form a grid of this many rows, and two columns.
+  int64_t grid_rows;
   int64_t row_matrices;
   /// Those of the weight and of the gate together.
   int64_t column_matrices;
+  /// How much of the summed axis is staged at a time.
+  int64_t step;
 
-  int64_t threads() const { return 4 * units.subgroup_width; }
-  int64_t rows() const { return 2 * row_matrices * units.side; }
+  int64_t subgroups() const { return 2 * grid_rows; }
+  int64_t threads() const { return subgroups() * units.subgroup_width; }
+  int64_t rows() const { return grid_rows * row_matrices * units.side; }
   int64_t columns() const { return 2 * column_matrices * units.side; }
 
   bool fits(const gpu::Limits& limits) const {
-    const int64_t halves = gpu::StagedBlock{rows() + columns(), kStepInputs / 8}.bytes();
-    const int64_t floats = 4 * units.side * 4 * (columns() / 2 + 4);
-    return halves + floats + 4 * columns() + 16 <= limits.workgroup_bytes &&
+    const int64_t halves = gpu::StagedBlock{rows() + columns(), step / 8}.bytes();
+    const int64_t floats = subgroups() * units.side * 4 * (units.side + 4);
+    return halves + floats + 4 * columns() + 32 <= limits.workgroup_bytes &&
            threads() <= limits.workgroup_threads;
   }
 };
 
-/// The workgroups that keep the GPU busy. One has work for its core's units however few its
-/// threads.
-int64_t workgroups_to_fill(const gpu::Device& device) {
-  return gpu::threads_to_fill(device.info().kind) / 256;
+GemmTile smallest_tile(const gpu::MatrixUnits& units) { return {units, 2, 2, 2, kLongStep / 2}; }
+
+/// How many times the summed axis must be split to fill the GPU, whether or not it can be.
+int64_t splits_to_fill(const gpu::Device& device, const LinearPiece& piece, const GemmTile& tile) {
+  const int64_t threads =
+      piece.workgroups(tile.rows(), tile.columns()) * tile.threads();
+  return ceil_power_of_two(ceil_div(3 * gpu::threads_to_fill(device.info().kind), 4 * threads));
 }
 
-/// The largest tile that fills the GPU, or else the smallest.
+int64_t most_splits(const LinearPiece& piece, const GemmTile& tile) {
+  return piece.gate ? 1 : ops::most_splits(piece.inputs(), tile.step);
+}
+
+/// The largest tile that fills the GPU with a few splits. Long steps read whole lines of the cache.
 GemmTile choose_gemm_tile(const gpu::Device& device, const LinearPiece& piece,
                           const gpu::MatrixUnits& units) {
-  for (const GemmTile tile : {GemmTile{units, 4, 4}, {units, 2, 4}}) {
-    if (tile.fits(device.limits()) && tile.rows() < 2 * piece.tokens() &&
-        piece.workgroups(tile.rows(), tile.columns()) >= workgroups_to_fill(device)) {
-      return tile;
-    }
+  constexpr int64_t kFewSplits = 4;
+  const GemmTile large{units, 4, 2, 4, kLongStep};
+  if (large.fits(device.limits()) && large.rows() < 2 * piece.tokens() &&
+      splits_to_fill(device, piece, large) <= std::min(most_splits(piece, large), kFewSplits)) {
+    return large;
   }
-  return {units, 2, 2};
+  const GemmTile small{units, 2, 2, 2, kLongStep};
+  return small.fits(device.limits()) ? small : smallest_tile(units);
 }
 
 /// norm(x) = halves · factors, row by row.
@@ -57,7 +70,7 @@ NarrowRows append_narrowing(gpu::Plan& plan, const gpu::TensorView& x,
                             const std::optional<Norm>& norm) {
   constexpr int64_t kThreads = 128;
   const int64_t tokens = x.shape[0];
-  const Layout halves(DType::f16, {tokens, round_up(x.shape[1], kStepInputs)});
+  const Layout halves(DType::f16, {tokens, round_up(x.shape[1], kLongStep)});
   const int64_t factors_at = round_up(halves.bytes(), gpu::kBindingAlignment);
   const gpu::Address memory = plan.scratch({factors_at / 4 + tokens}, gpu::Scratch::input).data;
   NarrowRows rows{{memory, halves.dtype, halves.shape},
@@ -79,24 +92,23 @@ void append_narrow_piece(gpu::Plan& plan, const LinearPiece& piece, const gpu::T
                          const gpu::MatrixUnits& units) {
   const GemmTile tile = choose_gemm_tile(plan.device, piece, units);
   const int64_t workgroups = piece.workgroups(tile.rows(), tile.columns());
-  const int64_t splits =
-      std::min(ceil_power_of_two(ceil_div(workgroups_to_fill(plan.device), workgroups)),
-               piece.gate ? 1 : most_splits(piece.inputs(), kStepInputs));
+  const int64_t splits = std::min(splits_to_fill(plan.device, piece, tile), most_splits(piece, tile));
   const int64_t sides = piece.gate ? 2 : 1;
-  const gpu::StagedBlock weight_block{tile.columns() / sides, kStepInputs / 8};
+  const gpu::StagedBlock weight_block{tile.columns() / sides, tile.step / 8};
 
   gpu::Launch launch(plan.device, "matrix gemm", {tile.threads()});
   add_linear_inputs(launch, piece, Grain::fetches);
   launch.use(units)
-      .stages("x", {tile.rows(), kStepInputs / 8}, piece.x)
+      .stages("x", {tile.rows(), tile.step / 8}, piece.x)
       .stages("weight", weight_block, piece.weight)
       .stages("gate", weight_block, piece.gate)
       .reads("row_factors", factors, Grain::elements)
       .constant("ROW_MATRICES", tile.row_matrices)
       .constant("COLUMN_MATRICES", tile.column_matrices)
       .constant("OUTPUT_MATRICES", tile.column_matrices / sides)
-      .constant("STEP_OCTETS", kStepInputs / 8)
-      .constant("STEP_MATRICES", kStepInputs / units.side)
+      .constant("SUM_ROUNDS", units.side * units.side / 4 / units.subgroup_width)
+      .constant("STEP_OCTETS", tile.step / 8)
+      .constant("STEP_MATRICES", tile.step / units.side)
       .uniform("split_octets", piece.inputs() / 8 / splits)
       .include(wgsl::matrix_gemm);
   append_product(plan, launch, piece, workgroups, splits);
@@ -120,7 +132,7 @@ Async<Tensor> gemm_trial(const gpu::Device& device, std::optional<gpu::MatrixUni
 
 bool append_matrix_gemm(gpu::Plan& plan, std::span<const LinearPiece> pieces,
                         const std::optional<Norm>& norm, const gpu::MatrixUnits& units) {
-  if (pieces.empty() || !GemmTile{units, 2, 2}.fits(plan.device.limits())) return false;
+  if (pieces.empty() || !smallest_tile(units).fits(plan.device.limits())) return false;
   const NarrowRows rows = append_narrowing(plan, pieces.front().x, norm);
   for (LinearPiece piece : pieces) {
     piece.x = rows.halves;

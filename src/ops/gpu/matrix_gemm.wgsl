@@ -15,9 +15,8 @@ const weight_START = TILE_ROWS * x_PITCH;
 const gate_START = weight_START + TILE_OUTPUTS * weight_PITCH;
 const HALVES = weight_START + SIDES * TILE_OUTPUTS * weight_PITCH;
 
-// A subgroup's results leave SIDE rows at a time: the weight's quads, and then the gate's.
-const OUTPUT_QUADS = OUTPUT_MATRICES * SIDE_QUADS;
-const SUM_PITCH = SIDES * OUTPUT_QUADS + 1u;
+// A subgroup's sums leave one matrix at a time.
+const SUM_PITCH = SIDE_QUADS + 1u;
 const FLOATS = THREADS / SUBGROUP * SIDE * SUM_PITCH;
 
 const IS_SCALED = weight_IS_SCALED || gate_IS_SCALED;
@@ -52,11 +51,29 @@ fn gate_place(task: Task, first: u32, row: u32, octet: u32) -> vec2u {
 // The first token and output of the subgroup's matrices, within the tile.
 fn matrix_row(r: u32) -> u32 { return (subgroup_index() / 2u * ROW_MATRICES + r) * SIDE; }
 fn matrix_output(c: u32) -> u32 { return (subgroup_index() % 2u * OUTPUT_MATRICES + c) * SIDE; }
+// A column is a row of the weight, or from TILE_OUTPUTS on of the gate.
+fn matrix_column(c: u32) -> u32 {
+  return c / OUTPUT_MATRICES * TILE_OUTPUTS + matrix_output(c % OUTPUT_MATRICES);
+}
 
 fn fetch_blocks(task: Task, first: u32) {
   x_fetch_block(task, first);
   weight_fetch_block(task, first);
   gate_fetch_block(task, first);
+}
+
+fn multiply_slice(offset: u32, tile: ptr<function, Tile>) {
+  var rows = array<Left, ROW_MATRICES>();
+  for (var r = 0u; r < ROW_MATRICES; r++) {
+    rows[r] = load_left(offset + matrix_row(r) * x_PITCH, x_PITCH);
+  }
+  for (var c = 0u; c < COLUMN_MATRICES; c++) {
+    let start = offset + weight_START + matrix_column(c) * weight_PITCH;
+    let columns = load_right_transposed(start, weight_PITCH);
+    for (var r = 0u; r < ROW_MATRICES; r++) {
+      (*tile)[r][c] = multiply_add(rows[r], columns, (*tile)[r][c]);
+    }
+  }
 }
 
 fn multiply(task: Task, tile: ptr<function, Tile>) {
@@ -70,25 +87,11 @@ fn multiply(task: Task, tile: ptr<function, Tile>) {
     gate_stage_block();
     workgroupBarrier();
     fetch_blocks(task, min(first + STEP_OCTETS, last));
-    // Left for the driver to unroll: one that emulates matrices takes seconds for each copy.
-    for (var d = 0u; d < STEP_MATRICES; d += 1u) {
-      var rows = array<Left, ROW_MATRICES>();
-      for (var r = 0u; r < ROW_MATRICES; r++) {
-        rows[r] = load_left(matrix_row(r) * x_PITCH + d * SIDE_QUADS, x_PITCH);
-      }
-      for (var c = 0u; c < COLUMN_MATRICES; c++) {
-        let row = c / OUTPUT_MATRICES * TILE_OUTPUTS + matrix_output(c % OUTPUT_MATRICES);
-        let start = weight_START + row * weight_PITCH + d * SIDE_QUADS;
-        let columns = load_right_transposed(start, weight_PITCH);
-        for (var r = 0u; r < ROW_MATRICES; r++) {
-          (*tile)[r][c] = multiply_add(rows[r], columns, (*tile)[r][c]);
-        }
-      }
-    }
+    // Not unrolled: a GPU gains nothing, and one that emulates matrices takes seconds for each copy.
+    for (var d = 0u; d < STEP_MATRICES; d += 1u) { multiply_slice(d * SIDE_QUADS, tile); }
   }
 }
 
-// A column is a row of the weight, or from TILE_OUTPUTS on of the gate.
 fn magnitude_at(column: u32) -> f32 { return bitcast<f32>(atomicLoad(&magnitudes[column])); }
 
 fn scaling_at(column: u32, is_own: bool) -> vec2f {
@@ -126,27 +129,66 @@ fn did_usual_factor_fit() -> bool {
   return workgroupUniformLoad(&has_misfit) == 0u;
 }
 
-// Four neighbouring sums, with the scaling of their columns undone.
-fn sums_at(index: u32, column: u32, is_own: bool) -> vec4f {
-  return floats[index] * vec4f(scaling_at(column, is_own).y, scaling_at(column + 1u, is_own).y,
-                               scaling_at(column + 2u, is_own).y, scaling_at(column + 3u, is_own).y);
+// The thread's quads of a matrix of sums lie in one column, and in these rows.
+fn own_row(round: u32) -> u32 { return (round * SUBGROUP + subgroup_lane()) / SIDE_QUADS; }
+fn own_quad() -> u32 { return subgroup_lane() % SIDE_QUADS; }
+
+alias OwnSums = array<vec4f, SUM_ROUNDS>;
+
+// With the scaling of their columns undone.
+fn own_sums(sums: Sums, first_column: u32, is_own: bool) -> OwnSums {
+  let start = subgroup_index() * SIDE * SUM_PITCH;
+  subgroup_barrier();
+  store_sums(sums, start, SUM_PITCH);
+  subgroup_barrier();
+  let column = first_column + 4u * own_quad();
+  let factors = vec4f(scaling_at(column, is_own).y, scaling_at(column + 1u, is_own).y,
+                      scaling_at(column + 2u, is_own).y, scaling_at(column + 3u, is_own).y);
+  var own = OwnSums();
+  for (var round = 0u; round < SUM_ROUNDS; round++) {
+    own[round] = floats[start + own_row(round) * SUM_PITCH + own_quad()] * factors;
+  }
+  return own;
 }
 
-// Writes the SIDE rows that the subgroup has stored at `start`.
-fn write_rows(task: Task, first_row: u32, start: u32, is_own: bool) {
-  for (var i = subgroup_lane(); i < SIDE * OUTPUT_QUADS; i += SUBGROUP) {
-    let token = task.first_token + first_row + i / OUTPUT_QUADS;
-    let column = matrix_output(0u) + i % OUTPUT_QUADS * 4u;
-    if token < params.tokens && task.first_output + column < params.out.width {
-      let index = start + i / OUTPUT_QUADS * SUM_PITCH + i % OUTPUT_QUADS;
-      let factor = bitcast<f32>(row_factors_bits(row_factors_row(0u, 0u, 0u), token));
-      let quad = (task.first_output + column) / 4u;
-      let biased = sums_at(index, column, is_own) * factor + bias_quad(bias_row(0u, 0u, 0u), quad);
-      var gates = vec4f();
-      if gate_PRESENT {
-        gates = sums_at(index + OUTPUT_QUADS, TILE_OUTPUTS + column, is_own) * factor;
+fn token_of(task: Task, r: u32, round: u32) -> u32 {
+  return task.first_token + matrix_row(r) + own_row(round);
+}
+
+fn quad_of(task: Task, c: u32) -> u32 {
+  return (task.first_output + matrix_output(c)) / 4u + own_quad();
+}
+
+fn results_of(task: Task, r: u32, c: u32, sums: OwnSums, gates: OwnSums) -> OwnSums {
+  let quad = min(quad_of(task, c), (params.out.width - 1u) / 4u);
+  let bias = bias_quad(bias_row(0u, 0u, 0u), quad);
+  var results = OwnSums();
+  for (var round = 0u; round < SUM_ROUNDS; round++) {
+    let token = min(token_of(task, r, round), params.tokens - 1u);
+    let factor = bitcast<f32>(row_factors_bits(row_factors_row(0u, 0u, 0u), token));
+    results[round] =
+      result_of(task.split, token, quad, sums[round] * factor + bias, gates[round] * factor);
+  }
+  return results;
+}
+
+// A row of matrices is read before any of it is written, so that the loads wait side by side.
+fn write_tile(task: Task, tile: ptr<function, Tile>, is_own: bool) {
+  for (var r = 0u; r < ROW_MATRICES; r++) {
+    var sums = array<OwnSums, COLUMN_MATRICES>();
+    for (var c = 0u; c < COLUMN_MATRICES; c++) {
+      sums[c] = own_sums((*tile)[r][c], matrix_column(c), is_own);
+    }
+    for (var c = 0u; c < OUTPUT_MATRICES; c++) {
+      sums[c] = results_of(task, r, c, sums[c], sums[COLUMN_MATRICES - OUTPUT_MATRICES + c]);
+    }
+    for (var c = 0u; c < OUTPUT_MATRICES; c++) {
+      for (var round = 0u; round < SUM_ROUNDS; round++) {
+        let token = token_of(task, r, round);
+        if (token < params.tokens) & (4u * quad_of(task, c) < params.out.width) {
+          out_set_quad(out_row(0u, task.split, token), quad_of(task, c), sums[c][round]);
+        }
       }
-      write_output(task.split, token, quad, biased, gates);
     }
   }
 }
@@ -163,13 +205,5 @@ fn run(workgroup: u32, subgroup_width: u32) {
     is_own = true;
     tile = Tile();
   }
-  let start = subgroup_index() * SIDE * SUM_PITCH;
-  for (var r = 0u; r < ROW_MATRICES; r++) {
-    for (var c = 0u; c < COLUMN_MATRICES; c++) {
-      store_sums(tile[r][c], start + c * SIDE_QUADS, SUM_PITCH);
-    }
-    subgroup_barrier();
-    write_rows(task, matrix_row(r), start, is_own);
-    subgroup_barrier();
-  }
+  write_tile(task, &tile, is_own);
 }

@@ -17,10 +17,9 @@ fn task_of(workgroup: u32) -> Task {
 }
 
 // `biased` is a quad of x · weightᵀ + bias, and `gates` the same of x · gateᵀ.
-fn write_output(split: u32, token: u32, quad: u32, biased: vec4f, gates: vec4f) {
-  let out = out_row(0u, split, token);
+fn result_of(split: u32, token: u32, quad: u32, biased: vec4f, gates: vec4f) -> vec4f {
   var y = biased;
   if gate_PRESENT { y *= silu(gates); }
-  if ACCUMULATE { y += out_quad(out, quad); }
-  out_set_quad(out, quad, y);
+  if ACCUMULATE { y += out_quad(out_row(0u, split, token), quad); }
+  return y;
 }
