@@ -2,41 +2,44 @@
 //
 // A team takes four keys at a time, and its lanes divide the depth, so a workgroup reads whole rows
 // of K and V straight into registers, once for all TILE_ROWS rows. Each team runs its own online
-// softmax; they meet only at the end. A lane holds DEPTH_BLOCKS quads of a key, and VALUE_BLOCKS
-// of a value. The next four are loaded while these are used, since the registers allow a core too
-// few workgroups to hide the wait.
+// softmax; they meet only at the end. The next four keys are loaded while these are used, since the
+// registers allow a core too few workgroups to hide the wait.
+//
+// As the lanes add up their products they also divide the rows, so that each weighs only one. For
+// that, each counts the rows in an order of its own, from that one. TILE_ROWS is a power of two.
 
 const TILE_KEYS = 4u * TEAMS;
 const SLICES = 1u;
 
-var<workgroup> team_values: array<array<array<vec4f, VALUE_BLOCKS * LANES>, TILE_ROWS>, TEAMS>;
+var<workgroup> team_values: array<array<array<vec4f, v_BLOCKS * LANES>, TILE_ROWS>, TEAMS>;
 var<workgroup> team_max_and_sum: array<array<vec2f, TILE_ROWS>, TEAMS>;
 
+fn own_row(r: u32) -> u32 { return r ^ (lane_index() % TILE_ROWS); }
 fn own_quad(block: u32) -> u32 { return block * LANES + lane_index(); }
 
 fn own_keys(first_key: u32) -> vec4u {
   return first_key + team_index() + TEAMS * vec4u(0u, 1u, 2u, 3u);
 }
 
-// A block's columns are the four keys.
-struct Loaded {
-  keys: array<mat4x4f, DEPTH_BLOCKS>,
-  values: array<mat4x4f, VALUE_BLOCKS>,
+alias RowQuads = array<vec4f, TILE_ROWS>;
+
+// The team's sum for this lane's row 0.
+fn sum_for_own_row(products: RowQuads, subgroup_width: u32) -> vec4f {
+  var sums = products[0];
+  for (var r = 0u; r < TILE_ROWS; r++) {
+    if r > 0u { sums += exchange(products[r], r, subgroup_width); }
+  }
+  return reduce_bits(SUM, sums, countOneBits(TILE_ROWS - 1u), LANE_BITS, subgroup_width);
 }
 
-fn load(task: Task, own: vec4u) -> Loaded {
-  var loaded = Loaded();
-  for (var i = 0u; i < 4u; i++) {
-    for (var b = 0u; b < DEPTH_BLOCKS; b++) {
-      loaded.keys[b][i] = with_rest_of_scale(key_quad(task, own[i], min(own_quad(b), DEPTH_QUADS - 1u)));
-    }
+// From each lane's row 0 to all of its rows.
+fn for_all_rows(own: vec4f, subgroup_width: u32) -> RowQuads {
+  var all = RowQuads();
+  all[0] = own;
+  for (var r = 0u; r < TILE_ROWS; r++) {
+    if r > 0u { all[r] = exchange(own, r, subgroup_width); }
   }
-  for (var i = 0u; i < 4u; i++) {
-    for (var b = 0u; b < VALUE_BLOCKS; b++) {
-      loaded.values[b][i] = value_quad(task, own[i], min(own_quad(b), VALUE_QUADS - 1u));
-    }
-  }
-  return loaded;
+  return all;
 }
 
 // sum + matrix · vector, in multiply-adds alone.
@@ -47,59 +50,65 @@ fn add_product(sum: vec4f, matrix: mat4x4f, vector: vec4f) -> vec4f {
 
 fn attend(task: Task, subgroup_width: u32) {
   // Quads past the depth repeat the last one, and their queries are 0.
-  var queries = array<array<vec4f, DEPTH_BLOCKS>, TILE_ROWS>();
-  var outputs = array<array<vec4f, VALUE_BLOCKS>, TILE_ROWS>();
-  var maxima = array<f32, TILE_ROWS>();
-  var sums = array<f32, TILE_ROWS>();
+  var queries = array<array<vec4f, k_BLOCKS>, TILE_ROWS>();
   for (var r = 0u; r < TILE_ROWS; r++) {
-    maxima[r] = FLOOR;
-    for (var b = 0u; b < DEPTH_BLOCKS; b++) {
-      let query = q_quad(query_start(task, task.first_row + r), min(own_quad(b), DEPTH_QUADS - 1u));
+    let start = query_start(task, task.first_row + own_row(r));
+    for (var b = 0u; b < k_BLOCKS; b++) {
+      let query = q_quad(start, min(own_quad(b), DEPTH_QUADS - 1u));
       queries[r][b] = query * select(0.0, params.scale, own_quad(b) < DEPTH_QUADS);
     }
   }
+  var outputs = array<array<vec4f, v_BLOCKS>, TILE_ROWS>();
+  var top = FLOOR;
+  var sum = 0.0;
 
   var next_tile = tile_from(task, task.keys_begin);
-  var next = Loaded();
-  if next_tile.first < task.keys_end { next = load(task, own_keys(next_tile.first)); }
+  var next_keys = k_Loaded();
+  var next_values = v_Loaded();
+  if next_tile.first < task.keys_end {
+    next_keys = k_load(task, own_keys(next_tile.first));
+    next_values = v_load(task, own_keys(next_tile.first));
+  }
   while next_tile.first < task.keys_end {
     let tile = next_tile;
-    let own = own_keys(tile.first);
-    let loaded = next;
+    let keys = k_widened(next_keys, with_rest_of_scale(vec4f(1.0)).x);
+    let values = v_widened(next_values, 1.0);
     next_tile = tile_from(task, tile.first + TILE_KEYS);
-    next = load(task, own_keys(next_tile.first));
+    next_keys = k_load(task, own_keys(next_tile.first));
+    next_values = v_load(task, own_keys(next_tile.first));
 
-    var scores = array<vec4f, TILE_ROWS>();
+    var products = RowQuads();
     for (var r = 0u; r < TILE_ROWS; r++) {
-      var products = vec4f();
-      for (var b = 0u; b < DEPTH_BLOCKS; b++) {
-        products = add_product(products, transpose(loaded.keys[b]), queries[r][b]);
-      }
-      scores[r] = team_reduce(SUM, products, subgroup_width);
-    }
-    if needs_adjusting(task, tile) {
-      for (var r = 0u; r < TILE_ROWS; r++) {
-        scores[r] = adjusted(task, scores[r], vec4u(task.first_row + r), own);
+      for (var b = 0u; b < k_BLOCKS; b++) {
+        products[r] = add_product(products[r], transpose(keys.blocks[b]), queries[r][b]);
       }
     }
+    var scores = sum_for_own_row(products, subgroup_width) * keys.scales;
+    // With several rows a branch costs more than it saves, as the loads then start only after it.
+    if (TILE_ROWS > 1u && !mask_PRESENT) || needs_adjusting(task, tile) {
+      scores = adjusted(task, scores, vec4u(task.first_row + own_row(0u)), own_keys(tile.first));
+    }
 
+    let pairs = max(scores.xy, scores.zw);
+    let new_top = max(top, max(pairs.x, pairs.y));
+    let own_weights = weights_of(scores - new_top);
+    let own_keep = weights_of(vec4f(top - new_top));
+    top = new_top;
+    sum = sum * own_keep.x + dot(own_weights, vec4f(1.0));
+
+    let weights = for_all_rows(own_weights * values.scales, subgroup_width);
+    let keep = for_all_rows(own_keep, subgroup_width);
     for (var r = 0u; r < TILE_ROWS; r++) {
-      let pairs = max(scores[r].xy, scores[r].zw);
-      let top = max(maxima[r], max(pairs.x, pairs.y));
-      let weights = weights_of(scores[r] - top);
-      let keep = weights_of(vec4f(maxima[r] - top)).x;
-      maxima[r] = top;
-      sums[r] = sums[r] * keep + dot(weights, vec4f(1.0));
-      for (var b = 0u; b < VALUE_BLOCKS; b++) {
-        outputs[r][b] = add_product(outputs[r][b] * keep, loaded.values[b], weights);
+      for (var b = 0u; b < v_BLOCKS; b++) {
+        outputs[r][b] = add_product(outputs[r][b] * keep[r].x, values.blocks[b], weights[r]);
       }
     }
   }
 
+  if lane_index() < TILE_ROWS { team_max_and_sum[team_index()][lane_index()] = vec2f(top, sum); }
   for (var r = 0u; r < TILE_ROWS; r++) {
-    if lane_index() == 0u { team_max_and_sum[team_index()][r] = vec2f(maxima[r], sums[r]); }
-    for (var b = 0u; b < VALUE_BLOCKS; b++) {
-      team_values[team_index()][r][own_quad(b)] = outputs[r][b];
+    for (var b = 0u; b < v_BLOCKS; b++) {
+      team_values[team_index()][own_row(r)][own_quad(b)] = outputs[r][b];
     }
   }
   workgroupBarrier();

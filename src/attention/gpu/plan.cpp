@@ -29,11 +29,12 @@ void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
 }
 
 void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
-  launch.constant("TILE_ROWS", tiling.decode_rows)
-      .constant("DEPTH_BLOCKS", ceil_div(problem.depth, 4 * tiling.tile.teams.lanes))
-      .constant("VALUE_BLOCKS", ceil_div(problem.value_depth, 4 * tiling.tile.teams.lanes))
-      .include(wgsl::key_quads)
-      .include(wgsl::decode);
+  launch.constant("TILE_ROWS", tiling.decode_rows).include(wgsl::decode);
+  for (const auto& [name, depth] : {std::pair{"k", problem.depth}, {"v", problem.value_depth}}) {
+    launch.constant(concat(name, "_QUADS"), ceil_div(depth, 4))
+        .constant(concat(name, "_BLOCKS"), ceil_div(depth, 4 * tiling.tile.teams.lanes))
+        .include_for(name, wgsl::decode_side);
+  }
 }
 
 void add_prefill(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
@@ -120,8 +121,8 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   };
   const int64_t slots = batch_of(call).slots(tiling.tile_rows(), call.group());
   launch.constant("DEPTH_QUADS", ceil_div(call.depth, 4))
-      .constant("KEY_BLOCK_QUADS", block_quads(call.depth, call.k_scales))
-      .constant("VALUE_BLOCK_QUADS", block_quads(call.value_depth, call.v_scales))
+      .constant("k_BLOCK_QUADS", block_quads(call.depth, call.k_scales))
+      .constant("v_BLOCK_QUADS", block_quads(call.value_depth, call.v_scales))
       .flag("SOFTCAP", call.softcap.has_value())
       .flag("TINY_SCALE", call.has_tiny_scale())
       .flag("MASK_IS_BOOLEAN", call.mask && call.mask->dtype == DType::boolean)

@@ -80,13 +80,13 @@ fn value_start(task: Task, place: vec2u) -> u32 { return v_row(place.x, task.kv_
 fn key_scale(task: Task, place: vec2u, quad: u32) -> f32 {
   if !k_scales_PRESENT { return 1.0; }
   return bitcast<f32>(k_scales_bits(k_scales_row(place.x, task.kv_head, place.y),
-                                    min(quad, DEPTH_QUADS - 1u) / KEY_BLOCK_QUADS));
+                                    min(quad, DEPTH_QUADS - 1u) / k_BLOCK_QUADS));
 }
 
 fn value_scale(task: Task, place: vec2u, quad: u32) -> f32 {
   if !v_scales_PRESENT { return 1.0; }
   return bitcast<f32>(v_scales_bits(v_scales_row(place.x, task.kv_head, place.y),
-                                    min(quad, VALUE_QUADS - 1u) / VALUE_BLOCK_QUADS));
+                                    min(quad, VALUE_QUADS - 1u) / v_BLOCK_QUADS));
 }
 
 const ALWAYS_ADJUSTS = SOFTCAP || alibi_slopes_PRESENT;

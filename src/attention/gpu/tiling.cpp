@@ -23,8 +23,9 @@ Tiling decode_tiling(const Problem& problem, const gpu::Limits& limits) {
   const int64_t quads = quads_of(std::max(problem.depth, problem.value_depth));
   const int64_t lanes = power_of_two_in(ceil_div(quads, 2), 8, 32);
   const int64_t blocks = ceil_div(quads, lanes);
-  const int64_t rows = problem.packed_rows();
-  Tiling tiling{.decode = true, .decode_rows = ceil_div(rows, ceil_div(rows, 8 / blocks))};
+  const int64_t most_rows = 8 / ceil_power_of_two(blocks);
+  Tiling tiling{.decode = true,
+                .decode_rows = power_of_two_in(problem.packed_rows(), 1, most_rows)};
   gpu::Teams& teams = tiling.tile.teams;
   teams = {tiling.decode_rows * blocks <= 4 && lanes >= 16 ? 256 : 128, lanes};
   while (teams.count() > 1 && (tiling.workgroup_bytes(problem) > limits.workgroup_bytes ||
@@ -73,8 +74,8 @@ Tiling prefill_tiling(const Problem& problem, const gpu::Limits& limits, int64_t
 int64_t filling_splits(const Problem& problem, const Tiling& tiling, int64_t fill) {
   if (tiling.matrix) return matrix_splits(problem, *tiling.matrix, fill);
   // Finer work evens out the rows.
-  const bool uneven = problem.is_uneven() &&
-                      problem.queries * (problem.depth + problem.value_depth) >= kUnevenWork;
+  const bool uneven =
+      problem.is_uneven() && problem.queries * (problem.depth + problem.value_depth) >= kUnevenWork;
   return (uneven ? 2 : 1) * fill / (tiling.workgroups(problem) * tiling.tile.teams.threads);
 }
 
