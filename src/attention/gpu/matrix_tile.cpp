@@ -46,11 +46,13 @@ bool is_too_tall(const MatrixTile& tile, const Problem& problem, int64_t threads
   if (problem.block_rows > 0) return tile.rows() > problem.block_rows;
   if (tile.rows() >= 2 * problem.packed_rows()) return true;
   // Cores need two of the tallest to be busy to the end if rows are uneven, or if they hold two.
+  // Then there are too many rows for splits to pay.
   const bool is_tallest = tile.subgroups * tile.row_matrices > 4;
-  const int64_t each = is_tallest && (problem.is_uneven() || tile.row_matrices > 1) ? 2 : 1;
+  const bool needs_two = is_tallest && (problem.is_uneven() || tile.row_matrices > 1);
   const int64_t splits =
-      problem.is_uneven() ? 1 : ceil_div(problem.keys_in_bounds(), kLongSplitKeys);
-  return 4 * workgroups_of(tile, problem) * splits * kCoreThreads < 3 * each * threads_to_fill;
+      needs_two || problem.is_uneven() ? 1 : ceil_div(problem.keys_in_bounds(), kLongSplitKeys);
+  const int64_t cores = threads_to_fill / kCoreThreads;
+  return 4 * workgroups_of(tile, problem) * splits < 3 * cores * (needs_two ? 2 : 1);
 }
 
 }  // namespace
@@ -89,22 +91,23 @@ void MatrixTile::add_to(gpu::Launch& launch,
 int64_t matrix_splits(const Problem& problem, const MatrixTile& tile, int64_t threads_to_fill) {
   const int64_t keys = problem.keys_in_bounds();
   const int64_t workgroups = workgroups_of(tile, problem);
-  const int64_t wanted =
-      std::min(threads_to_fill / (workgroups * std::max(tile.threads(), kCoreThreads / 2)),
-               keys / (4 * tile.keys()));
+  const int64_t cores = threads_to_fill / kCoreThreads;
+  const int64_t room = cores * (tile.subgroups > 2 ? 1 : 2);
+  const int64_t wanted = std::min(room / workgroups, keys / (4 * tile.keys()));
   // Where rows are uneven, the short ones make room for the long ones in any case.
-  const bool is_full = problem.is_uneven() && 2 * workgroups * kCoreThreads > threads_to_fill;
+  const bool is_full = problem.is_uneven() && 2 * workgroups > cores;
   return wanted > 1 && !is_full && keys - keys / wanted > kMergeKeys ? wanted : 1;
 }
 
 std::optional<MatrixTile> choose_matrix_tile(const Problem& problem, const gpu::MatrixUnits& units,
                                              const gpu::Limits& limits, int64_t threads_to_fill) {
   if (problem.keys == 0 || problem.has_tiny_scale()) return std::nullopt;
-  // From the tallest, which share most of the staging. Under Vulkan a core of an H200 has only 64 KiB
-  // of workgroup memory, and the first is small enough for two to share one.
-  const std::array<MatrixTile, 7> tiles{{{units, 4, 2, 1},
+  // From the tallest, which share most of the staging. Under Vulkan a core of an H200 has only 64
+  // KiB of workgroup memory, and the first is small enough for two to share one.
+  const std::array<MatrixTile, 8> tiles{{{units, 4, 2, 1},
                                          {units, 8, 1, 2},
                                          {units, 8, 1, 1},
+                                         {units, 4, 1, 4},
                                          {units, 4, 1, 2},
                                          {units, 4, 1, 1},
                                          {units, 2, 1, 2},

@@ -39,8 +39,7 @@ GemmTile smallest_tile(const gpu::MatrixUnits& units) { return {units, 2, 2, 2, 
 
 /// How many times the summed axis must be split to fill the GPU, whether or not it can be.
 int64_t splits_to_fill(const gpu::Device& device, const LinearPiece& piece, const GemmTile& tile) {
-  const int64_t threads =
-      piece.workgroups(tile.rows(), tile.columns()) * tile.threads();
+  const int64_t threads = piece.workgroups(tile.rows(), tile.columns()) * tile.threads();
   return ceil_power_of_two(ceil_div(3 * gpu::threads_to_fill(device.info().kind), 4 * threads));
 }
 
@@ -92,7 +91,8 @@ void append_narrow_piece(gpu::Plan& plan, const LinearPiece& piece, const gpu::T
                          const gpu::MatrixUnits& units) {
   const GemmTile tile = choose_gemm_tile(plan.device, piece, units);
   const int64_t workgroups = piece.workgroups(tile.rows(), tile.columns());
-  const int64_t splits = std::min(splits_to_fill(plan.device, piece, tile), most_splits(piece, tile));
+  const int64_t splits =
+      std::min(splits_to_fill(plan.device, piece, tile), most_splits(piece, tile));
   const int64_t sides = piece.gate ? 2 : 1;
   const gpu::StagedBlock weight_block{tile.columns() / sides, tile.step / 8};
 
