@@ -20,17 +20,20 @@ struct Task {
   std::size_t part;
   Range rows;
   int64_t first_output;
+  /// Which of the tasks that have these rows it is.
+  int64_t copy;
 };
 
-/// Covers the parts of the weight whose type a kernel `takes`.
+/// Covers the parts of the weight whose type a kernel `takes`, `copies` times.
 void for_each_task(const Weight& weight, bool (*takes)(DType), int64_t task_rows, int threads,
-                   const auto& function) {
+                   const auto& function, int64_t copies = 1) {
   const auto tasks_in = [&](const Operand& part) {
     return takes(part.dtype) ? ceil_div(part.shape[0], task_rows) : 0;
   };
   int64_t count = 0;
   for (const Operand& part : weight) count += tasks_in(part);
-  cpu::parallel_stream(threads, count, [&](int64_t index) {
+  cpu::parallel_stream(threads, copies * count, [&](int64_t task) {
+    int64_t index = task % count;
     std::size_t part = 0;
     int64_t before = 0;
     for (; index >= tasks_in(weight[part]); ++part) {
@@ -38,8 +41,8 @@ void for_each_task(const Weight& weight, bool (*takes)(DType), int64_t task_rows
       before += weight[part].shape[0];
     }
     const int64_t first = index * task_rows;
-    function(
-        Task{part, {first, std::min(first + task_rows, weight[part].shape[0])}, before + first});
+    const Range rows{first, std::min(first + task_rows, weight[part].shape[0])};
+    function(Task{part, rows, before + first, task / count});
   });
 }
 

@@ -24,6 +24,7 @@ constexpr int64_t kBlockSteps = 1024;
 constexpr int64_t kMaxTokens = 512;
 // Each task reads all of x, so they are few.
 constexpr int64_t kTasksPerThread = 2;
+constexpr int64_t kFewTaskRows = 128;
 
 /// What a panel is made of: the first kSide of `rows`, and up to kBlockSteps of their steps.
 struct Block {
@@ -164,13 +165,19 @@ void matrix_gemm(const Linear& op, int threads) {
 
   const int64_t sharing = round_up(ceil_div(rows_of(op.weight), kTasksPerThread * threads), kSide);
   const int64_t task_rows = std::min(sharing, kMaxTaskRows / (op.gate.empty() ? 1 : 2));
+  // Where so many threads share the weight that each has few rows, they share the tokens too.
+  const int64_t shares = task_rows <= kFewTaskRows && at_once > kMaxTokens / 2 ? 2 : 1;
+  const int64_t span = round_up(ceil_div(at_once, shares), kSide);
   for (int64_t first = 0; first < all_tokens; first += at_once) {
     const Range tokens{first, std::min(first + at_once, all_tokens)};
     const Inputs x{pairs, round_up(width, kSide)};
     round_inputs(op, tokens, norm_weight, x, threads);
-    for_each_task(
-        op.weight, [](DType) { return true; }, task_rows, threads,
-        [&](const Task& task) HWY_ATTR { multiply_task(op, task, x, tokens); });
+    const auto multiply = [&](const Task& task) HWY_ATTR {
+      const int64_t skipped = task.copy * span;
+      multiply_task(op, task, {x.from(skipped).data, x.steps},
+                    tokens & Range{first + skipped, first + skipped + span});
+    };
+    for_each_task(op.weight, [](DType) { return true; }, task_rows, threads, multiply, shares);
   }
 }
 
