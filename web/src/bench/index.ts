@@ -22,7 +22,7 @@ const SCRIPT: WorkerScript = {
 
 async function* rowsOf<Row>(
   name: string,
-  { onDevice, signal, ...options }: BenchOptions,
+  { onDevice, onWarning, signal, ...options }: BenchOptions,
 ): AsyncGenerator<Row, void> {
   const worker = await Client.start<BenchWorker>(SCRIPT, { mayOpenGpu: options.device !== 'cpu' });
   const events = new Channel<BenchEvent>();
@@ -31,6 +31,7 @@ async function* rowsOf<Row>(
   try {
     for await (const event of events.until(worker.unlessAborted(signal, run))) {
       if ('device' in event) onDevice?.(event.device);
+      if ('warning' in event) onWarning?.(event.warning);
       if ('row' in event) yield event.row as Row;
     }
   } finally {
@@ -48,11 +49,12 @@ export function benchKernels(options: KernelBenchOptions = {}): AsyncIterable<Ke
 
 export async function benchModel(
   source: ModelSource,
-  { onDevice, onProgress, signal, ...options }: ModelBenchOptions = {},
+  { onDevice, onWarning, onProgress, signal, ...options }: ModelBenchOptions = {},
 ): Promise<ModelReport> {
   const request = { name: 'bench_model', options, locator: await locate(source) };
   const onEvent = (event: BenchEvent): void => {
     if ('device' in event) onDevice?.(event.device);
+    if ('warning' in event) onWarning?.(event.warning);
     if ('progress' in event) onProgress?.(event.progress);
   };
   const worker = await Client.start<BenchWorker>(SCRIPT, { mayOpenGpu: options.device !== 'cpu' });

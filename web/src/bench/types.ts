@@ -8,6 +8,7 @@ export interface BenchOptions {
   precision?: Precision;
   /** Is told the device's description before the first row. */
   onDevice?: (description: string) => void;
+  onWarning?: (warning: string) => void;
   /** Ends the rows with the signal's reason. */
   signal?: AbortSignal;
 }

@@ -6,6 +6,7 @@ import { openFiles } from '../files/index.js';
 import type { Locator } from '../files/types.js';
 import type { DeviceChoice } from '../gpu/adapter.js';
 import { openGpu, type OpenGpu } from '../gpu/open.js';
+import type { Warn } from '../gpu/types.js';
 import { download, listRanges } from '../model/download.js';
 import type { Progress } from '../model/types.js';
 
@@ -16,11 +17,12 @@ export interface BenchRequest {
   locator?: Locator;
 }
 
-export type BenchEvent = { device: string } | { progress: Progress } | { row: unknown };
+export type BenchEvent =
+  { device: string } | { warning: string } | { progress: Progress } | { row: unknown };
 
-async function open(choice: DeviceChoice): Promise<OpenGpu | undefined> {
+async function open(choice: DeviceChoice, onWarning: Warn): Promise<OpenGpu | undefined> {
   if (choice === 'cpu') return undefined;
-  return openGpu(await modelCore(), choice).catch((error) => {
+  return openGpu(await modelCore(), choice, onWarning).catch((error) => {
     if (choice === 'auto' && error instanceof FlashmoonError) return undefined;
     throw error;
   });
@@ -31,7 +33,7 @@ async function run(
   task: Task<BenchEvent>,
 ): Promise<unknown> {
   const core = await modelCore();
-  const gpu = await open(options.device ?? 'auto');
+  const gpu = await open(options.device ?? 'auto', (warning) => task.emit({ warning }));
   const request = { ...options, device: gpu?.id };
   task.emit({ device: core.callSync('describe_device', request) });
 

@@ -12,7 +12,7 @@ import {
   type ValuesOf,
 } from './flags.js';
 import { Table, type Column } from './table.js';
-import { print, printJson } from './terminal.js';
+import { print, printJson, warn } from './terminal.js';
 import { integer, listOf } from './values.js';
 
 const flags = {
@@ -65,7 +65,7 @@ async function action({ flashOnly, json, ...options }: ValuesOf<typeof flags>): 
     table.printTitles();
   };
   const rows = [];
-  for await (const row of benchAttention({ ...options, naive, onDevice })) {
+  for await (const row of benchAttention({ ...options, naive, onDevice, onWarning: warn })) {
     const { name, ms, error, gflops, shape, causal, naiveMs } = row;
     rows.push({ name, ms, error, gflops, shape, causal, dtype, device, naive_ms: naiveMs });
     if (!json) table.printRow(row);

@@ -4,7 +4,7 @@ import type { KernelRow } from '../bench/types.js';
 import { command } from './command.js';
 import { deviceFlags, option, precisionFlag, toggle, type ValuesOf } from './flags.js';
 import { Table } from './table.js';
-import { print, printJson } from './terminal.js';
+import { print, printJson, warn } from './terminal.js';
 import { anyText } from './values.js';
 
 const flags = {
@@ -33,7 +33,8 @@ function printHeading(device: string): void {
 
 async function action({ json, ...options }: ValuesOf<typeof flags>): Promise<void> {
   const rows = [];
-  for await (const row of benchKernels({ ...options, onDevice: json ? undefined : printHeading })) {
+  const onDevice = json ? undefined : printHeading;
+  for await (const row of benchKernels({ ...options, onDevice, onWarning: warn })) {
     const { name, ms, error, tolerance, gflops, gigabytesPerSecond } = row;
     if (!(error < tolerance)) throw new Error(`${name} differs from its oracle by ${error}`);
     const rate = gflops === undefined ? { gb_per_second: gigabytesPerSecond } : { gflops };

@@ -5,7 +5,7 @@ import { command } from './command.js';
 import { DownloadBar } from './download-bar.js';
 import { modelFlags, option, precisionFlag, toggle, withDefault, type ValuesOf } from './flags.js';
 import { Table } from './table.js';
-import { print, printJson } from './terminal.js';
+import { print, printJson, warn } from './terminal.js';
 import { integer, listOf } from './values.js';
 
 const count = integer(1, 2 ** 24);
@@ -70,6 +70,7 @@ async function action({ model, json, ...options }: ValuesOf<typeof flags>): Prom
   const report = await benchModel(model, {
     ...options,
     onDevice: (name) => (device = name),
+    onWarning: warn,
     onProgress: (progress) => bar.update(progress),
   }).finally(() => bar.end());
   (json ? printAsJson : printAsTable)(device, report);

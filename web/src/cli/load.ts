@@ -1,7 +1,7 @@
 import { loadModel, type Model } from '../model/index.js';
 import { DownloadBar } from './download-bar.js';
 import type { modelFlags, ValuesOf } from './flags.js';
-import { note } from './terminal.js';
+import { note, warn } from './terminal.js';
 
 /** Loads a model, with notes on its download, its device and the MATCH gate. */
 export async function loadWithNotes(
@@ -15,7 +15,7 @@ export async function loadWithNotes(
     onProgress: (progress) => bar.update(progress),
     onWarning: (message) => {
       bar.end();
-      note(`Warning: ${message}`);
+      warn(message);
     },
     onWait: (reason) => {
       if (reason === undefined) return;

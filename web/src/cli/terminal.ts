@@ -48,6 +48,8 @@ export function printReply(text: string, dim = false): void {
   }
 }
 
+export const warn = (warning: string): void => note(`Warning: ${warning}`);
+
 export function note(text: string): void {
   showStatus('');
   const shown = printable(text);
