@@ -9,20 +9,18 @@ fn any_in_subgroup(condition: bool) -> bool {
   return subgroupAny(condition);
 }
 
-// The last turn in which a thread said yes. The next turn may begin before every thread has read the
-// result of this one, so they take the two by turns.
-var<workgroup> votes: array<u32, 2>;
+// The last turn in which a thread said yes, so that nothing need be cleared.
+var<workgroup> vote: u32;
 var<private> turn: u32;
 
-// A workgroup's barrier must follow before the first vote.
 fn start_votes() {
-  if thread < 2u { votes[thread] = 0u; }
+  if thread == 0u { vote = 0u; }
 }
 
-// A workgroup's barrier.
+// A workgroup's barrier. Another must come between it and the last vote, or `start_votes`.
 fn any_in_workgroup(condition: bool) -> bool {
   turn++;
-  if condition { votes[turn % 2u] = turn; }
+  if condition { vote = turn; }
   workgroupBarrier();
-  return votes[turn % 2u] == turn;
+  return vote == turn;
 }
