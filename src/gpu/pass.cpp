@@ -46,16 +46,20 @@ std::vector<Command> lower(const Device& device, const Pass& pass) {
   return commands;
 }
 
-/// Cuts the pass into runs of steps that keep within the device's budget for one submit.
+/// Cuts the pass into runs of steps that keep within the device's budget for one submit. A long
+/// pass starts with smaller ones, so that the GPU works while the host encodes the rest.
 std::vector<Range> submissions(const DeviceState& device, const Pass& pass,
                                std::size_t max_dispatches) {
+  constexpr std::size_t kLongPassSteps = 100;
+  double budget = device.flops_per_submit / (Access::steps(pass).size() > kLongPassSteps ? 16 : 1);
   std::vector<Range> runs{{0, 0}};
   double flops = 0;
   std::size_t dispatches = 0;
   for (const auto& step : Access::steps(pass)) {
     if (const auto* dispatch = std::get_if<Dispatch>(&step)) {
       const double cost = Access::state(*dispatch)->flops;
-      if (dispatches == max_dispatches || (flops > 0 && flops + cost > device.flops_per_submit)) {
+      if (dispatches == max_dispatches || (flops > 0 && flops + cost > budget)) {
+        budget = std::min(2 * budget, device.flops_per_submit);
         runs.push_back({runs.back().end, runs.back().end});
         flops = 0;
         dispatches = 0;

@@ -30,15 +30,17 @@ fn fetch_blocks(task: Task, of_keys: KeyTile, of_values: KeyTile) {
 // Gives whether the tile's weights must be made again.
 fn take_step(task: Task, tile: KeyTile, queries: ptr<function, Queries>,
              outputs: ptr<function, Outputs>, softmaxes: ptr<function, Softmaxes>) -> bool {
+  var weights = Weights();
   store_scores(queries);
-  add_values(outputs);
+  load_weights(&weights);
   subgroup_barrier();
+  var products = array<RowQuads, LANE_ROWS>();
+  for (var r = 0u; r < LANE_ROWS; r++) { products[r] = load_products(r); }
+  add_values(outputs, &weights);
   if ALWAYS_ADJUSTS {
     workgroupBarrier();
     return true;
   }
-  var products = array<RowQuads, LANE_ROWS>();
-  for (var r = 0u; r < LANE_ROWS; r++) { products[r] = load_products(r); }
   var sums = array<vec2f, LANE_ROWS>();
   var did_suit = true;
   for (var r = 0u; r < LANE_ROWS; r++) {
@@ -120,7 +122,9 @@ fn attend(task: Task, subgroup_width: u32) {
   }
   v_stage_block();
   workgroupBarrier();
-  add_values(&outputs);
+  var weights = Weights();
+  load_weights(&weights);
+  add_values(&outputs, &weights);
 
   if did_everything_fit() {
     emit_rows(task, &outputs, softmaxes, inverses.y);

@@ -17,6 +17,7 @@ const HALVES = v_START + TILE_KEYS * v_PITCH;
 const FLOATS = TILE_ROWS * SCORE_PITCH;
 
 alias Queries = array<array<Left, DEPTH_MATRICES>, ROW_MATRICES>;
+alias Weights = array<array<Left, KEY_MATRICES>, ROW_MATRICES>;
 alias Outputs = array<array<Sums, VALUE_MATRICES>, ROW_MATRICES>;
 alias RowValues = array<f32, LANE_ROWS>;
 
@@ -101,16 +102,20 @@ fn store_scores(queries: ptr<function, Queries>) {
   }
 }
 
-fn add_values(outputs: ptr<function, Outputs>) {
+fn load_weights(weights: ptr<function, Weights>) {
   for (var j = 0u; j < KEY_MATRICES; j++) {
-    var weights = array<Left, ROW_MATRICES>();
     for (var r = 0u; r < ROW_MATRICES; r++) {
-      weights[r] = load_left(weight_matrix(r, j), WEIGHT_PITCH);
+      (*weights)[r][j] = load_left(weight_matrix(r, j), WEIGHT_PITCH);
     }
+  }
+}
+
+fn add_values(outputs: ptr<function, Outputs>, weights: ptr<function, Weights>) {
+  for (var j = 0u; j < KEY_MATRICES; j++) {
     for (var d = 0u; d < VALUE_MATRICES; d++) {
       let values = load_right(v_START + j * SIDE * v_PITCH + d * SIDE_QUADS, v_PITCH);
       for (var r = 0u; r < ROW_MATRICES; r++) {
-        (*outputs)[r][d] = multiply_add(weights[r], values, (*outputs)[r][d]);
+        (*outputs)[r][d] = multiply_add((*weights)[r][j], values, (*outputs)[r][d]);
       }
     }
   }
