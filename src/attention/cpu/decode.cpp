@@ -268,8 +268,9 @@ HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float
 
 void Decode::attend(Range keys) {
   for (int64_t first = keys.begin; first < keys.end; first += block_keys_) {
-    MaskSummary::Sight sight{Range{first, first + block_keys_} & keys};
-    if (task_.mask != nullptr) sight = task_.sight_of(call_, rows_, sight.keys);
+    const Range all = Range{first, first + block_keys_} & keys;
+    const MaskSummary::Sight sight =
+        task_.mask != nullptr ? task_.sight_of(call_, rows_, all) : MaskSummary::Sight{all, all};
     const Range block = sight.keys;
     if (block.empty()) continue;
     const auto scores_of = [&](const KeyRun& run) {
@@ -280,7 +281,7 @@ void Decode::attend(Range keys) {
     for_each_part(keys_, block,
                   [&](auto rows, const KeyRun& run) HWY_ATTR { score(rows, run, scores_of(run)); });
     for (int64_t row = 0; row < rows_.size(); ++row) {
-      adjust_scores(row, block, sight.is_biased);
+      adjust_scores(row, block, sight.is_biased());
       update_softmax(row, block.size());
     }
     if (prefetches_) ahead_ = {keys_.head, Range{block.end, block.end + block_keys_} & task_.keys};

@@ -53,7 +53,7 @@ struct Task {
   /// Narrows some keys to those that any of these rows needs, by their bounds and the mask.
   MaskSummary::Sight sight_of(const Problem& problem, Range some_rows, Range some_keys) const {
     const Range in_bounds = some_keys & problem.keys_of_any(some_rows, sequence);
-    if (mask == nullptr) return {in_bounds};
+    if (mask == nullptr) return {in_bounds, in_bounds};
     return mask->sight_of(sequence, kv_head, some_rows, in_bounds);
   }
 };

@@ -49,26 +49,55 @@ std::uint8_t joined(hn::Vec<Words> flags) {
   return all;
 }
 
+/// The same as `add_flags` for a boolean mask, which has no faint keys.
+void add_boolean_flags(const std::uint8_t* visible, int64_t count, std::uint8_t* flags) {
+  const hn::ScalableTag<std::uint8_t> bytes;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(bytes));
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto own = hn::IfThenElse(hn::Eq(hn::LoadU(bytes, visible + i), hn::Zero(bytes)),
+                                    hn::Set(bytes, kBiased), hn::Set(bytes, kNeeded | kVisible));
+    hn::StoreU(hn::Or(hn::LoadU(bytes, flags + i), own), bytes, flags + i);
+  }
+  for (; i < count; ++i) flags[i] |= visible[i] == 0 ? kBiased : kNeeded | kVisible;
+}
+
+/// Calls `add_row(query, keys, their flags)` for each row's part of some keys, and joins the flags.
+template <class Flags>
+void summarize_part(const HostCall& call, const Sequence& sequence, Range queries, Range part,
+                    std::uint8_t* squares, const auto& add_row) {
+  HWY_ALIGN Flags flags[kPartKeys + kLanes] = {};
+  for (int64_t query = queries.begin; query < queries.end; ++query) {
+    const Range keys = part & call.visible_keys(query, sequence);
+    if (!keys.empty()) add_row(query, keys, flags + (keys.begin - part.begin));
+  }
+  for (int64_t key = 0; key < part.size(); key += kSquare) {
+    Flags square = 0;
+    for (int64_t i = 0; i < kSquare; ++i) square |= flags[key + i];
+    squares[(part.begin + key) / kSquare] = static_cast<std::uint8_t>(square);
+  }
+}
+
 void summarize_band(const HostCall& call, const TensorView& mask, const Sequence& sequence,
                     int64_t head, Range queries, std::uint8_t* squares) {
   const Range all{round_down(call.visible_keys(queries.begin, sequence).begin, kSquare),
                   call.visible_keys(queries.end - 1, sequence).end};
   std::uint8_t of_row[kSquare] = {};
+  const auto add_booleans = [&](int64_t query, Range keys, std::uint8_t* flags) HWY_ATTR {
+    const void* row = mask_address(mask, sequence, head, query, keys.begin);
+    add_boolean_flags(static_cast<const std::uint8_t*>(row), keys.size(), flags);
+  };
+  const auto add_biases = [&](int64_t query, Range keys, std::uint32_t* flags) HWY_ATTR {
+    HWY_ALIGN float biases[kPartKeys + kLanes];
+    load_bias(mask, sequence, head, query, keys, biases);
+    of_row[query - queries.begin] |= joined(add_flags(biases, keys.size(), flags));
+  };
   for (int64_t first = all.begin; first < all.end; first += kPartKeys) {
     const Range part = Range{first, first + kPartKeys} & all;
-    HWY_ALIGN float biases[kPartKeys + kLanes];
-    HWY_ALIGN std::uint32_t flags[kPartKeys + kLanes] = {};
-    for (int64_t query = queries.begin; query < queries.end; ++query) {
-      const Range keys = part & call.visible_keys(query, sequence);
-      if (keys.empty()) continue;
-      load_bias(mask, sequence, head, query, keys, biases);
-      of_row[query - queries.begin] |=
-          joined(add_flags(biases, keys.size(), flags + (keys.begin - first)));
-    }
-    for (int64_t key = 0; key < part.size(); key += kSquare) {
-      std::uint32_t square = 0;
-      for (int64_t i = 0; i < kSquare; ++i) square |= flags[key + i];
-      squares[(first + key) / kSquare] = static_cast<std::uint8_t>(square);
+    if (mask.dtype == DType::boolean && mask.strides[3] == 1) {
+      summarize_part<std::uint8_t>(call, sequence, queries, part, squares, add_booleans);
+    } else {
+      summarize_part<std::uint32_t>(call, sequence, queries, part, squares, add_biases);
     }
   }
   const auto is_faint = [](std::uint8_t row) { return (row & (kNeeded | kVisible)) == kVisible; };
@@ -123,15 +152,15 @@ MaskSummary::Sight MaskSummary::sight_of(const Sequence& sequence, int64_t kv_he
                                          Range keys) const {
   using HWY_NAMESPACE::kBiased;
   using HWY_NAMESPACE::kNeeded;
-  if (squares_.empty() || keys.empty()) return {keys, true};
+  if (squares_.empty() || keys.empty()) return {keys, {}};
   const int64_t group = call_.group();
   const int64_t first_band =
       band_at(sequence, heads_ == 1 ? 0 : kv_head * group, rows.begin / group);
   const int64_t last_band =
       band_at(sequence, heads_ == 1 ? 0 : kv_head * group, (rows.end - 1) / group);
   Range needed;
-  std::uint8_t within = 0;
-  std::uint8_t so_far = 0;
+  Range plain;
+  Range run;
   for (int64_t square = keys.begin / kSide; square * kSide < keys.end; ++square) {
     std::uint8_t flags = 0;
     for (int64_t band = first_band; band <= last_band; band += heads_ * band_width_) {
@@ -139,13 +168,14 @@ MaskSummary::Sight MaskSummary::sight_of(const Sequence& sequence, int64_t kv_he
         flags |= squares_[band + head * band_width_ + square];
       }
     }
-    if (needed.empty()) needed = {square * kSide, square * kSide};
-    so_far = needed.empty() ? flags : so_far | flags;
     if ((flags & kNeeded) == 0) continue;
-    needed.end = (square + 1) * kSide;
-    within = so_far;
+    const Range own = Range{square * kSide, (square + 1) * kSide} & keys;
+    needed = {needed.empty() ? own.begin : needed.begin, own.end};
+    if ((flags & kBiased) != 0) continue;
+    run = {run.end == own.begin ? run.begin : own.begin, own.end};
+    if (run.size() > plain.size()) plain = run;
   }
-  return {needed & keys, (within & kBiased) != 0};
+  return {needed, plain};
 }
 
 }  // namespace flashmoon::attn

@@ -15,10 +15,13 @@ class MaskSummary {
  public:
   static constexpr int64_t kSide = 16;
 
-  /// The part of some keys that rows need, and whether the mask must be applied there.
+  /// The part of some keys that rows need, and the longest run of those that the mask leaves as
+  /// they are.
   struct Sight {
     Range keys;
-    bool is_biased = false;
+    Range plain;
+
+    bool is_biased() const { return plain.size() < keys.size(); }
   };
 
   /// For a call with a mask.

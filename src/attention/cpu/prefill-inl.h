@@ -113,16 +113,20 @@ class Prefill {
   }
 
   void attend(const Panel& panel, Range block) {
-    auto [keys, is_biased] = task_.sight_of(call_, panel.rows, block);
+    auto [keys, plain] = task_.sight_of(call_, panel.rows, block);
     if (keys.empty()) return;
     const int64_t skipped = round_down(keys.begin - block.begin, Products::kKeyStep);
-    is_biased |= call_.mask && keys.begin != block.begin + skipped;
     keys.begin = block.begin + skipped;
 
     products_.score(panel, skipped, keys.size(), scores_);
     if (call_.softcap) apply_softcap(*call_.softcap, keys.size() * kWidth, scores_);
     if (call_.alibi_slopes) apply_alibi(*call_.alibi_slopes, panel, keys);
-    if (call_.mask && is_biased) apply_mask(*call_.mask, panel, keys);
+    if (call_.mask) {
+      if (plain.empty()) plain = {keys.end, keys.end};
+      for (const Range edge : {Range{keys.begin, plain.begin}, Range{plain.end, keys.end}}) {
+        apply_mask(*call_.mask, panel, edge, scores_ + (edge.begin - keys.begin) * kWidth);
+      }
+    }
     hide_out_of_bounds(panel, keys);
     products_.weigh(panel, skipped, keys.size(), scores_);
   }
@@ -145,14 +149,15 @@ class Prefill {
     }
   }
 
-  void apply_mask(const TensorView& mask, const Panel& panel, Range keys) {
+  void apply_mask(const TensorView& mask, const Panel& panel, Range keys, float* scores) {
+    if (keys.empty()) return;
     for (int64_t lane = 0; lane < kWidth; ++lane) {
       const int64_t row = row_of(panel, lane);
       load_bias(mask, task_.sequence, task_.head_of(call_, row), row / call_.group(), keys,
                 rows_ + lane * row_pitch_);
     }
     transpose(rows_, row_pitch_, kWidth, keys.size(), biases_, kWidth);
-    apply_bias(biases_, keys.size() * kWidth, scores_);
+    apply_bias(biases_, keys.size() * kWidth, scores);
   }
 
   /// Touches only the keys at the causal and window edges, which some rows see and others do not.

@@ -47,11 +47,16 @@ HWY_INLINE void apply_slopes(Vec slopes, hn::Vec<hn::RebindToSigned<Floats>> dis
   store(hn::NegMulAdd(slopes, hn::Abs(hn::ConvertTo(kFloats, distances)), load(scores)), scores);
 }
 
+inline const void* mask_address(const TensorView& mask, const Sequence& sequence, int64_t head,
+                                int64_t query, int64_t key) {
+  return address_of(mask, sequence.index, head, sequence.first_query + query,
+                    sequence.first_key + key);
+}
+
 /// What the mask adds to a query's scores; a boolean mask gives 0 or -inf.
 HWY_NOINLINE inline void load_bias(const TensorView& mask, const Sequence& sequence, int64_t head,
                                    int64_t query, Range keys, float* to) {
-  const void* from = address_of(mask, sequence.index, head, sequence.first_query + query,
-                                sequence.first_key + keys.begin);
+  const void* from = mask_address(mask, sequence, head, query, keys.begin);
   const int64_t step = mask.strides[3];
   if (mask.dtype != DType::boolean) {
     widen(from, mask.dtype, step, keys.size(), to);
