@@ -6,10 +6,20 @@ export const MATRIX_FEATURES = [
   'subgroups',
 ] as GPUFeatureName[];
 
-/** Without these, Dawn under Node offers no matrices, or none on NVIDIA's GPUs. */
-export const DAWN_FLAGS = [
-  'enable-dawn-features=allow_unsafe_apis,vulkan_enable_f16_on_nvidia,use_vulkan_memory_model',
+const DAWN_TOGGLES = [
+  // Without these, Dawn offers no matrices, or none on NVIDIA's GPUs.
+  'allow_unsafe_apis',
+  'vulkan_enable_f16_on_nvidia',
+  'use_vulkan_memory_model',
+  // Checks take a third of the matrix kernels' time, and Dawn drops them for all shaders or none.
+  // Ours hold every index in range, never divide by 0, and write workgroup memory before reading it.
+  'disable_robustness',
+  'disable_polyfills_on_integer_div_and_mod',
+  'disable_workgroup_init',
 ];
+
+/** For the Dawn that flashmoon starts under Node, whose devices run no shaders but its own. */
+export const DAWN_FLAGS = [`enable-dawn-features=${DAWN_TOGGLES.join(',')}`];
 
 /** As in src/gpu/matrix_units.h. */
 export interface MatrixUnits {
