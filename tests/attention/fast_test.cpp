@@ -127,6 +127,28 @@ TEST_P(FastAttention, FollowsScoresThatRiseOrFallAlongTheKeys) {
   }
 }
 
+// These scores are exact, so the tolerance owes nothing to their size.
+TEST_P(FastAttention, WeighsScoresOfAnySizeAgainstEachOther) {
+  const Tensor v = random_tensor(operand_type(), {1, 1, 200, 8}, 1);
+  for (const double offset : {-65536.0, -224.0, 224.0, 288.0, 65536.0}) {
+    SCOPED_TRACE(offset);
+    const auto of_columns = [](int64_t rows, const auto& first, const auto& second) {
+      const auto value = [&](double, int64_t index) {
+        return index % 8 == 0 ? first(index / 8) : index % 8 == 1 ? second(index / 8) : 0.0;
+      };
+      return convert(mapped(filled({1, 1, rows, 8}, 0), value), operand_type());
+    };
+    const Tensor q =
+        of_columns(20, [&](int64_t) { return offset / 32; }, [](int64_t) { return 1; });
+    const Tensor k = of_columns(
+        200, [](int64_t) { return 32.0; },
+        [](int64_t key) { return static_cast<double>(key == 150 ? 9 : key % 3); });
+    Tensor out(DType::f32, q.shape());
+    run(out, q, k, v, {.scale = 1, .precision = Precision::fast}, 1);
+    EXPECT_LT(max_error(out, reference::attention(q, k, v, {.scale = 1})), 4 * rounding());
+  }
+}
+
 TEST_P(FastAttention, TakesBf16BeyondTheRangeOfF16) {
   for (const double size : {1e-30, 1e-7, 3e5, 1e30}) {
     SCOPED_TRACE(size);
@@ -183,7 +205,7 @@ TEST_P(FastAttention, TakesTallTilesAndLeavesToThePlainKernelWhatItCannot) {
   const Tensor q = random_tensor(operand_type(), {1, 1, 300, 16}, 1);
   const Tensor k = random_tensor(operand_type(), {1, 1, 70, 16}, 2);
   Tensor out(operand_type(), q.shape());
-  check(out, q, k, k, {.block_rows = 256});
+  for (const int rows : {32, 64, 256}) check(out, q, k, k, {.block_rows = rows});
   check(out, q, k.view().slice(2, 0, 0), k.view().slice(2, 0, 0), {});
   const Tensor wide = random_tensor(operand_type(), {1, 1, 20, 520}, 3);
   Tensor wide_out(operand_type(), wide.shape());

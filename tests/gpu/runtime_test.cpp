@@ -30,6 +30,23 @@ TEST_F(Runtime, SelectsByName) {
   }
 }
 
+TEST_F(Runtime, ALongPassStartsWithSmallSubmits) {
+  const Device device = Device::open({.flops_per_submit = 160});
+  const Buffer total = device.alloc(4);
+  const gpu::Dispatch add =
+      device.bind(device.compile(kAdd, "add"), {total, device.upload(bytes_of(1))}, {}, 1);
+  const auto submits_for = [&](int dispatches) {
+    Pass pass;
+    for (int i = 0; i < dispatches; ++i) pass.dispatch(add);
+    const int64_t before = device.statistics().submits;
+    device.submit(pass);
+    return device.statistics().submits - before;
+  };
+  EXPECT_EQ(submits_for(100), 1);
+  EXPECT_EQ(submits_for(10 + 20 + 40 + 80 + 160 + 160), 6);
+  EXPECT_EQ(word_of(device, total), 570);
+}
+
 TEST_F(Runtime, WritesInAPassKeepTheirPlace) {
   const Device device = Device::open();
   const Buffer total = device.alloc(4);

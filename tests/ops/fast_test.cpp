@@ -58,8 +58,10 @@ TEST_P(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
 }
 
 TEST_P(FastLinear, TakesLargeTilesAndSplitSums) {
-  check({130, 131, 32, DType::f16});
-  check({30, 150, 32, DType::f16, false, false, true});
+  // A hardware GPU takes its largest tile only for this much.
+  const int64_t size = on_gpu() && !on_software_gpu() ? 1300 : 200;
+  check({size, size + 1, 32, DType::f16});
+  check({size, size / 2, 96, DType::q4, false, false, true});
   check({9, 20, 1024, DType::bf16, true, true, false, true});
   if (on_software_gpu()) return;
   check({530, 9, 40, DType::bf16, false, true, false, true});
