@@ -102,8 +102,8 @@ int64_t matrix_splits(const Problem& problem, const MatrixTile& tile, int64_t th
 std::optional<MatrixTile> choose_matrix_tile(const Problem& problem, const gpu::MatrixUnits& units,
                                              const gpu::Limits& limits, int64_t threads_to_fill) {
   if (problem.keys == 0 || problem.has_tiny_scale()) return std::nullopt;
-  // From the tallest, which share most of the staging. Under Vulkan a core of an H200 has only 64
-  // KiB of workgroup memory, and the first is small enough for two to share one.
+  // Subgroups, and each one's matrices of rows and of keys, from the tallest, which share most of
+  // the staging. Under Vulkan an H200's core has 64 KiB of workgroup memory: two of the first fit.
   const std::array<MatrixTile, 8> tiles{{{units, 4, 2, 1},
                                          {units, 8, 1, 2},
                                          {units, 8, 1, 1},

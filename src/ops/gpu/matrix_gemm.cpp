@@ -106,7 +106,7 @@ void append_narrow_piece(gpu::Plan& plan, const LinearPiece& piece, const gpu::T
       .constant("ROW_MATRICES", tile.row_matrices)
       .constant("COLUMN_MATRICES", tile.column_matrices)
       .constant("OUTPUT_MATRICES", tile.column_matrices / sides)
-      .constant("SUM_ROUNDS", units.side * units.side / 4 / units.subgroup_width)
+      .constant("SUM_ROUNDS", ceil_div(units.side * units.side / 4, units.subgroup_width))
       .constant("STEP_OCTETS", tile.step / 8)
       .constant("STEP_MATRICES", tile.step / units.side)
       .uniform("split_octets", piece.inputs() / 8 / splits)

@@ -129,7 +129,8 @@ fn did_usual_factor_fit() -> bool {
   return workgroupUniformLoad(&has_misfit) == 0u;
 }
 
-// The thread's quads of a matrix of sums lie in one column, and in these rows.
+// The thread's quads of a matrix of sums lie in one column, and in these rows. A subgroup may have
+// more threads than the matrix has quads.
 fn own_row(round: u32) -> u32 { return (round * SUBGROUP + subgroup_lane()) / SIDE_QUADS; }
 fn own_quad() -> u32 { return subgroup_lane() % SIDE_QUADS; }
 
@@ -146,7 +147,7 @@ fn own_sums(sums: Sums, first_column: u32, is_own: bool) -> OwnSums {
                       scaling_at(column + 2u, is_own).y, scaling_at(column + 3u, is_own).y);
   var own = OwnSums();
   for (var round = 0u; round < SUM_ROUNDS; round++) {
-    own[round] = floats[start + own_row(round) * SUM_PITCH + own_quad()] * factors;
+    own[round] = floats[start + own_row(round) % SIDE * SUM_PITCH + own_quad()] * factors;
   }
   return own;
 }
@@ -185,7 +186,8 @@ fn write_tile(task: Task, tile: ptr<function, Tile>, is_own: bool) {
     for (var c = 0u; c < OUTPUT_MATRICES; c++) {
       for (var round = 0u; round < SUM_ROUNDS; round++) {
         let token = token_of(task, r, round);
-        if (token < params.tokens) & (4u * quad_of(task, c) < params.out.width) {
+        let is_in_out = (token < params.tokens) & (4u * quad_of(task, c) < params.out.width);
+        if is_in_out & (own_row(round) < SIDE) {
           out_set_quad(out_row(0u, task.split, token), quad_of(task, c), sums[c][round]);
         }
       }
