@@ -49,6 +49,30 @@ struct Product {
   bool accumulate;
 };
 
+/// AMX's tiles have this many rows, each of as many floats or pairs.
+inline constexpr int64_t kTileSide = 16;
+
+/// Tiles of pairs that are read where they lie, at any alignment. Distances are in pairs.
+struct TileSource {
+  const void* first;
+  int64_t per_row;
+  int64_t per_product;
+  int64_t per_term;
+
+  const void* at(int64_t product, int64_t term) const {
+    return static_cast<const char*>(first) + 4 * (product * per_product + term * per_term);
+  }
+};
+
+/// Each of the `count` tiles of c becomes a sum of `terms` products, of a tile of a and one of b.
+struct TileProducts {
+  TileSource a;
+  TileSource b;
+  float* c;
+  int64_t count;
+  int64_t terms;
+};
+
 struct MatrixUnits {
   const char* name;
   /// Their peak, as a multiple of that of f32.
@@ -57,6 +81,8 @@ struct MatrixUnits {
   /// A thread calls these before and after its products; see `UnitsInUse`.
   void (*acquire)() = [] {};
   void (*release)() = [] {};
+  /// Null unless the units are so fast that a tile is worth using for a few of its rows.
+  void (*multiply_in_place)(const TileProducts&) = nullptr;
 };
 
 class UnitsInUse {

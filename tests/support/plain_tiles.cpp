@@ -29,8 +29,10 @@ struct PlainTiles {
     tile(kTile) = {};
   }
   template <int kTile>
-  static void load(const float* from, int64_t pitch) {
-    for (auto& row : tile(kTile)) std::memcpy(&row, std::exchange(from, from + pitch), sizeof row);
+  static void load(const void* first, int64_t pitch) {
+    const char* from = static_cast<const char*>(first);
+    for (auto& row : tile(kTile))
+      std::memcpy(&row, std::exchange(from, from + 4 * pitch), sizeof row);
   }
   template <int kTile>
   static void stream(const float* from, int64_t pitch) {
@@ -62,7 +64,11 @@ struct PlainTiles {
 
 }  // namespace
 
-const cpu::MatrixUnits kPlainTiles{"plain tiles", 16, cpu::multiply_on_tiles<PlainTiles>,
-                                   [] { is_acquired = true; }, [] { is_acquired = false; }};
+const cpu::MatrixUnits kPlainTiles{"plain tiles",
+                                   16,
+                                   cpu::multiply_on_tiles<PlainTiles>,
+                                   [] { is_acquired = true; },
+                                   [] { is_acquired = false; },
+                                   cpu::multiply_tiles_in_place<PlainTiles>};
 
 }  // namespace flashmoon::test

@@ -9,15 +9,17 @@
 #endif
 
 #include "attention/cpu/level_tiles-inl.h"
-#include "attention/cpu/rows-inl.h"
+#include "attention/cpu/matrix_decode-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
 
 class Decode {
  public:
-  /// Starts on some of the rows of a task that has one KV head.
-  Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch& scratch);
+  /// Starts on some of the rows of a task that has one KV head. `on_tiles` needs a call that suits
+  /// `MatrixDecode`, and the units in use.
+  Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch& scratch,
+         bool on_tiles = false);
 
   void attend(Range keys);
   void finish();
@@ -39,8 +41,10 @@ class Decode {
   void start_query(int64_t row);
   template <class Function>
   void for_each_part(const Side& side, Range keys, const Function& function);
+  /// Takes the keys that fill tiles off the run, and gives their number.
+  int64_t take_tiles(KeyRun& run);
   template <class T>
-  void score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores);
+  void score(Matrix<const T> keys, KeyRun run, Matrix<float> scores);
   /// Multiplies each row by `scales_`, and adds zeros up to a whole vector.
   void scale_rows(Matrix<float> from, int64_t count, Matrix<float> to) const;
   void adjust_scores(int64_t row, Range keys, bool is_biased);
@@ -57,6 +61,7 @@ class Decode {
   Side values_;
   bool prefetches_;
   Prefetcher ahead_;
+  std::optional<MatrixDecode> tiles_;
   Matrix<float> queries_{};
   Matrix<float> out_{};
   Matrix<float> scores_{};

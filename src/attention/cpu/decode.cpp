@@ -16,6 +16,10 @@ constexpr int64_t kKeysInTurn = 32;
 constexpr int64_t kKeysInCache = 16;
 // The same for i8, and the weights that share a factor.
 constexpr int64_t kLevelKeys = 32;
+
+template <class T>
+constexpr bool kMayTakeTiles = cpu::kMayHaveMatrixUnits && std::is_same_v<T, hwy::bfloat16_t>;
+
 /// Rows that are in a cache already, and lie in one stream, come faster without.
 bool is_worth_prefetching(const HostCall& call, const Sequence& sequence) {
   const double cached_bytes =
@@ -25,6 +29,12 @@ bool is_worth_prefetching(const HostCall& call, const Sequence& sequence) {
   return row_bytes * static_cast<double>(call.batch * call.kv_heads) *
              static_cast<double>(sequence.keys) >
          cached_bytes;
+}
+
+/// With fewer rows, the vectors keep up with the cache, or with memory.
+[[maybe_unused]] bool is_worth_tiles(const HostCall& call, const Task& task) {
+  return task.rows.size() >= (is_worth_prefetching(call, task.sequence) ? 6 : 3) &&
+         MatrixDecode::suits(call);
 }
 
 /// Calls `tile(four keys, first)` for each group of keys. Out of line, its loop has the registers.
@@ -49,7 +59,8 @@ Decode::Side::Side(const CacheHead& head, Precision precision)
       width(round_up(head.width(), kLanes)),
       last_column((is_in_place ? head.width() : width) - kLanes) {}
 
-Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch& scratch)
+Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch& scratch,
+               bool on_tiles)
     : call_(call),
       task_(task),
       rows_(rows),
@@ -66,13 +77,18 @@ Decode::Decode(const HostCall& call, const Task& task, Range rows, cpu::Scratch&
     return side.is_in_place ? 0 : block_keys_ * side.width;
   };
   float* levels = nullptr;
+  float* for_tiles = nullptr;
   std::tie(queries_.data, out_.data, scores_.data, max_, sum_, biases_, scales_, scaled_, widened_,
-           levels, query_levels_.factors, weight_levels_.factors) =
+           levels, query_levels_.factors, weight_levels_.factors, for_tiles) =
       std::tuple_cat(scratch.arrays(
-          count * keys_.width, count * values_.width, count * scores_.pitch, count, count,
-          block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_, count * kLevelKeys,
-          std::max(copy_floats(keys_), copy_floats(values_)),
-          count * (kLevelKeys + keys_.width) / 2, count, count));
+          count * keys_.width, count * values_.width, round_up(count, 4) * scores_.pitch, count,
+          count, block_keys_, std::max<int64_t>(keys_.head.blocks(), 1) * block_keys_,
+          count * kLevelKeys, std::max(copy_floats(keys_), copy_floats(values_)),
+          count * (kLevelKeys + keys_.width) / 2, count, count,
+          on_tiles ? MatrixDecode::floats(call, count, block_keys_) : 0));
+  if constexpr (cpu::kMayHaveMatrixUnits) {
+    if (on_tiles) tiles_.emplace(call, task, rows, block_keys_, for_tiles);
+  }
   weight_levels_.levels = {reinterpret_cast<std::int16_t*>(levels), kLevelKeys};
   query_levels_.levels = {weight_levels_.levels.row(count), keys_.width};
   for (int64_t row = 0; row < count; ++row) start_query(row);
@@ -111,9 +127,23 @@ HWY_INLINE void Decode::for_each_part(const Side& side, Range keys, const Functi
   }
 }
 
+HWY_INLINE int64_t Decode::take_tiles(KeyRun& run) {
+  const int64_t count = run.take(round_down(run.keys.size(), cpu::kTileSide)).keys.size();
+  ahead_.advance(count);
+  return count;
+}
+
 /// One scale for a whole row of an i8 K can wait for the score.
 template <class T>
-HWY_INLINE void Decode::score(Matrix<const T> keys, const KeyRun& run, Matrix<float> scores) {
+HWY_INLINE void Decode::score(Matrix<const T> keys, KeyRun run, Matrix<float> scores) {
+  if constexpr (kMayTakeTiles<T>) {
+    if (const int64_t count = tiles_ ? take_tiles(run) : 0) {
+      tiles_->score(keys, count, scores);
+      if (run.keys.empty()) return;
+      keys = keys.from(count);
+      scores = scores.from(0, count);
+    }
+  }
   constexpr bool kHasScales = std::is_same_v<T, std::int8_t>;
   const int64_t count = run.keys.size();
   const int64_t blocks = kHasScales ? keys_.head.blocks() : 0;
@@ -234,6 +264,14 @@ HWY_NOINLINE void Decode::weigh_levels(Matrix<const std::int8_t> values, KeyRun 
 /// The scales of an i8 V go into the weights, one block of columns at a time.
 template <class T>
 HWY_NOINLINE void Decode::weigh(Matrix<const T> values, KeyRun run, Matrix<float> weights) {
+  if constexpr (kMayTakeTiles<T>) {
+    if (const int64_t count = tiles_ ? take_tiles(run) : 0) {
+      tiles_->weigh(values, count, weights, out_);
+      if (run.keys.empty()) return;
+      values = values.from(count);
+      weights = weights.from(0, count);
+    }
+  }
   constexpr bool kIsScaled = std::is_same_v<T, std::int8_t>;
   if constexpr (kIsScaled) {
     if (values_.takes_levels) return weigh_levels(values, run, weights);
@@ -302,8 +340,12 @@ namespace {
 
 void decode(const HostCall& call, const Task& task) {
   const std::span<cpu::Scratch> memory = cpu::helper_scratch(task.kv_heads);
+  std::optional<cpu::UnitsInUse> units;
+  if constexpr (cpu::kMayHaveMatrixUnits) {
+    if (is_worth_tiles(call, task)) units.emplace(*cpu::matrix_units());
+  }
   if (task.kv_heads == 1) {
-    Decode head(call, task, task.rows, memory[0]);
+    Decode head(call, task, task.rows, memory[0], units.has_value());
     head.attend(task.keys);
     return head.finish();
   }
@@ -312,7 +354,8 @@ void decode(const HostCall& call, const Task& task) {
   tasks.reserve(task.kv_heads);
   heads.reserve(task.kv_heads);
   for (int64_t head = 0; head < task.kv_heads; ++head) {
-    heads.emplace_back(call, tasks.emplace_back(task.of_head(head)), task.rows, memory[head]);
+    heads.emplace_back(call, tasks.emplace_back(task.of_head(head)), task.rows, memory[head],
+                       units.has_value());
   }
   for (int64_t first = task.keys.begin; first < task.keys.end; first += kKeysInTurn) {
     for (Decode& head : heads) head.attend(Range{first, first + kKeysInTurn} & task.keys);

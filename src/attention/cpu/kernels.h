@@ -1,8 +1,11 @@
 // The CPU kernels, and the unit of work that the scheduler hands them.
 #pragma once
 
+#include <cmath>
+
 #include "attention/cpu/mask_summary.h"
 #include "attention/problem.h"
+#include "cpu/matrix_units.h"
 
 namespace flashmoon::attn {
 
@@ -65,6 +68,30 @@ Pointer row_address(const BasicView<Pointer>& view, const Problem& problem, cons
   return address_of(view, task.sequence.q_entry, task.head_of(problem, row),
                     task.sequence.first_query + row / problem.group());
 }
+
+/// Whether the call may use `cpu::matrix_units()`. They would spoil the last three bits of an f16.
+inline bool may_round_to_bf16([[maybe_unused]] const HostCall& call) {
+  if constexpr (cpu::kMayHaveMatrixUnits) {
+    return call.precision != Precision::exact && call.out.dtype != DType::f16 &&
+           !call.has_tiny_scale() && cpu::matrix_units() != nullptr;
+  }
+  return false;
+}
+
+/// The scale is a power of two times a `rest` from 1 to 2. Only the first can go into a query that
+/// is a bf16 without rounding it again.
+struct SplitScale {
+  explicit SplitScale(double scale) {
+    int exponent = 0;
+    const double fraction = std::frexp(scale, &exponent);
+    if (scale == 0) return;
+    rest = static_cast<float>(2 * std::abs(fraction));
+    power = static_cast<float>(std::copysign(std::ldexp(0.5, exponent), scale));
+  }
+
+  float power = 0;
+  float rest = 1;
+};
 
 /// The rows that `attend_prefill` works on at once on this CPU. Fewer leave SIMD lanes idle.
 int64_t prefill_panel_rows();

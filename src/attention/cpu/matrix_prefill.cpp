@@ -17,21 +17,6 @@ using cpu::Slabs;
 
 constexpr int64_t kDefaultBlockKeys = 256;
 
-/// The scale is a power of two times a `rest` from 1 to 2. Only the first can go into a query that
-/// is a bf16 without rounding it again.
-struct SplitScale {
-  explicit SplitScale(double scale) {
-    int exponent = 0;
-    const double fraction = std::frexp(scale, &exponent);
-    if (scale == 0) return;
-    rest = static_cast<float>(2 * std::abs(fraction));
-    power = static_cast<float>(std::copysign(std::ldexp(0.5, exponent), scale));
-  }
-
-  float power = 0;
-  float rest = 1;
-};
-
 class MatrixProducts {
  public:
   static constexpr int64_t kWidth = kSide;

@@ -40,11 +40,7 @@ Kernel choose_kernel(const HostCall& call, int64_t rows, const Tuning& tuning) {
                           : tuning.kernel == Tuning::Kernel::decode;
   if (decode) return {attend_decode, 0};
   if constexpr (cpu::kMayHaveMatrixUnits) {
-    // Products of bf16 would spoil the last three bits of an f16.
-    if (call.precision != Precision::exact && call.out.dtype != DType::f16 &&
-        !call.has_tiny_scale() && cpu::matrix_units() != nullptr) {
-      return {attend_on_matrix_units, cpu::kSide, kMatrixTileFactor};
-    }
+    if (may_round_to_bf16(call)) return {attend_on_matrix_units, cpu::kSide, kMatrixTileFactor};
   }
   return {attend_prefill, prefill_panel_rows()};
 }

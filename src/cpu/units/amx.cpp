@@ -17,7 +17,7 @@ struct AmxTiles {
     asm volatile("tilezero %%tmm%c0" ::"i"(kTile));
   }
   template <int kTile>
-  static void load(const float* from, int64_t pitch) {
+  static void load(const void* from, int64_t pitch) {
     asm volatile("tileloadd (%0,%1,4), %%tmm%c2" ::"r"(from), "r"(pitch), "i"(kTile) : "memory");
   }
   template <int kTile>
@@ -61,7 +61,12 @@ bool has_bf16_tiles() {
 
 std::optional<MatrixUnits> amx() {
   if (!has_bf16_tiles() || !os::allow_amx()) return std::nullopt;
-  return MatrixUnits{"AMX", 16, multiply_on_tiles<AmxTiles>, shape_tiles, release_tiles};
+  return MatrixUnits{"AMX",
+                     16,
+                     multiply_on_tiles<AmxTiles>,
+                     shape_tiles,
+                     release_tiles,
+                     multiply_tiles_in_place<AmxTiles>};
 }
 
 }  // namespace flashmoon::cpu

@@ -1,12 +1,10 @@
-// A product on AMX's eight tiles, each of 16 rows of 16 floats or pairs. `Tiles` has the few
+// Products on AMX's eight tiles, each of 16 rows of 16 floats or pairs. `Tiles` has the few
 // instructions that it takes, so that tests can put plain C++ in their place.
 #pragma once
 
 #include "cpu/matrix_units.h"
 
 namespace flashmoon::cpu {
-
-inline constexpr int64_t kTileSide = 16;
 
 /// Four tiles hold a square of c, so that each tile of a or b that is loaded serves two products.
 /// `stream` is a load that does not push b and c out of the nearest cache.
@@ -47,6 +45,29 @@ void multiply_on_tiles(const Product& product) {
     Tiles::template store<kTopRight>(top + kTileSide, pitch);
     Tiles::template store<kBottomLeft>(bottom, pitch);
     Tiles::template store<kBottomRight>(bottom + kTileSide, pitch);
+  }
+}
+
+/// Two products go side by side, so that the loads of one overlap the arithmetic of the other.
+template <class Tiles>
+void multiply_tiles_in_place(const TileProducts& products) {
+  constexpr int kFirst = 0, kSecond = 3;
+  const auto add = [&]<int kSum>(int64_t product, int64_t term) {
+    Tiles::template load<kSum + 1>(products.a.at(product, term), products.a.per_row);
+    Tiles::template load<kSum + 2>(products.b.at(product, term), products.b.per_row);
+    Tiles::template multiply_add<kSum, kSum + 1, kSum + 2>();
+  };
+  for (int64_t product = 0; product < products.count; product += 2) {
+    const bool has_second = product + 1 < products.count;
+    Tiles::template zero<kFirst>();
+    Tiles::template zero<kSecond>();
+    for (int64_t term = 0; term < products.terms; ++term) {
+      add.template operator()<kFirst>(product, term);
+      if (has_second) add.template operator()<kSecond>(product + 1, term);
+    }
+    float* const sums = products.c + product * kTileSide * kTileSide;
+    Tiles::template store<kFirst>(sums, kTileSide);
+    if (has_second) Tiles::template store<kSecond>(sums + kTileSide * kTileSide, kTileSide);
   }
 }
 
