@@ -62,7 +62,9 @@ int64_t unit_of(const TensorView& tensor, Grain grain) {
            aligned(2) && tensor.data.offset % (unit * size_of(tensor.dtype)) == 0;
   };
   if (grain == Grain::elements || tensor.dtype == DType::i32 || !made_of(4)) return 1;
-  return grain >= Grain::octets && size_of(tensor.dtype) == 2 && made_of(8) ? 8 : 4;
+  const bool takes_octets = (grain >= Grain::octets && size_of(tensor.dtype) == 2) ||
+                            (grain == Grain::fetches && tensor.dtype == DType::i8);
+  return takes_octets && made_of(8) ? 8 : 4;
 }
 
 /// A tensor as a shader sees it: the fields of `Layout` in types.wgsl, and its functions.
@@ -74,7 +76,8 @@ struct Description {
   std::vector<ShaderText::Filling> fillings;
 };
 
-std::vector<std::string_view> accessors_for(int64_t unit, Grain grain, bool writes) {
+std::vector<std::string_view> accessors_for(DType dtype, int64_t unit, Grain grain, bool writes) {
+  if (dtype == DType::i8 && unit == 8) return {wgsl::strided_rows, wgsl::fetch_bytes};
   std::vector<std::string_view> fragments{wgsl::strided_rows};
   if (unit == 8) fragments.push_back(wgsl::read_octets);
   if (unit == 4) fragments.push_back(writes ? wgsl::write_quads : wgsl::read_quads);
@@ -99,7 +102,7 @@ Description describe_elements(const TensorView& tensor, int64_t offset, Grain gr
   return {{view.strides[0] / unit, view.strides[1] / unit, view.strides[2] / unit, view.strides[3]},
           offset / size_of(view.dtype) / unit,
           view.shape[3],
-          accessors_for(unit, grain, writes),
+          accessors_for(view.dtype, unit, grain, writes),
           {{"WHOLE", is_whole ? "true" : "false"}, {"TYPE", to_string(view.dtype)}}};
 }
 

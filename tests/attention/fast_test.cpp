@@ -1,5 +1,7 @@
 // Attention at Precision::fast, on matrix units, against the oracle.
+#include <functional>
 #include <numeric>
+#include <random>
 
 #include "attention/cpu/kernels.h"
 #include "attention/gpu/plan.h"
@@ -9,6 +11,8 @@
 
 namespace flashmoon::test {
 namespace {
+
+using Kernel = attn::Tuning::Kernel;
 
 Tensor mapped(const TensorView& view, const auto& function) {
   Tensor wide = convert(view, DType::f64);
@@ -28,9 +32,10 @@ double longest_row(const TensorView& view) {
 class FastAttention : public UnitsTest {
  protected:
   static void run(const MutableTensorView& out, const TensorView& q, const TensorView& k,
-                  const TensorView& v, const AttentionOptions& options, int64_t splits = 0) {
+                  const TensorView& v, const AttentionOptions& options, int64_t splits = 0,
+                  Kernel kernel = Kernel::prefill) {
     const attn::HostCall call = attn::validate_on_host(out, q, k, v, options);
-    const attn::Tuning tuning{attn::Tuning::Kernel::prefill, splits};
+    const attn::Tuning tuning{kernel, splits};
     if (!on_gpu()) return attn::run_on_cpu(call, tuning);
     attn::run_on_gpu(*device_with_matrix_units(), call, tuning).get();
   }
@@ -47,9 +52,10 @@ class FastAttention : public UnitsTest {
   /// is off by that share of the same mean of |V|, and as much again through the sum of the
   /// weights.
   static void check(const MutableTensorView& out, const TensorView& q, const TensorView& k,
-                    const TensorView& v, AttentionOptions options, int64_t splits = 0) {
+                    const TensorView& v, AttentionOptions options, int64_t splits = 0,
+                    Kernel kernel = Kernel::prefill) {
     options.precision = Precision::fast;
-    run(out, q, k, v, options, splits);
+    run(out, q, k, v, options, splits, kernel);
     const std::optional<MutableTensorView> lse = options.lse;
     Tensor expected_lse(DType::f64, {q.shape[0], q.shape[1], q.shape[2]});
     options.lse = expected_lse;
@@ -212,6 +218,38 @@ TEST_P(FastAttention, TakesTallTilesAndLeavesToThePlainKernelWhatItCannot) {
   check(wide_out, wide, wide, wide, {});
 }
 
+// The second document's rows see nothing in the first tiles, and a stretch of the summary ends
+// within it. One shader serves all the variants.
+TEST_P(FastAttention, TakesMasksThatHideOrBiasAnyPartOfATile) {
+  constexpr int64_t kQueries = 70;
+  constexpr int64_t kKeys = 1100;
+  constexpr double kLowest = std::numeric_limits<float>::lowest();
+  const Tensor q = random_tensor(operand_type(), {1, 2, kQueries, 16}, 1);
+  const Tensor k = random_tensor(operand_type(), {1, 1, kKeys, 16}, 2);
+  const auto in_documents = [](int64_t query, int64_t key) {
+    return (query < 21) == (key < 950) && (7 * query + key) % 11 != 0;
+  };
+  const std::function<double(int64_t, int64_t)> biases[] = {
+      [&](int64_t query, int64_t key) { return in_documents(query, key) ? 0 : -kInfinity; },
+      [&](int64_t query, int64_t key) { return in_documents(query, key) ? 0 : kLowest; },
+      [&](int64_t query, int64_t key) {
+        return !in_documents(query, key) ? kLowest : query == 40 && key == 1030 ? 3 : 0;
+      },
+      [&](int64_t query, int64_t key) {
+        return in_documents(query, key) && query != 40 ? 0 : kLowest;
+      }};
+  for (int variant = 0; const auto& bias : biases) {
+    const auto at = [&](double, int64_t index) { return bias(index / kKeys, index % kKeys); };
+    const Tensor mask = convert(mapped(filled({kQueries, kKeys}, 0), at), DType::f32);
+    for (const int window : {kKeys, int64_t{133}}) {
+      SCOPED_TRACE(concat("variant ", variant, ", window ", window));
+      Tensor out(DType::f32, q.shape());
+      check(out, q, k, k, {.causal = true, .window_left = window, .mask = mask}, 1);
+    }
+    ++variant;
+  }
+}
+
 TEST_P(FastAttention, KeepsTheLastBitsOfF16) {
   const Case c{DType::f16};
   Tensor out(DType::f16, c.q.shape());
@@ -228,6 +266,56 @@ TEST_P(FastAttention, TakesScalesOfAnySizeAndSign) {
     check(out, c.q, c.k, c.v, {.scale = scale}, 2);
   }
 }
+
+class FastDecodingOnTiles : public FastAttention {};
+
+TEST_P(FastDecodingOnTiles, MatchesTheOracleForAnyRowsAndRunsOfKeys) {
+  std::mt19937 engine(1);
+  const auto one_of = [&](std::initializer_list<int64_t> sizes) {
+    return sizes.begin()[engine() % sizes.size()];
+  };
+  for (int seed = 0; seed < 40; ++seed) {
+    const int64_t queries = one_of({1, 1, 2, 3});
+    const int64_t heads = 2 * one_of({2, 3, 4, 7});
+    const int64_t depth = one_of({32, 64, 96});
+    const int64_t value_depth = one_of({32, 96, 128});
+    const int64_t page_keys = one_of({16, 23, 50, 141});
+    SCOPED_TRACE(concat("seed ", seed));
+    const Tensor q =
+        random_tensor(seed % 4 == 0 ? DType::f32 : DType::bf16, {1, heads, queries, depth}, seed);
+    // K has its heads innermost, and V its keys in reverse.
+    const Tensor k = random_tensor(DType::bf16, {3, page_keys, 2, depth}, seed + 100);
+    const Tensor v = random_tensor(DType::bf16, {3, 2, page_keys, value_depth}, seed + 200);
+    TensorView reversed = v.view().slice(2, page_keys - 1, page_keys);
+    reversed.shape = v.shape();
+    reversed.strides[2] = -value_depth;
+    const Tensor table = tensor_of({1, 3}, {2, 0, 1}, DType::i32);
+    const Tensor mask = random_tensor(DType::f32, {queries, 3 * page_keys}, seed);
+    Tensor out(DType::f32, {1, heads, queries, value_depth});
+    Tensor lse(DType::f32, {1, heads, queries});
+    AttentionOptions options{.causal = true, .lse = lse, .page_table = table};
+    if (seed % 3 == 0) options.mask = mask;
+    if (seed % 5 == 0) options.scale = -0.3;
+    const TensorView keys = k.view().transpose(1, 2);
+    check(out, q, keys, reversed, options, 1 + seed % 2, Kernel::decode);
+
+    Tensor exact(DType::f32, out.shape());
+    options.precision = Precision::exact;
+    run(exact, q, keys, reversed, options, 1, Kernel::decode);
+    EXPECT_GT(max_error(out, exact), 1e-5) << "nothing was rounded, so no tile was used";
+  }
+}
+
+std::vector<Units> units_with_tiles() {
+  std::vector<Units> all = all_units();
+  std::erase_if(all, [](const Units& units) {
+    return units.on_cpu == nullptr || units.on_cpu->multiply_in_place == nullptr;
+  });
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(On, FastDecodingOnTiles, testing::ValuesIn(units_with_tiles()),
+                         testing::PrintToStringParamName());
 
 // Queries and weights become 16-bit integers, so each moves by up to 2^-16 of the largest beside
 // it.
@@ -247,7 +335,7 @@ TEST(FastDecoding, FromEightBitsErrsFarLessThanTheyDo) {
                                                  .page_table = table,
                                                  .k_scales = scales,
                                                  .v_scales = scales}),
-                         {attn::Tuning::Kernel::decode});
+                         {Kernel::decode});
         return out;
       };
       const double error = max_error(at(Precision::fast), at(Precision::exact));

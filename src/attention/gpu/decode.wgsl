@@ -73,7 +73,7 @@ fn attend(task: Task, subgroup_width: u32) {
     let tile = next_tile;
     let keys = k_widened(next_keys, with_rest_of_scale(vec4f(1.0)).x);
     let values = v_widened(next_values, 1.0);
-    next_tile = tile_from(task, tile.first + TILE_KEYS);
+    next_tile = tile_after(task, tile);
     next_keys = k_load(task, own_keys(next_tile.first));
     next_values = v_load(task, own_keys(next_tile.first));
 

@@ -5,30 +5,14 @@
 // no branch, so that the compiler overlaps the two and starts the next tile's loads early. A tile
 // that needs more care ends the run of steps, and is weighed again before its values are added.
 
-fn k_place(task: Task, first_key: u32, key: u32, octet: u32) -> vec2u {
-  return vec2u(key_start(task, key_place(task, first_key + key)), octet);
-}
-
-fn v_place(task: Task, first_key: u32, key: u32, octet: u32) -> vec2u {
-  return vec2u(value_start(task, key_place(task, first_key + key)), octet);
-}
-
 // The values lag a tile behind the keys.
-fn fetch_blocks(task: Task, of_keys: KeyTile, of_values: KeyTile) {
-  k_fetch_block(task, of_keys.first);
-  v_fetch_block(task, of_values.first);
-  for (var round = 0u; round < k_ROUNDS; round++) {
-    let place = key_place(task, of_keys.first + k_block_row(round));
-    k_fetched[round] = k_times(k_fetched[round], key_scale(task, place, 2u * k_block_octet(round)));
-  }
-  for (var round = 0u; round < v_ROUNDS; round++) {
-    let place = key_place(task, of_values.first + v_block_row(round));
-    v_fetched[round] = v_times(v_fetched[round], value_scale(task, place, 2u * v_block_octet(round)));
-  }
+fn fetch_tiles(task: Task, of_keys: KeyTile, of_values: KeyTile) {
+  k_fetch_tile(task, of_keys);
+  v_fetch_tile(task, of_values);
 }
 
 // Gives whether the tile's weights must be made again.
-fn take_step(task: Task, tile: KeyTile, queries: ptr<function, Queries>,
+fn take_step(task: Task, tile: KeyTile, sights: Sights, queries: ptr<function, Queries>,
              outputs: ptr<function, Outputs>, softmaxes: ptr<function, Softmaxes>) -> bool {
   var weights = Weights();
   store_scores(queries);
@@ -44,23 +28,23 @@ fn take_step(task: Task, tile: KeyTile, queries: ptr<function, Queries>,
   var sums = array<vec2f, LANE_ROWS>();
   var did_suit = true;
   for (var r = 0u; r < LANE_ROWS; r++) {
-    sums[r] = weigh_quickly(r, products[r], (*softmaxes)[r]);
-    did_suit &= did_level_suit((*softmaxes)[r], sums[r]);
+    sums[r] = weigh_quickly(r, products[r], sights[r], (*softmaxes)[r]);
+    did_suit &= did_level_suit((*softmaxes)[r], sums[r]) | is_blind(sights[r]);
   }
-  let needs_care = any_in_workgroup(!did_suit) | needs_adjusting(task, tile);
+  let needs_care = any_in_workgroup(!did_suit) | (needs_adjusting(task, tile) & !task.goes_by_bits);
   for (var r = 0u; r < LANE_ROWS; r++) {
     (*softmaxes)[r].sums += select(sums[r], vec2f(), needs_care);
   }
   return needs_care;
 }
 
-fn weigh_again(task: Task, tile: KeyTile, has_outputs: bool, outputs: ptr<function, Outputs>,
-               softmaxes: ptr<function, Softmaxes>) {
+fn weigh_again(task: Task, tile: KeyTile, sights: Sights, has_outputs: bool,
+               outputs: ptr<function, Outputs>, softmaxes: ptr<function, Softmaxes>) {
   var keep = RowValues();
   var has_moved = false;
   for (var r = 0u; r < LANE_ROWS; r++) {
     var softmax = (*softmaxes)[r];
-    keep[r] = weigh_carefully(task, tile, r, &softmax);
+    keep[r] = weigh_carefully(task, tile, r, sights[r], &softmax);
     has_moved |= keep[r] != 1.0;
     (*softmaxes)[r] = softmax;
   }
@@ -92,7 +76,7 @@ fn emit_rows(task: Task, outputs: ptr<function, Outputs>, softmaxes: Softmaxes, 
 fn attend(task: Task, subgroup_width: u32) {
   var next_tile = tile_from(task, task.keys_begin);
   let first_key = next_tile.first;
-  if first_key < task.keys_end { fetch_blocks(task, next_tile, next_tile); }
+  if first_key < task.keys_end { fetch_tiles(task, next_tile, next_tile); }
   var queries = Queries();
   let scales = load_queries(task, &queries);
   let inverses = choose_factors();
@@ -103,24 +87,29 @@ fn attend(task: Task, subgroup_width: u32) {
     // The first step has no tile before it.
     for (var i = 0u; i < LANE_QUADS; i++) { halves[own_halves(r, i)] = Halves(); }
   }
+  var next_sights = FetchedSights();
+  if first_key < task.keys_end { next_sights = fetch_sights(task, next_tile); }
   start_votes();
 
   while next_tile.first < task.keys_end {
     var tile = next_tile;
+    var sights = Sights();
     var needs_care = false;
     loop {
       tile = next_tile;
-      next_tile = tile_from(task, tile.first + TILE_KEYS);
-      k_stage_block();
-      v_stage_block();
-      fetch_blocks(task, next_tile, tile);
+      next_tile = tile_after(task, tile);
+      k_stage_tile();
+      v_stage_tile();
+      sights = sights_of(task, tile, next_sights);
+      fetch_tiles(task, next_tile, tile);
+      next_sights = fetch_sights(task, next_tile);
       workgroupBarrier();
-      needs_care = take_step(task, tile, &queries, &outputs, &softmaxes);
+      needs_care = take_step(task, tile, sights, &queries, &outputs, &softmaxes);
       if needs_care | (next_tile.first >= task.keys_end) { break; }
     }
-    if needs_care { weigh_again(task, tile, tile.first > first_key, &outputs, &softmaxes); }
+    if needs_care { weigh_again(task, tile, sights, tile.first > first_key, &outputs, &softmaxes); }
   }
-  v_stage_block();
+  v_stage_tile();
   workgroupBarrier();
   var weights = Weights();
   load_weights(&weights);

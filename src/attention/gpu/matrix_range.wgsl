@@ -25,10 +25,10 @@ fn choose_factors() -> vec2f {
   }
   workgroupBarrier();
   for (var round = 0u; round < k_ROUNDS; round++) {
-    atomicMax(&first_magnitudes[0], bitcast<u32>(k_narrowed(k_fetched[round], 1.0).magnitude));
+    atomicMax(&first_magnitudes[0], bitcast<u32>(k_narrowed(k_with_scale(round), 1.0).magnitude));
   }
   for (var round = 0u; round < v_ROUNDS; round++) {
-    atomicMax(&first_magnitudes[1], bitcast<u32>(v_narrowed(v_fetched[round], 1.0).magnitude));
+    atomicMax(&first_magnitudes[1], bitcast<u32>(v_narrowed(v_with_scale(round), 1.0).magnitude));
   }
   workgroupBarrier();
   let of_k = scaling_for(bitcast<f32>(atomicLoad(&first_magnitudes[0])), FIRST_EXPONENT);

@@ -42,12 +42,14 @@ fn store_weights(r: u32, weights: RowQuads) -> vec2f {
   return vec2f(dot(sums, vec4f(1.0)), dot(rounded_sums, vec4f(1.0)));
 }
 
-// Weighs at the present level, and with no option applied. Gives the sums.
-fn weigh_quickly(r: u32, products: RowQuads, softmax: Softmax) -> vec2f {
+// Weighs at the present level, and with no option applied but `sight`. Gives the sums.
+fn weigh_quickly(r: u32, products: RowQuads, sight: Sight, softmax: Softmax) -> vec2f {
   let scale = vec4f(LOG2_E * softmax.scale);
   let shift = vec4f(-LOG2_E * max(softmax.level, -LARGEST_QUICK_LEVEL));
   var weights = RowQuads();
-  for (var i = 0u; i < LANE_QUADS; i++) { weights[i] = exp2(fma(products[i], scale, shift)); }
+  for (var i = 0u; i < LANE_QUADS; i++) {
+    weights[i] = select(vec4f(), exp2(fma(products[i], scale, shift)), is_seen(sight, i));
+  }
   return store_weights(r, weights);
 }
 
@@ -56,13 +58,15 @@ fn did_level_suit(softmax: Softmax, quick_sums: vec2f) -> bool {
 }
 
 // Gives what the row's outputs so far must be multiplied by.
-fn weigh_carefully(task: Task, tile: KeyTile, r: u32, softmax: ptr<function, Softmax>) -> f32 {
+fn weigh_carefully(task: Task, tile: KeyTile, r: u32, sight: Sight,
+                   softmax: ptr<function, Softmax>) -> f32 {
   var scores = load_products(r);
   var tops = vec4f(FLOOR);
   for (var i = 0u; i < LANE_QUADS; i++) {
     let keys = tile.first + 4u * own_quad(i) + vec4u(0u, 1u, 2u, 3u);
     let rows = vec4u(task.first_row + own_row(r));
     scores[i] = adjusted(task, (*softmax).scale * scores[i], rows, keys);
+    scores[i] = select(vec4f(HIDDEN), scores[i], is_seen(sight, i));
     tops = max(tops, scores[i]);
   }
   let best = across_row(MAX, max(max(tops.x, tops.y), max(tops.z, tops.w)));

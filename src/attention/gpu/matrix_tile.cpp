@@ -82,8 +82,11 @@ void MatrixTile::add_to(gpu::Launch& launch,
       .constant("LANE_ROWS", rows() * row_lanes() / threads())
       .constant("LANE_QUADS", keys() / 4 / row_lanes())
       .constant("LANE_OCTETS", keys() / 8 / row_lanes())
+      .include_for("k", wgsl::matrix_side)
+      .include_for("v", wgsl::matrix_side)
       .include(wgsl::matrix_range)
       .include(wgsl::matrix_rows)
+      .include(wgsl::matrix_sight)
       .include(wgsl::matrix_softmax)
       .include(wgsl::matrix_prefill);
 }

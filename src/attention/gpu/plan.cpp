@@ -31,8 +31,7 @@ void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
 void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
   launch.constant("TILE_ROWS", tiling.decode_rows).include(wgsl::decode);
   for (const auto& [name, depth] : {std::pair{"k", problem.depth}, {"v", problem.value_depth}}) {
-    launch.constant(concat(name, "_QUADS"), ceil_div(depth, 4))
-        .constant(concat(name, "_BLOCKS"), ceil_div(depth, 4 * tiling.tile.teams.lanes))
+    launch.constant(concat(name, "_BLOCKS"), ceil_div(depth, 4 * tiling.tile.teams.lanes))
         .include_for(name, wgsl::decode_side);
   }
 }
@@ -121,11 +120,12 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   };
   const int64_t slots = batch_of(call).slots(tiling.tile_rows(), call.group());
   launch.constant("DEPTH_QUADS", ceil_div(call.depth, 4))
+      .constant("k_QUADS", ceil_div(call.depth, 4))
+      .constant("v_QUADS", ceil_div(call.value_depth, 4))
       .constant("k_BLOCK_QUADS", block_quads(call.depth, call.k_scales))
       .constant("v_BLOCK_QUADS", block_quads(call.value_depth, call.v_scales))
       .flag("SOFTCAP", call.softcap.has_value())
       .flag("TINY_SCALE", call.has_tiny_scale())
-      .flag("MASK_IS_BOOLEAN", call.mask && call.mask->dtype == DType::boolean)
       .uniform("slots", slots)
       .uniform("splits", tiling.splits)
       .uniform_float("scale", call.scale_factor())
@@ -136,7 +136,7 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .reads("v", call.v, grain)
       .writes("partials", partials)
       .include(wgsl::task);
-  add_small_inputs(plan, launch, call, tiling.tile_rows(), !partials);
+  add_small_inputs(plan, launch, call, tiling, !partials);
   if (tiling.matrix) {
     tiling.matrix->add_to(launch, call);
   } else {

@@ -5,6 +5,7 @@
 
 #include "attention/gpu/batch.h"
 #include "attention/gpu/plan.h"
+#include "attention/gpu/tiling.h"
 
 namespace flashmoon::attn {
 
@@ -17,8 +18,8 @@ void add_bounds(gpu::Launch& launch, const ResidentCall& call);
 int64_t fewest_small_bindings(const ResidentCall& call);
 
 /// Appends those dispatches, and binds the inputs in what is left of the launch's bindings. Also
-/// adds skipping.wgsl, for tiles of `tile_rows`.
+/// adds skipping.wgsl, for these tiles.
 void add_small_inputs(gpu::Plan& plan, gpu::Launch& launch, const ResidentCall& call,
-                      int64_t tile_rows, bool finishes);
+                      const Tiling& tiling, bool finishes);
 
 }  // namespace flashmoon::attn

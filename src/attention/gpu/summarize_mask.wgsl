@@ -1,13 +1,9 @@
-// Finds what the mask does to each block of 32 rows by 32 keys, within the rows' bounds. The rows
-// are queries if all heads share the mask, and otherwise packed rows. "Faint" is explained in
-// cpu/mask_summary.h. A workgroup takes a band of 32 rows and a stretch of 32 blocks, and each
-// thread four of its keys. It writes four words to `summary` [bands, heads, stretches, 4]:
-//
-//   x, y, z  a bit for each block with a key that is not hidden; nor faint; with a bias other than 0
-//   w        a bit for each row with a key that is not faint, or with no key in bounds at all
+// Writes what summary.wgsl describes. A workgroup takes a stretch of a band, and each thread four of
+// its keys.
 
-var<workgroup> of_threads: array<vec4u, THREADS>;
-var<workgroup> of_eights: array<vec4u, 32>;
+var<workgroup> of_threads: array<array<u32, THREADS>, HEADING_WORDS>;
+var<workgroup> of_eights: array<array<u32, 32>, HEADING_WORDS>;
+var<workgroup> needed_columns: array<vec4u, THREADS>;
 
 // For each of four keys, a bit for each of the band's rows.
 struct Columns {
@@ -53,6 +49,20 @@ fn rows_in_bounds(s: Sequence, first_row: u32, columns: vec4u) -> vec4u {
 
 fn joined(words: vec4u) -> u32 { return words.x | words.y | words.z | words.w; }
 
+// Transposes `needed_columns`. Eight threads share a block, and each takes four of its rows.
+fn write_key_bits(start: u32) {
+  let block = thread / 8u;
+  let first_row = thread % 8u * 4u;
+  var nibbles = vec4u();
+  for (var i = 0u; i < 8u; i++) {
+    nibbles |= ((needed_columns[8u * block + i] >> vec4u(first_row)) & vec4u(0xfu)) << vec4u(4u * i);
+  }
+  for (var i = 0u; i < 4u; i++) {
+    let keys = ((nibbles >> vec4u(i)) & vec4u(0x11111111u)) << vec4u(0u, 1u, 2u, 3u);
+    summary_set_bits(start, key_bits_word(block, first_row + i), joined(keys));
+  }
+}
+
 fn run(workgroup: u32, subgroup_width: u32) {
   let stretch = workgroup % params.stretches;
   let head = workgroup / params.stretches % params.heads;
@@ -63,21 +73,30 @@ fn run(workgroup: u32, subgroup_width: u32) {
 
   let columns = read_columns(s, head, 32u * owner.y, quad);
   let in_bounds = rows_in_bounds(s, 32u * owner.y, 4u * quad + vec4u(0u, 1u, 2u, 3u));
-  let rows = vec3u(joined(columns.visible & in_bounds), joined(columns.needed & in_bounds),
-                   joined(columns.biased & in_bounds));
-  of_threads[thread] = vec4u(min(rows, vec3u(1u)) << vec3u(thread / 8u), rows.y);
+  let needed = columns.needed & in_bounds;
+  let rows = vec4u(joined(columns.visible & in_bounds), joined(needed),
+                   joined(columns.biased & in_bounds), joined(columns.biased & needed));
+  for (var word = 0u; word < 4u; word++) {
+    of_threads[word][thread] = min(rows[word], 1u) << (thread / 8u);
+  }
+  let query = (32u * owner.y + thread % 32u) / SUMMARY_GROUP;
+  let keys = keys_between(s, query, query);
+  let needs_none = (query >= s.queries) | (keys.x >= keys.y);
+  of_threads[SERVED_ROWS][thread] = rows[NEEDED] | (u32(needs_none) << (thread % 32u));
+  if HAS_KEY_BITS { needed_columns[thread] = needed; }
   workgroupBarrier();
-  if thread < 32u {
-    let query = (32u * owner.y + thread) / SUMMARY_GROUP;
-    let keys = keys_between(s, query, query);
-    var words = vec4u(0u, 0u, 0u, u32((query >= s.queries) | (keys.x >= keys.y)) << thread);
-    for (var i = 0u; i < 8u; i++) { words |= of_threads[32u * i + thread]; }
-    of_eights[thread] = words;
+
+  let start = summary_row(band, head, stretch);
+  if HAS_KEY_BITS { write_key_bits(start); }
+  if thread < 32u * HEADING_WORDS {
+    var word = 0u;
+    for (var i = 0u; i < 8u; i++) { word |= of_threads[thread / 32u][32u * i + thread % 32u]; }
+    of_eights[thread / 32u][thread % 32u] = word;
   }
   workgroupBarrier();
-  if thread < 4u {
+  if thread < HEADING_WORDS {
     var word = 0u;
-    for (var i = 0u; i < 32u; i++) { word |= of_eights[i][thread]; }
-    summary_set_bits(summary_row(band, head, stretch), thread, word);
+    for (var i = 0u; i < 32u; i++) { word |= of_eights[thread][i]; }
+    summary_set_bits(start, thread, word);
   }
 }

@@ -15,6 +15,8 @@ struct Task {
   keys_end: u32,
   // Whether some row sees only faint keys of the mask.
   needs_faint: bool,
+  // Whether `key_bits` says all that the mask and the bounds do to its rows.
+  goes_by_bits: bool,
 }
 
 // The last row tiles come first, since causal gives them the most keys. The keys are split here,
@@ -132,7 +134,8 @@ fn masked(task: Task, score: f32, row: u32, key: u32) -> f32 {
   return select(select(sum, FLOOR, sum < FLOOR), HIDDEN, bits == MINUS_INFINITY_BITS);
 }
 
-// Applies the softcap, ALiBi, the mask and the bounds to the scores of four (row, key) pairs.
+// Applies the softcap, ALiBi, the mask and the bounds to the scores of four (row, key) pairs. A
+// task that goes by bits applies the mask itself.
 fn adjusted(task: Task, products: vec4f, rows: vec4u, keys: vec4u) -> vec4f {
   var scores = products;
   let ahead = vec4i(keys) - (position_of(task, 0u) + vec4i(rows / GROUP));
@@ -141,7 +144,7 @@ fn adjusted(task: Task, products: vec4f, rows: vec4u, keys: vec4u) -> vec4f {
     scores -= abs(vec4f(ahead)) * vec4f(slope_of(task, rows.x), slope_of(task, rows.y),
                                         slope_of(task, rows.z), slope_of(task, rows.w));
   }
-  if mask_PRESENT {
+  if mask_PRESENT && !task.goes_by_bits {
     scores = vec4f(masked(task, scores.x, rows.x, keys.x), masked(task, scores.y, rows.y, keys.y),
                    masked(task, scores.z, rows.z, keys.z), masked(task, scores.w, rows.w, keys.w));
   }
