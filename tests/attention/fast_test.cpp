@@ -250,6 +250,29 @@ TEST_P(FastAttention, TakesMasksThatHideOrBiasAnyPartOfATile) {
   }
 }
 
+TEST_P(FastAttention, TakesEightBitsWhoseScalesLieFarApart) {
+  const Tensor q = random_tensor(operand_type(), {1, 4, 1, 32}, 1);
+  const auto any_byte = [](double, int64_t index) {
+    return static_cast<double>(index * 37 % 256 - 128);
+  };
+  const Tensor levels = convert(mapped(filled({1, 1, 90, 32}, 0), any_byte), DType::i8);
+  const Tensor k_scales = random_tensor(DType::f32, {1, 1, 90, 2}, 2, 0.01F);
+  const Tensor length = tensor_of({1}, {71}, DType::i32);
+  for (const double size : {0.0, 1e-9, 1e-4, 1.0, 300.0, 1e9}) {
+    SCOPED_TRACE(size);
+    const auto one_apart = [&](double value, int64_t key) {
+      return key == 70 ? size : 1 + value / 4;
+    };
+    const Tensor v_scales =
+        convert(mapped(random_tensor(DType::f32, {1, 1, 90, 1}, 3), one_apart), DType::f32);
+    Tensor out(DType::f32, q.shape());
+    AttentionOptions options{.kv_lengths = length, .k_scales = k_scales, .v_scales = v_scales};
+    check(out, q, levels, levels, options, 1);
+    options.window_left = 0;
+    check(out, q, levels, levels, options, 1);
+  }
+}
+
 TEST_P(FastAttention, KeepsTheLastBitsOfF16) {
   const Case c{DType::f16};
   Tensor out(DType::f16, c.q.shape());
@@ -276,7 +299,7 @@ TEST_P(FastDecodingOnTiles, MatchesTheOracleForAnyRowsAndRunsOfKeys) {
   };
   for (int seed = 0; seed < 40; ++seed) {
     const int64_t queries = one_of({1, 1, 2, 3});
-    const int64_t heads = 2 * one_of({2, 3, 4, 7});
+    const int64_t heads = 2 * one_of({3, 4, 5, 7});
     const int64_t depth = one_of({32, 64, 96});
     const int64_t value_depth = one_of({32, 96, 128});
     const int64_t page_keys = one_of({16, 23, 50, 141});
@@ -316,6 +339,22 @@ std::vector<Units> units_with_tiles() {
 
 INSTANTIATE_TEST_SUITE_P(On, FastDecodingOnTiles, testing::ValuesIn(units_with_tiles()),
                          testing::PrintToStringParamName());
+
+TEST(FastDecoding, TakesAGpusMatrixUnitsWhereTheDecodeKernelWouldLagBehindMemory) {
+  const auto suits = [](DType cache, int64_t group, int64_t keys) {
+    const Tensor row(DType::f16, {128});
+    const TensorView k = broadcast(row.view(), {1, 8, keys, 128});
+    Tensor q(DType::f16, {1, 8 * group, 1, 128});
+    Tensor out(DType::f16, q.shape());
+    const attn::HostCall problem = attn::validate_on_host(out, q, k, k, {});
+    return attn::suits_matrix_units(problem, cache, gpu::AdapterKind::discrete);
+  };
+  EXPECT_TRUE(suits(DType::i8, 4, 32768));
+  EXPECT_TRUE(suits(DType::f16, 8, 32768));
+  EXPECT_FALSE(suits(DType::f16, 4, 32768));
+  EXPECT_FALSE(suits(DType::f16, 8, 512));
+  EXPECT_FALSE(suits(DType::f32, 16, 32768));
+}
 
 // Queries and weights become 16-bit integers, so each moves by up to 2^-16 of the largest beside
 // it.

@@ -9,7 +9,8 @@ namespace flashmoon::attn {
 namespace {
 
 // A thread's share of its subgroup's queries and outputs, in words. It has 255 registers at most:
-// more rows are taken while they stay within the first, and beyond the second no row fits.
+// more rows, or all of the staging, are taken while they stay within the first, and beyond the
+// second no row fits.
 constexpr int64_t kEasyRegisters = 96;
 constexpr int64_t kMostRegisters = 192;
 // What the votes and matrix_range.wgsl take.
@@ -32,7 +33,9 @@ int64_t registers_of(const MatrixTile& tile, const Problem& problem) {
 }
 
 bool fits(const MatrixTile& tile, const Problem& problem, const gpu::Limits& limits) {
-  return registers_of(tile, problem) <= (tile.row_matrices > 1 ? kEasyRegisters : kMostRegisters) &&
+  if (tile.subgroups == 1 && problem.packed_rows() > tile.rows()) return false;
+  const bool is_tight = tile.row_matrices > 1 || tile.subgroups == 1;
+  return registers_of(tile, problem) <= (is_tight ? kEasyRegisters : kMostRegisters) &&
          tile.workgroup_bytes(problem) <= limits.workgroup_bytes &&
          tile.threads() <= limits.workgroup_threads;
 }
@@ -95,7 +98,7 @@ int64_t matrix_splits(const Problem& problem, const MatrixTile& tile, int64_t th
   const int64_t keys = problem.keys_in_bounds();
   const int64_t workgroups = workgroups_of(tile, problem);
   const int64_t cores = threads_to_fill / kCoreThreads;
-  const int64_t room = cores * (tile.subgroups > 2 ? 1 : 2);
+  const int64_t room = cores * ceil_div(4, tile.subgroups);
   const int64_t wanted = std::min(room / workgroups, keys / (4 * tile.keys()));
   // Where rows are uneven, the short ones make room for the long ones in any case.
   const bool is_full = problem.is_uneven() && 2 * workgroups > cores;
@@ -107,14 +110,15 @@ std::optional<MatrixTile> choose_matrix_tile(const Problem& problem, const gpu::
   if (problem.keys == 0 || problem.has_tiny_scale()) return std::nullopt;
   // Subgroups, and each one's matrices of rows and of keys, from the tallest, which share most of
   // the staging. Under Vulkan an H200's core has 64 KiB of workgroup memory: two of the first fit.
-  const std::array<MatrixTile, 8> tiles{{{units, 4, 2, 1},
+  const std::array<MatrixTile, 9> tiles{{{units, 4, 2, 1},
                                          {units, 8, 1, 2},
                                          {units, 8, 1, 1},
                                          {units, 4, 1, 4},
                                          {units, 4, 1, 2},
                                          {units, 4, 1, 1},
                                          {units, 2, 1, 2},
-                                         {units, 2, 1, 1}}};
+                                         {units, 2, 1, 1},
+                                         {units, 1, 1, 1}}};
   std::optional<MatrixTile> shortest;
   for (MatrixTile tile : tiles) {
     // A thread needs an octet of each of its rows.

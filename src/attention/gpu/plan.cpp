@@ -172,7 +172,8 @@ void append_attention(gpu::Plan& plan, const ResidentCall& call, const Tuning& t
 bool could_use_matrix_units(const gpu::Device& device, const ResidentCall& call,
                             const Tuning& tuning) {
   const Problem problem = typical_problem(call);
-  return gpu::wants_matrix_units(device, problem.precision) && !uses_decode_kernel(problem, tuning);
+  return gpu::wants_matrix_units(device, problem.precision) &&
+         suits_matrix_units(problem, call.k.dtype, device.info().kind, tuning);
 }
 
 Async<> check_matrix_units(const gpu::Device& device) {

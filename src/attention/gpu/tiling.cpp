@@ -5,6 +5,10 @@ namespace {
 
 constexpr int64_t kMaxDecodeRows = 16;
 constexpr int64_t kMaxDecodeQuads = 256;
+// D + DV. Beyond it, the next tile of keys does not fit a lone subgroup's registers.
+constexpr int64_t kMaxMatrixDecodeWidth = 256;
+// While the matrix kernel starts, each thread of the decode kernel gets through this much cache.
+constexpr int64_t kMatrixStartNumbers = 256;
 constexpr int64_t kMinTileRows = 32;
 constexpr int64_t kMaxSplits = 128;
 // What may be spent on splits that only keep the sums short.
@@ -16,6 +20,12 @@ int64_t quads_of(int64_t depth) { return ceil_div(depth, 4); }
 
 int64_t power_of_two_in(int64_t size, int64_t least, int64_t most) {
   return std::clamp(ceil_power_of_two(size), least, most);
+}
+
+bool uses_decode_kernel(const Problem& problem, const Tuning& tuning) {
+  return quads_of(std::max(problem.depth, problem.value_depth)) <= kMaxDecodeQuads &&
+         (tuning.kernel == Tuning::Kernel::automatic ? problem.packed_rows() <= kMaxDecodeRows
+                                                     : tuning.kernel == Tuning::Kernel::decode);
 }
 
 /// Two quads for each lane keep the reductions short. Then as many rows as fit the registers.
@@ -105,21 +115,32 @@ int64_t Tiling::workgroup_bytes(const Problem& problem) const {
          tile.teams.scratch_bytes();
 }
 
-bool uses_decode_kernel(const Problem& problem, const Tuning& tuning) {
-  return quads_of(std::max(problem.depth, problem.value_depth)) <= kMaxDecodeQuads &&
-         (tuning.kernel == Tuning::Kernel::automatic ? problem.packed_rows() <= kMaxDecodeRows
-                                                     : tuning.kernel == Tuning::Kernel::decode);
+bool suits_matrix_units(const Problem& problem, DType cache, gpu::AdapterKind kind,
+                        const Tuning& tuning) {
+  if (!uses_decode_kernel(problem, tuning)) return true;
+  const int64_t width = problem.depth + problem.value_depth;
+  if (tuning.kernel == Tuning::Kernel::decode || cache == DType::f32 ||
+      width > kMaxMatrixDecodeWidth) {
+    return false;
+  }
+  // The decode kernel makes a pass over the cache for each four rows, and the matrix kernel one in
+  // all. That one starts more slowly, and takes this many of the other's.
+  const double cost = cache == DType::i8 ? 0.7 : cache == DType::f16 ? 1.1 : 1.5;
+  const double saved = static_cast<double>(ceil_div(problem.packed_rows(), 4)) - cost;
+  const double numbers = static_cast<double>(problem.batch * problem.kv_heads) *
+                         static_cast<double>(problem.keys_in_bounds() * width);
+  return saved * numbers >= static_cast<double>(kMatrixStartNumbers * gpu::threads_to_fill(kind));
 }
 
 Tiling choose_tiling(const Problem& problem, const gpu::Limits& limits, gpu::AdapterKind kind,
                      const Tuning& tuning, const std::optional<gpu::MatrixUnits>& units) {
   const int64_t fill = gpu::threads_to_fill(kind);
   Tiling tiling;
-  if (uses_decode_kernel(problem, tuning)) {
-    tiling = decode_tiling(problem, limits);
-  } else if (const auto matrix =
-                 units ? choose_matrix_tile(problem, *units, limits, fill) : std::nullopt) {
+  if (const auto matrix =
+          units ? choose_matrix_tile(problem, *units, limits, fill) : std::nullopt) {
     tiling = {.tile = {.teams = {matrix->threads()}}, .matrix = matrix};
+  } else if (uses_decode_kernel(problem, tuning)) {
+    tiling = decode_tiling(problem, limits);
   } else {
     tiling = prefill_tiling(problem, limits, fill);
   }

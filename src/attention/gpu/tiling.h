@@ -37,9 +37,11 @@ struct Tiling {
   int64_t workgroup_bytes(const Problem& problem) const;
 };
 
-bool uses_decode_kernel(const Problem& problem, const Tuning& tuning = {});
+/// Many rows do, and a few if their cache is long and the decode kernel would not keep up with it.
+bool suits_matrix_units(const Problem& problem, DType cache, gpu::AdapterKind kind,
+                        const Tuning& tuning = {});
 
-/// With `units`, many rows go to the matrix kernel if it can take them.
+/// With `units`, the problem goes to the matrix kernel if that can take it.
 Tiling choose_tiling(const Problem& problem, const gpu::Limits& limits, gpu::AdapterKind kind,
                      const Tuning& tuning = {}, const std::optional<gpu::MatrixUnits>& units = {});
 
