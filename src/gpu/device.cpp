@@ -1,6 +1,7 @@
 // Choosing and opening a device, and compiling and binding kernels on it.
 #include <algorithm>
 #include <charconv>
+#include <mutex>
 #include <numeric>
 
 #include "gpu/launch.h"
@@ -12,6 +13,19 @@ namespace flashmoon::gpu {
 namespace {
 
 using detail::Access;
+
+// NVIDIA's driver can crash if two threads list its adapters at once, and opening one lists them.
+constinit std::mutex adapters_mutex;
+
+std::vector<AdapterInfo> list_adapters() {
+  const std::scoped_lock lock(adapters_mutex);
+  return implementation.list_adapters();
+}
+
+std::unique_ptr<Driver> open_driver(int listed_index, const DeviceOptions& options) {
+  const std::scoped_lock lock(adapters_mutex);
+  return implementation.open_driver(listed_index, options);
+}
 
 /// Indices into `listed`, best first.
 std::vector<int> ranking(const std::vector<AdapterInfo>& listed) {
@@ -47,7 +61,7 @@ Limits operator&(const Limits& a, const Limits& b) {
 }
 
 std::vector<AdapterInfo> adapters() {
-  const std::vector<AdapterInfo> listed = implementation.list_adapters();
+  const std::vector<AdapterInfo> listed = list_adapters();
   std::vector<AdapterInfo> ranked;
   for (const int index : ranking(listed)) ranked.push_back(listed[index]);
   return ranked;
@@ -75,15 +89,14 @@ Device detail::make_device(std::unique_ptr<Driver> driver, const DeviceOptions& 
 }
 
 Device Device::open(const DeviceOptions& options) {
-  const std::vector<int> order = ranking(implementation.list_adapters());
+  const std::vector<int> order = ranking(list_adapters());
   require(!order.empty(),
           "no GPU was found: WebGPU needs a Vulkan, Metal or D3D12 driver, and a build with "
           "FLASHMOON_WEBGPU on");
   require(options.adapter >= 0 && options.adapter < std::ssize(order),
           "there is no gpu:", options.adapter,
           "; the adapters are gpu:0 to gpu:", order.size() - 1);
-  Device device =
-      detail::make_device(implementation.open_driver(order[options.adapter], options), options);
+  Device device = detail::make_device(open_driver(order[options.adapter], options), options);
   detail::DeviceState& state = *device.state_;
   if (state.limits.subgroups && !state.with_driver(subgroups_are_consecutive)) {
     state.limits.subgroups = state.limits.matrix_units = false;

@@ -198,6 +198,18 @@ TEST_F(Runtime, ServesSeveralThreads) {
   other.join();
 }
 
+TEST_F(Runtime, IsOpenedBySeveralThreadsAtOnce) {
+  const auto user = [] {
+    const Device device = Device::open();
+    const Buffer total = device.alloc(4);
+    device.submit(add_one_then_two(device, total));
+    EXPECT_EQ(word_of(device, total), 3);
+  };
+  std::vector<std::thread> users;
+  while (users.size() < 6) users.emplace_back(user);
+  for (std::thread& each : users) each.join();
+}
+
 /// Fails as a GPU does that has run out of memory, and then is reset.
 class FailingDriver : public gpu::Driver {
  public:
