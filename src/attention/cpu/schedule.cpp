@@ -24,6 +24,8 @@ constexpr int64_t kMaxHeadsEach = 16;
 constexpr int64_t kMinSplitKeys = 128;
 // Tasks differ in size, and cores in speed: several for each thread even that out.
 constexpr int64_t kTasksPerThread = 4;
+// Splits are equal, and each adds to a merge, so they are cut for half as many.
+constexpr int64_t kTasksPerSplit = 2;
 // A task holds the partials of this many runs of keys at each level of their tree.
 constexpr int64_t kMaxRuns = 16;
 
@@ -118,8 +120,9 @@ void divide(const HostCall& call, const Tuning& tuning, double share, Cut& cut) 
   const int64_t wanted = wanted_for(cut.heads_each);
   cut.tile_rows = choose_tile_rows(call, cut, wanted);
   cut.tiles = ceil_div(rows, cut.tile_rows);
-  cut.splits =
-      tuning.splits > 0 ? tuning.splits : std::min(ceil_div(wanted, cut.tiles), most_splits);
+  cut.splits = tuning.splits > 0
+                   ? tuning.splits
+                   : std::min(ceil_div(wanted, kTasksPerSplit * cut.tiles), most_splits);
 }
 
 Schedule choose_schedule(const HostCall& call, const Tuning& tuning) {
