@@ -349,7 +349,8 @@ TEST(FastDecoding, TakesAGpusMatrixUnitsWhereTheDecodeKernelWouldLagBehindMemory
     const attn::HostCall problem = attn::validate_on_host(out, q, k, k, {});
     return attn::suits_matrix_units(problem, cache, gpu::AdapterKind::discrete);
   };
-  EXPECT_TRUE(suits(DType::i8, 4, 32768));
+  EXPECT_TRUE(suits(DType::i8, 16, 32768));
+  EXPECT_FALSE(suits(DType::i8, 4, 32768));
   EXPECT_TRUE(suits(DType::f16, 8, 32768));
   EXPECT_FALSE(suits(DType::f16, 4, 32768));
   EXPECT_FALSE(suits(DType::f16, 8, 512));

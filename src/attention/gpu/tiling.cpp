@@ -8,7 +8,7 @@ constexpr int64_t kMaxDecodeQuads = 256;
 // D + DV. Beyond it, the next tile of keys does not fit a lone subgroup's registers.
 constexpr int64_t kMaxMatrixDecodeWidth = 256;
 // While the matrix kernel starts, each thread of the decode kernel gets through this much cache.
-constexpr int64_t kMatrixStartNumbers = 256;
+constexpr int64_t kMatrixStartNumbers = 192;
 constexpr int64_t kMinTileRows = 32;
 constexpr int64_t kMaxSplits = 128;
 // What may be spent on splits that only keep the sums short.
@@ -125,7 +125,7 @@ bool suits_matrix_units(const Problem& problem, DType cache, gpu::AdapterKind ki
   }
   // The decode kernel makes a pass over the cache for each four rows, and the matrix kernel one in
   // all. That one starts more slowly, and takes this many of the other's.
-  const double cost = cache == DType::i8 ? 0.7 : cache == DType::f16 ? 1.1 : 1.5;
+  const double cost = cache == DType::f16 ? 1.2 : 1.7;
   const double saved = static_cast<double>(ceil_div(problem.packed_rows(), 4)) - cost;
   const double numbers = static_cast<double>(problem.batch * problem.kv_heads) *
                          static_cast<double>(problem.keys_in_bounds() * width);
