@@ -13,7 +13,9 @@ from model import QWEN3
 def speeds(setup: Setup) -> Figures:
     rows = setup.attention("--dtype=f16", shapes=[LONG_PREFILL, QWEN_PREFILL])
     figures = {f"Attention in f16, {row['name']}, GFLOP/s": row["gflops"] for row in rows}
-    report = setup.bench("model", f"--model={QWEN3}", "--random-weights", "--depths=0,8192")
+    # A prompt takes a few milliseconds, about as long as one of Node's garbage collections.
+    flags = ["--depths=0,8192", "--repeats=15", "--decode=32"]
+    report = setup.bench("model", f"--model={QWEN3}", "--random-weights", *flags)
     for at in report["depths"]:
         for work in ("prefill", "decode"):
             name = f"Qwen3-0.6B's {work} at {at['depth']}, tokens/s"
