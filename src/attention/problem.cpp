@@ -120,7 +120,8 @@ Problem check_layouts(const Layout& out, const Layout& q, const Layout& k, const
       .block_cols = options.block_cols,
       .threads = options.threads,
       .precision = for_data(options.precision,
-                            is_narrow(q) && is_narrow(k) && is_narrow(v) && is_narrow(out))};
+                            is_narrow(q) && is_narrow(k) && is_narrow(v) && is_narrow(out)),
+      .cache_type = size_of(k.dtype) >= size_of(v.dtype) ? k.dtype : v.dtype};
   const bool has_plain_lengths = placement.is_padded() && !placement.q_lengths;
   require(!options.causal || !has_plain_lengths || problem.queries <= problem.keys,
           "attention: causal needs no more queries than keys, but Sq is ", problem.queries,

@@ -40,6 +40,8 @@ struct Problem {
   int threads = 0;
   /// `automatic` only if no tensor is f32.
   Precision precision = Precision::exact;
+  /// The wider of k's and v's.
+  DType cache_type = DType::f32;
 
   /// A tiny scale, or an operand times it, would lose its digits in f32 or be flushed to 0. It is
   /// applied in two steps: `scale_factor()`, and then that factor's magnitude.

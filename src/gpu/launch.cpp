@@ -62,6 +62,7 @@ int64_t unit_of(const TensorView& tensor, Grain grain) {
            aligned(2) && tensor.data.offset % (unit * size_of(tensor.dtype)) == 0;
   };
   if (grain == Grain::elements || tensor.dtype == DType::i32 || !made_of(4)) return 1;
+  if (grain == Grain::runs && tensor.dtype == DType::i8 && made_of(16)) return 16;
   const bool takes_octets = (grain >= Grain::octets && size_of(tensor.dtype) == 2) ||
                             (grain == Grain::fetches && tensor.dtype == DType::i8);
   return takes_octets && made_of(8) ? 8 : 4;
@@ -79,6 +80,7 @@ struct Description {
 std::vector<std::string_view> accessors_for(DType dtype, int64_t unit, Grain grain, bool writes) {
   if (dtype == DType::i8 && unit == 8) return {wgsl::strided_rows, wgsl::fetch_bytes};
   std::vector<std::string_view> fragments{wgsl::strided_rows};
+  if (unit == 16) fragments.push_back(wgsl::read_runs);
   if (unit == 8) fragments.push_back(wgsl::read_octets);
   if (unit == 4) fragments.push_back(writes ? wgsl::write_quads : wgsl::read_quads);
   if (unit == 1) {

@@ -36,10 +36,10 @@ struct Teams {
   int64_t scratch_bytes() const { return 16 * threads; }
 };
 
-/// How a kernel addresses a tensor: by `x_bits` or `x_quad`, by `x_quad` alone, by `x_octet` and
-/// `x_dots`, or also by `x_fetch`. All but the first load four or eight elements at once where the
-/// layout allows it.
-enum class Grain : std::uint8_t { elements, quads, octets, fetches };
+/// How a kernel addresses a tensor: by `x_bits` or `x_quad`, by `x_quad` alone, by `x_fetch_run`
+/// alone, by `x_octet` and `x_dots`, or also by `x_fetch`. All but the first load four or more
+/// elements at once where the layout allows it.
+enum class Grain : std::uint8_t { elements, quads, runs, octets, fetches };
 
 struct NamedTensor {
   std::string_view name;

@@ -346,8 +346,9 @@ TEST(FastDecoding, TakesAGpusMatrixUnitsWhereTheDecodeKernelWouldLagBehindMemory
     const TensorView k = broadcast(row.view(), {1, 8, keys, 128});
     Tensor q(DType::f16, {1, 8 * group, 1, 128});
     Tensor out(DType::f16, q.shape());
-    const attn::HostCall problem = attn::validate_on_host(out, q, k, k, {});
-    return attn::suits_matrix_units(problem, cache, gpu::AdapterKind::discrete);
+    attn::HostCall problem = attn::validate_on_host(out, q, k, k, {});
+    problem.cache_type = cache;
+    return attn::suits_matrix_units(problem, gpu::AdapterKind::discrete);
   };
   EXPECT_TRUE(suits(DType::i8, 16, 32768));
   EXPECT_FALSE(suits(DType::i8, 4, 32768));

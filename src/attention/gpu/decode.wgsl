@@ -10,18 +10,20 @@
 
 const TILE_KEYS = 4u * TEAMS;
 const SLICES = 1u;
+// At the end, neighbouring teams pair up FOLDS times, so that the rest fit in workgroup memory.
+const KEPT_TEAMS = TEAMS >> FOLDS;
 
-var<workgroup> team_values: array<array<array<vec4f, v_BLOCKS * LANES>, TILE_ROWS>, TEAMS>;
-var<workgroup> team_max_and_sum: array<array<vec2f, TILE_ROWS>, TEAMS>;
+var<workgroup> team_values: array<array<array<vec4f, v_BLOCKS * LANES>, TILE_ROWS>, KEPT_TEAMS>;
+var<workgroup> team_max_and_sum: array<array<vec2f, TILE_ROWS>, KEPT_TEAMS>;
 
 fn own_row(r: u32) -> u32 { return r ^ (lane_index() % TILE_ROWS); }
-fn own_quad(block: u32) -> u32 { return block * LANES + lane_index(); }
 
 fn own_keys(first_key: u32) -> vec4u {
   return first_key + team_index() + TEAMS * vec4u(0u, 1u, 2u, 3u);
 }
 
 alias RowQuads = array<vec4f, TILE_ROWS>;
+alias Outputs = array<array<vec4f, v_BLOCKS>, TILE_ROWS>;
 
 // The team's sum for this lane's row 0.
 fn sum_for_own_row(products: RowQuads, subgroup_width: u32) -> vec4f {
@@ -48,17 +50,56 @@ fn add_product(sum: vec4f, matrix: mat4x4f, vector: vec4f) -> vec4f {
   return fma(matrix[3], vector.wwww, fma(matrix[2], vector.zzzz, first_two));
 }
 
+// Adds the results of the team whose threads differ in these bits. `top` and `sum` are of row 0.
+fn join_team(bits: u32, outputs: ptr<function, Outputs>, top: ptr<function, f32>,
+             sum: ptr<function, f32>, subgroup_width: u32) {
+  let other = exchange(vec4f(*top, *sum, 0.0, 0.0), bits, subgroup_width);
+  let new_top = max(*top, other.x);
+  let own_keep = weights_of(vec4f(*top, other.x, new_top, new_top) - new_top);
+  *top = new_top;
+  *sum = *sum * own_keep.x + other.y * own_keep.y;
+  let keep = for_all_rows(own_keep, subgroup_width);
+  for (var r = 0u; r < TILE_ROWS; r++) {
+    for (var b = 0u; b < v_BLOCKS; b++) {
+      let kept = (*outputs)[r][b] * keep[r].x;
+      (*outputs)[r][b] = kept + exchange(kept, bits, subgroup_width);
+    }
+  }
+}
+
+fn emit_rows(task: Task, outputs: Outputs, top: f32, sum: f32) {
+  let own = team_index() >> FOLDS;
+  if (own << FOLDS) == team_index() {
+    if lane_index() < TILE_ROWS { team_max_and_sum[own][lane_index()] = vec2f(top, sum); }
+    for (var r = 0u; r < TILE_ROWS; r++) {
+      for (var b = 0u; b < v_BLOCKS; b++) {
+        team_values[own][own_row(r)][v_own_quad(b)] = outputs[r][b];
+      }
+    }
+  }
+  workgroupBarrier();
+  for (var item = thread; item < TILE_ROWS * VALUE_QUADS; item += THREADS) {
+    let r = item / VALUE_QUADS;
+    var total = NOTHING;
+    for (var team = 0u; team < KEPT_TEAMS; team++) {
+      let state = team_max_and_sum[team][r];
+      total = merged(total, Partial(team_values[team][r][item % VALUE_QUADS], state.x, state.y));
+    }
+    emit(task, task.first_row + r, item % VALUE_QUADS, total);
+  }
+}
+
 fn attend(task: Task, subgroup_width: u32) {
   // Quads past the depth repeat the last one, and their queries are 0.
   var queries = array<array<vec4f, k_BLOCKS>, TILE_ROWS>();
   for (var r = 0u; r < TILE_ROWS; r++) {
     let start = query_start(task, task.first_row + own_row(r));
     for (var b = 0u; b < k_BLOCKS; b++) {
-      let query = q_quad(start, min(own_quad(b), DEPTH_QUADS - 1u));
-      queries[r][b] = query * select(0.0, params.scale, own_quad(b) < DEPTH_QUADS);
+      let query = q_quad(start, min(k_own_quad(b), DEPTH_QUADS - 1u));
+      queries[r][b] = query * select(0.0, params.scale, k_own_quad(b) < DEPTH_QUADS);
     }
   }
-  var outputs = array<array<vec4f, v_BLOCKS>, TILE_ROWS>();
+  var outputs = Outputs();
   var top = FLOOR;
   var sum = 0.0;
 
@@ -104,21 +145,8 @@ fn attend(task: Task, subgroup_width: u32) {
       }
     }
   }
-
-  if lane_index() < TILE_ROWS { team_max_and_sum[team_index()][lane_index()] = vec2f(top, sum); }
-  for (var r = 0u; r < TILE_ROWS; r++) {
-    for (var b = 0u; b < v_BLOCKS; b++) {
-      team_values[team_index()][own_row(r)][own_quad(b)] = outputs[r][b];
-    }
+  for (var fold = 0u; fold < FOLDS; fold++) {
+    join_team(LANES << fold, &outputs, &top, &sum, subgroup_width);
   }
-  workgroupBarrier();
-  for (var item = thread; item < TILE_ROWS * VALUE_QUADS; item += THREADS) {
-    let r = item / VALUE_QUADS;
-    var total = NOTHING;
-    for (var team = 0u; team < TEAMS; team++) {
-      let state = team_max_and_sum[team][r];
-      total = merged(total, Partial(team_values[team][r][item % VALUE_QUADS], state.x, state.y));
-    }
-    emit(task, task.first_row + r, item % VALUE_QUADS, total);
-  }
+  emit_rows(task, outputs, top, sum);
 }

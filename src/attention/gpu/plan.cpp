@@ -29,9 +29,11 @@ void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
 }
 
 void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
-  launch.constant("TILE_ROWS", tiling.decode_rows).include(wgsl::decode);
+  launch.constant("TILE_ROWS", tiling.decode_rows)
+      .constant("FOLDS", tiling.decode_folds)
+      .include(wgsl::decode);
   for (const auto& [name, depth] : {std::pair{"k", problem.depth}, {"v", problem.value_depth}}) {
-    launch.constant(concat(name, "_BLOCKS"), ceil_div(depth, 4 * tiling.tile.teams.lanes))
+    launch.constant(concat(name, "_BLOCKS"), tiling.decode_blocks(depth))
         .include_for(name, wgsl::decode_side);
   }
 }
@@ -112,6 +114,7 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   const char* prefill = tiling.matrix ? "attention matrix prefill" : "attention prefill";
   gpu::Launch launch(plan.device, tiling.decode ? "attention decode" : prefill, tiling.tile.teams);
   const Grain grain = tiling.matrix ? Grain::fetches : Grain::quads;
+  const Grain cache_grain = tiling.decode_run > 1 ? Grain::runs : grain;
   add_softmax(launch, call, !partials);
   add_bounds(launch, call);
   const double softcap = call.softcap.value_or(1);
@@ -132,8 +135,8 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .uniform_float("softcap", softcap)
       .uniform_float("four_over_softcap", std::min<double>(4 / softcap, FLT_MAX))
       .reads("q", call.q, grain)
-      .reads("k", call.k, grain)
-      .reads("v", call.v, grain)
+      .reads("k", call.k, cache_grain)
+      .reads("v", call.v, cache_grain)
       .writes("partials", partials)
       .include(wgsl::task);
   add_small_inputs(plan, launch, call, tiling, !partials);
@@ -173,7 +176,7 @@ bool could_use_matrix_units(const gpu::Device& device, const ResidentCall& call,
                             const Tuning& tuning) {
   const Problem problem = typical_problem(call);
   return gpu::wants_matrix_units(device, problem.precision) &&
-         suits_matrix_units(problem, call.k.dtype, device.info().kind, tuning);
+         suits_matrix_units(problem, device.info().kind, tuning);
 }
 
 Async<> check_matrix_units(const gpu::Device& device) {

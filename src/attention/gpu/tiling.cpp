@@ -9,6 +9,7 @@ constexpr int64_t kMaxDecodeQuads = 256;
 constexpr int64_t kMaxMatrixDecodeWidth = 256;
 // While the matrix kernel starts, each thread of the decode kernel gets through this much cache.
 constexpr int64_t kMatrixStartNumbers = 192;
+constexpr int64_t kLeastRunDepth = 64;
 constexpr int64_t kMinTileRows = 32;
 constexpr int64_t kMaxSplits = 128;
 // What may be spent on splits that only keep the sums short.
@@ -28,18 +29,22 @@ bool uses_decode_kernel(const Problem& problem, const Tuning& tuning) {
                                                      : tuning.kernel == Tuning::Kernel::decode);
 }
 
-/// Two quads for each lane keep the reductions short. Then as many rows as fit the registers.
+/// Two quads for each lane keep the reductions short, but bytes must be loaded 16 at a time for
+/// enough of them to be under way. Then as many rows as fit the registers.
 Tiling decode_tiling(const Problem& problem, const gpu::Limits& limits) {
-  const int64_t quads = quads_of(std::max(problem.depth, problem.value_depth));
-  const int64_t lanes = power_of_two_in(ceil_div(quads, 2), 8, 32);
-  const int64_t blocks = ceil_div(quads, lanes);
-  const int64_t most_rows = 8 / ceil_power_of_two(blocks);
-  Tiling tiling{.decode = true,
-                .decode_rows = power_of_two_in(problem.packed_rows(), 1, most_rows)};
+  const int64_t depth = std::max(problem.depth, problem.value_depth);
+  const bool has_runs = problem.cache_type == DType::i8 && depth >= kLeastRunDepth;
+  Tiling tiling{.decode = true, .decode_run = has_runs ? 4 : 1, .decode_folds = has_runs ? 1 : 0};
   gpu::Teams& teams = tiling.tile.teams;
-  teams = {tiling.decode_rows * blocks <= 4 && lanes >= 16 ? 256 : 128, lanes};
-  while (teams.count() > 1 && (tiling.workgroup_bytes(problem) > limits.workgroup_bytes ||
-                               teams.threads > limits.workgroup_threads)) {
+  teams.lanes = has_runs ? power_of_two_in(ceil_div(depth, 16), 4, 32)
+                         : power_of_two_in(ceil_div(depth, 8), 8, 32);
+  const int64_t blocks = tiling.decode_blocks(depth);
+  const int64_t most_rows = (has_runs ? 16 : 8) / ceil_power_of_two(blocks);
+  tiling.decode_rows = power_of_two_in(problem.packed_rows(), 1, most_rows);
+  teams.threads = tiling.decode_rows * blocks <= 4 && teams.lanes >= 16 ? 256 : 128;
+  while (teams.count() > 1 << tiling.decode_folds &&
+         (tiling.workgroup_bytes(problem) > limits.workgroup_bytes ||
+          teams.threads > limits.workgroup_threads)) {
     teams.threads /= 2;
   }
   return tiling;
@@ -110,14 +115,14 @@ int64_t choose_splits(const Problem& problem, const Tiling& tiling, const gpu::L
 
 int64_t Tiling::workgroup_bytes(const Problem& problem) const {
   if (!decode) return tile.workgroup_bytes();
-  const int64_t quads = round_up(quads_of(problem.value_depth), tile.teams.lanes);
-  return round_up(tile.teams.count() * decode_rows * (16 * quads + 8), 16) +
+  const int64_t quads = decode_blocks(problem.value_depth) * tile.teams.lanes;
+  return round_up((tile.teams.count() >> decode_folds) * decode_rows * (16 * quads + 8), 16) +
          tile.teams.scratch_bytes();
 }
 
-bool suits_matrix_units(const Problem& problem, DType cache, gpu::AdapterKind kind,
-                        const Tuning& tuning) {
+bool suits_matrix_units(const Problem& problem, gpu::AdapterKind kind, const Tuning& tuning) {
   if (!uses_decode_kernel(problem, tuning)) return true;
+  const DType cache = problem.cache_type;
   const int64_t width = problem.depth + problem.value_depth;
   if (tuning.kernel == Tuning::Kernel::decode || cache == DType::f32 ||
       width > kMaxMatrixDecodeWidth) {

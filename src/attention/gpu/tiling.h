@@ -12,7 +12,10 @@ struct Tiling {
   /// The decode and matrix kernels use only its teams.
   ProductTile tile{};
   std::optional<MatrixTile> matrix{};
+  /// For decode.wgsl: its rows, the most quads that a lane loads at once, and its FOLDS.
   int64_t decode_rows = 1;
+  int64_t decode_run = 1;
+  int64_t decode_folds = 0;
   int64_t splits = 1;
 
   int64_t tile_rows() const {
@@ -22,6 +25,11 @@ struct Tiling {
   int64_t tile_keys() const {
     if (matrix) return matrix->keys();
     return decode ? 4 * tile.teams.count() : tile.columns();
+  }
+
+  /// The quads of a row that each lane of the decode kernel takes.
+  int64_t decode_blocks(int64_t depth) const {
+    return round_up(ceil_div(depth, 4 * tile.teams.lanes), decode_run);
   }
 
   /// A plain prefill tile has as many of V's columns as it has keys; a wider V takes several.
@@ -38,8 +46,7 @@ struct Tiling {
 };
 
 /// Many rows do, and a few if their cache is long and the decode kernel would not keep up with it.
-bool suits_matrix_units(const Problem& problem, DType cache, gpu::AdapterKind kind,
-                        const Tuning& tuning = {});
+bool suits_matrix_units(const Problem& problem, gpu::AdapterKind kind, const Tuning& tuning = {});
 
 /// With `units`, the problem goes to the matrix kernel if that can take it.
 Tiling choose_tiling(const Problem& problem, const gpu::Limits& limits, gpu::AdapterKind kind,

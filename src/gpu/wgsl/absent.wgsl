@@ -6,8 +6,9 @@ fn NAME_octet(row: u32, octet: u32) -> mat2x4f { return mat2x4f(); }
 fn NAME_as_stored(bits: u32) -> u32 { return bits; }
 fn NAME_set_bits(row: u32, column: u32, bits: u32) {}
 fn NAME_set_quad(row: u32, quad: u32, values: vec4f) {}
-alias NAME_FetchedQuad = vec4f;
-fn NAME_fetch_quad(row: u32, quad: u32) -> vec4f { return vec4f(); }
-fn NAME_widen(fetched: vec4f) -> vec4f { return fetched; }
+const NAME_RUN_QUADS = 1u;
+alias NAME_FetchedRun = vec4f;
+fn NAME_fetch_run(row: u32, run: u32) -> vec4f { return vec4f(); }
+fn NAME_widen(fetched: vec4f, quad: u32) -> vec4f { return fetched; }
 fn NAME_fetch_word(row: u32, column: u32) -> vec2u { return vec2u(); }
 fn NAME_unpack(fetched: vec2u) -> u32 { return 0u; }

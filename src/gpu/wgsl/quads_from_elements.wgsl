@@ -9,6 +9,7 @@ fn NAME_quad_bits(row: u32, quad: u32) -> vec4u {
 
 fn NAME_quad(row: u32, quad: u32) -> vec4f { return bitcast<vec4f>(NAME_quad_bits(row, quad)); }
 
-alias NAME_FetchedQuad = vec4f;
-fn NAME_fetch_quad(row: u32, quad: u32) -> vec4f { return NAME_quad(row, quad); }
-fn NAME_widen(fetched: vec4f) -> vec4f { return fetched; }
+const NAME_RUN_QUADS = 1u;
+alias NAME_FetchedRun = vec4f;
+fn NAME_fetch_run(row: u32, run: u32) -> vec4f { return NAME_quad(row, run); }
+fn NAME_widen(fetched: vec4f, quad: u32) -> vec4f { return fetched; }

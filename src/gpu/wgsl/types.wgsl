@@ -56,8 +56,11 @@ fn i32_pack(bits: u32) -> u32 { return bits; }
 // What is written must be whole numbers in its range.
 alias i8_Quad = u32;
 const i8_PER_WORD = 4u;
+// NVIDIA converts extracted bytes and shifted ones in different units, so this keeps both busy.
 fn i8_widen(quad: u32) -> vec4f {
-  return vec4f(vec4i(vec4u(quad) << vec4u(24u, 16u, 8u, 0u)) >> vec4u(24u));
+  let bytes = i32(quad);
+  return vec4f(vec4i((bytes << 24u) >> 24u, extractBits(bytes, 8u, 8u), extractBits(bytes, 16u, 8u),
+                     bytes >> 24u));
 }
 fn i8_bits(quad: u32) -> vec4u { return bitcast<vec4u>(i8_widen(quad)); }
 fn i8_narrow(values: vec4f) -> u32 {
