@@ -38,6 +38,23 @@ TEST_P(AttentionTest, MatchesTheOracleOnRandomProblems) {
   record_worst(worst);
 }
 
+TEST_P(AttentionTest, TakesWideRowsOfEightBits) {
+  for (const auto& [depth, value_depth, blocks] :
+       {std::tuple{64, 64, 1}, {96, 160, 2}, {72, 16, 1}}) {
+    SCOPED_TRACE(depth);
+    const auto levels = [](int64_t width) {
+      return convert(random_tensor(DType::f32, {1, 1, 150, width}, width, 50), DType::i8);
+    };
+    const Tensor q = random_tensor(DType::f32, {1, 3, 2, depth}, 1);
+    const Tensor k = levels(depth);
+    const Tensor v = levels(value_depth);
+    const Tensor scales = random_tensor(DType::f16, {1, 1, 150, blocks}, 2, 0.02F);
+    const AttentionOptions options{.causal = true, .k_scales = scales, .v_scales = scales};
+    EXPECT_LT(max_error(run(q, k, v, options).out, reference::attention(q, k, v, options)),
+              kTolerance);
+  }
+}
+
 TEST_P(AttentionTest, TakesVeryWideHeads) {
   for (const auto& [depth, value_depth] : {std::pair{1024, 1024}, {1023, 7}, {5, 1500}}) {
     const Tensor q = random_tensor(DType::f32, {1, 2, 9, depth}, 1);

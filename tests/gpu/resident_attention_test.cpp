@@ -166,10 +166,13 @@ TEST(Tiling, FitsTheDefaultLimitsAndKeepsSplitsSmall) {
       problem.keys = 65536;
       problem.left = problem.right = 1 << 20;
       problem.depth = problem.value_depth = depth;
-      const attn::Tiling tiling = choose_tiling(problem, {}, gpu::AdapterKind::discrete);
-      EXPECT_LE(tiling.workgroup_bytes(problem), 16384) << queries << " x " << depth;
-      EXPECT_LE(tiling.tile.teams.threads, 256);
-      EXPECT_LE((tiling.splits - 1) * queries * depth * 4, 32 << 20);
+      for (const DType type : {DType::f32, DType::i8}) {
+        problem.cache_type = type;
+        const attn::Tiling tiling = choose_tiling(problem, {}, gpu::AdapterKind::discrete);
+        EXPECT_LE(tiling.workgroup_bytes(problem), 16384) << queries << " x " << depth;
+        EXPECT_LE(tiling.tile.teams.threads, 256);
+        EXPECT_LE((tiling.splits - 1) * queries * depth * 4, 32 << 20);
+      }
     }
   }
 }

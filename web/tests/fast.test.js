@@ -54,6 +54,19 @@ describe('on matrix units', { skip }, () => {
     }
   });
 
+  test('a few rows read a long cache of 8 bits through a mask', async () => {
+    const q = random([1, 16, 1, 16], 1, 'f16');
+    const levels = tensor([1, 1, 4000, 16], (i) => ((i * 37) % 256) - 128, 'i8');
+    const scales = tensor([1, 1, 4000, 1], (key) => (1 + (key % 3)) / 256);
+    const mask = tensor([4000], (key) => (key % 700 < 450 ? 0 : -Infinity));
+    const options = { kScales: scales, vScales: scales, mask };
+    const out = tensor(q.shape);
+    await attention(q, levels, levels, { ...options, ...FAST, out, device });
+    const expected = tensor(q.shape);
+    await attention(q, levels, levels, { ...options, out: expected, device: 'cpu' });
+    expectRounded(valuesOf(out), valuesOf(expected));
+  });
+
   test("attention is recorded for a caller's buffers, and follows rising scores", async () => {
     const inputs = risingProblem();
     const flash = await GpuAttention.create(device, FAST);
