@@ -10,9 +10,8 @@
 
 const TILE_KEYS = 4u * TEAMS;
 const SLICES = 1u;
-// At the end, neighbouring teams pair up FOLDS times, so that the rest fit in workgroup memory.
-const KEPT_TEAMS = TEAMS >> FOLDS;
 
+// At the end, neighbouring teams pair up FOLDS times. That leaves KEPT_TEAMS, whose results fit here.
 var<workgroup> team_values: array<array<array<vec4f, v_BLOCKS * LANES>, TILE_ROWS>, KEPT_TEAMS>;
 var<workgroup> team_max_and_sum: array<array<vec2f, TILE_ROWS>, KEPT_TEAMS>;
 

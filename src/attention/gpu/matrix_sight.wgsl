@@ -1,8 +1,6 @@
 // Which of its keys in a tile a thread of matrix_rows.wgsl weighs, as `key_bits` tells it. Reading the
 // mask itself takes longer than all the rest of a tile, since neighbouring threads have different rows.
 
-const SIGHT_WORDS = (TILE_KEYS + 31u) / 32u;
-
 // For one row, from the thread's first key on.
 alias Sight = array<u32, SIGHT_WORDS>;
 alias Sights = array<Sight, LANE_ROWS>;

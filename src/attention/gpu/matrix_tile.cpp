@@ -85,6 +85,7 @@ void MatrixTile::add_to(gpu::Launch& launch,
       .constant("LANE_ROWS", rows() * row_lanes() / threads())
       .constant("LANE_QUADS", keys() / 4 / row_lanes())
       .constant("LANE_OCTETS", keys() / 8 / row_lanes())
+      .constant("SIGHT_WORDS", ceil_div(keys(), 32))
       .include_for("k", wgsl::matrix_side)
       .include_for("v", wgsl::matrix_side)
       .include(wgsl::matrix_range)

@@ -31,6 +31,7 @@ void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
 void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
   launch.constant("TILE_ROWS", tiling.decode_rows)
       .constant("FOLDS", tiling.decode_folds)
+      .constant("KEPT_TEAMS", tiling.kept_teams())
       .include(wgsl::decode);
   for (const auto& [name, depth] : {std::pair{"k", problem.depth}, {"v", problem.value_depth}}) {
     launch.constant(concat(name, "_BLOCKS"), tiling.decode_blocks(depth))

@@ -42,9 +42,8 @@ Tiling decode_tiling(const Problem& problem, const gpu::Limits& limits) {
   const int64_t most_rows = (has_runs ? 16 : 8) / ceil_power_of_two(blocks);
   tiling.decode_rows = power_of_two_in(problem.packed_rows(), 1, most_rows);
   teams.threads = tiling.decode_rows * blocks <= 4 && teams.lanes >= 16 ? 256 : 128;
-  while (teams.count() > 1 << tiling.decode_folds &&
-         (tiling.workgroup_bytes(problem) > limits.workgroup_bytes ||
-          teams.threads > limits.workgroup_threads)) {
+  while (tiling.kept_teams() > 1 && (tiling.workgroup_bytes(problem) > limits.workgroup_bytes ||
+                                     teams.threads > limits.workgroup_threads)) {
     teams.threads /= 2;
   }
   return tiling;
@@ -116,8 +115,7 @@ int64_t choose_splits(const Problem& problem, const Tiling& tiling, const gpu::L
 int64_t Tiling::workgroup_bytes(const Problem& problem) const {
   if (!decode) return tile.workgroup_bytes();
   const int64_t quads = decode_blocks(problem.value_depth) * tile.teams.lanes;
-  return round_up((tile.teams.count() >> decode_folds) * decode_rows * (16 * quads + 8), 16) +
-         tile.teams.scratch_bytes();
+  return round_up(kept_teams() * decode_rows * (16 * quads + 8), 16) + tile.teams.scratch_bytes();
 }
 
 bool suits_matrix_units(const Problem& problem, gpu::AdapterKind kind, const Tuning& tuning) {

@@ -27,6 +27,8 @@ struct Tiling {
     return decode ? 4 * tile.teams.count() : tile.columns();
   }
 
+  int64_t kept_teams() const { return tile.teams.count() >> decode_folds; }
+
   /// The quads of a row that each lane of the decode kernel takes.
   int64_t decode_blocks(int64_t depth) const {
     return round_up(ceil_div(depth, 4 * tile.teams.lanes), decode_run);
