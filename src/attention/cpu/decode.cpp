@@ -1,4 +1,4 @@
-// The kernel of decode-inl.h, and the merging of splits.
+// The kernel of decode-inl.h.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "attention/cpu/decode.cpp"
 #include <hwy/foreach_target.h>
@@ -363,27 +363,6 @@ void decode(const HostCall& call, const Task& task) {
   for (Decode& head : heads) head.finish();
 }
 
-void merge(const HostCall& call, const Task& task, const Partials& partials, int64_t splits) {
-  const auto [values] = cpu::task_scratch().arrays(call.value_depth);
-  for (int64_t row = task.rows.begin; row < task.rows.end; ++row) {
-    float max = kLowest;
-    for (int64_t split = 0; split < splits; ++split) {
-      max = std::max(max, partials.of(row, split)[Partials::kMax]);
-    }
-    float sum = 0;
-    std::fill_n(values, round_up(call.value_depth, kLanes), 0.0F);
-    for (int64_t split = 0; split < splits; ++split) {
-      const float* partial = partials.of(row, split);
-      const Vec keep = exp_nonpositive(splat(partial[Partials::kMax] - max));
-      sum += hn::GetLane(keep) * partial[Partials::kSum];
-      for (int64_t d = 0; d < call.value_depth; d += kLanes) {
-        store(mul_add(load(partial + Partials::kValues + d), keep, load(values + d)), values + d);
-      }
-    }
-    emit_row(call, task, row, max, sum, values);
-  }
-}
-
 }  // namespace
 }  // namespace flashmoon::attn::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -392,15 +371,9 @@ HWY_AFTER_NAMESPACE();
 namespace flashmoon::attn {
 
 HWY_EXPORT(decode);
-HWY_EXPORT(merge);
 
 void attend_decode(const HostCall& call, const Task& task) {
   HWY_DYNAMIC_DISPATCH(decode)(call, task);
-}
-
-void merge_splits(const HostCall& call, const Task& task, const Partials& partials,
-                  int64_t splits) {
-  HWY_DYNAMIC_DISPATCH(merge)(call, task, partials, splits);
 }
 
 }  // namespace flashmoon::attn
