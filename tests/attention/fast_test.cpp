@@ -241,7 +241,7 @@ TEST_P(FastAttention, TakesMasksThatHideOrBiasAnyPartOfATile) {
   for (int variant = 0; const auto& bias : biases) {
     const auto at = [&](double, int64_t index) { return bias(index / kKeys, index % kKeys); };
     const Tensor mask = convert(mapped(filled({kQueries, kKeys}, 0), at), DType::f32);
-    for (const int window : {kKeys, int64_t{133}}) {
+    for (const int window : {2000, 133}) {
       SCOPED_TRACE(concat("variant ", variant, ", window ", window));
       Tensor out(DType::f32, q.shape());
       check(out, q, k, k, {.causal = true, .window_left = window, .mask = mask}, 1);
