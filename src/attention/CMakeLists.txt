@@ -7,8 +7,8 @@ flashmoon_layer(attention
 
 flashmoon_embed_wgsl(attention gpu)
 flashmoon_layer(gpu_attention
-  SOURCES gpu/append.cpp gpu/batch.cpp gpu/matrix_tile.cpp gpu/plan.cpp gpu/product.cpp
-          gpu/round_trip.cpp gpu/small_inputs.cpp gpu/tiling.cpp
+  SOURCES gpu/append.cpp gpu/batch.cpp gpu/fragments.cpp gpu/matrix_tile.cpp gpu/plan.cpp
+          gpu/product.cpp gpu/round_trip.cpp gpu/small_inputs.cpp gpu/tiling.cpp
   PUBLIC flashmoon::attention flashmoon::gpu)
 if(FLASHMOON_PYTHON)
   target_sources(flashmoon_gpu_attention PRIVATE gpu/kept_cache.cpp)

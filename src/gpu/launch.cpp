@@ -191,9 +191,9 @@ Launch& Launch::reads_words(std::span<const NamedTensor> tensors) {
   return *this;
 }
 
-bool Launch::has_room_for(std::span<const NamedTensor> tensors, int64_t spare) const {
+bool Launch::has_room_for(std::span<const NamedTensor> tensors) const {
   const int64_t needed = std::ssize(shared_ranges(tensors, device_.limits().binding_bytes));
-  return std::ssize(bindings_) + needed + spare <= kMaxStorageBuffers;
+  return std::ssize(bindings_) + needed <= kMaxStorageBuffers;
 }
 
 Launch& Launch::include(std::string_view wgsl) {

@@ -93,8 +93,8 @@ class Launch {
                  Grain grain = Grain::quads);
   /// Reads each by `Grain::elements`. Those in one buffer share a binding.
   Launch& reads_words(std::span<const NamedTensor> tensors);
-  /// Whether that would leave `spare` bindings.
-  bool has_room_for(std::span<const NamedTensor> tensors, int64_t spare) const;
+  /// Whether enough bindings are left for that.
+  bool has_room_for(std::span<const NamedTensor> tensors) const;
   /// One of the embedded files.
   Launch& include(std::string_view wgsl);
   /// The same with `name` in the place of NAME.

@@ -18,6 +18,7 @@
 #endif
 
 #include "attention/cpu/decode-inl.h"
+#include "attention/cpu/panel_scores-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
@@ -97,14 +98,9 @@ class Prefill {
     return {Range{first, first + kWidth} & panel_rows_, queries, out, max, max + kWidth};
   }
 
-  /// Lanes past a short panel's end repeat its last row.
-  static int64_t row_of(const Panel& panel, int64_t lane) {
-    return std::min(panel.rows.begin + lane, panel.rows.end - 1);
-  }
-
   void start(const Panel& panel) {
     for (int64_t lane = 0; lane < kWidth; ++lane) {
-      products_.load_row(row_of(panel, lane), rows_ + lane * row_pitch_);
+      products_.load_row(row_in(panel.rows, lane), rows_ + lane * row_pitch_);
     }
     transpose(rows_, row_pitch_, kWidth, sizes_.query, panel.queries, kWidth);
     std::fill_n(panel.out, sizes_.out * kWidth, 0.0F);
@@ -120,70 +116,9 @@ class Prefill {
 
     products_.score(panel, skipped, keys.size(), scores_);
     if (call_.softcap) apply_softcap(*call_.softcap, keys.size() * kWidth, scores_);
-    if (call_.alibi_slopes) apply_alibi(*call_.alibi_slopes, panel, keys);
-    if (call_.mask) {
-      if (plain.empty()) plain = {keys.end, keys.end};
-      for (const Range edge : {Range{keys.begin, plain.begin}, Range{plain.end, keys.end}}) {
-        apply_mask(*call_.mask, panel, edge, scores_ + (edge.begin - keys.begin) * kWidth);
-      }
-    }
-    hide_out_of_bounds(panel, keys);
+    PanelScores<kWidth>(call_, task_, {rows_, row_pitch_}, biases_)
+        .adjust(panel.rows, {keys, plain}, scores_);
     products_.weigh(panel, skipped, keys.size(), scores_);
-  }
-
-  void apply_alibi(const TensorView& all_slopes, const Panel& panel, Range keys) {
-    HWY_ALIGN float slopes[kWidth];
-    HWY_ALIGN std::int32_t positions[kWidth];
-    for (int64_t lane = 0; lane < kWidth; ++lane) {
-      const int64_t row = row_of(panel, lane);
-      slopes[lane] = slope_of(all_slopes, call_, task_, row);
-      positions[lane] = static_cast<std::int32_t>(task_.sequence.position_of(row / call_.group()));
-    }
-    const hn::RebindToSigned<Floats> integers;
-    for (int64_t key = keys.begin; key < keys.end; ++key) {
-      const auto index = hn::Set(integers, static_cast<std::int32_t>(key));
-      for (int64_t lane = 0; lane < kWidth; lane += kLanes) {
-        apply_slopes(load(slopes + lane), hn::Sub(index, hn::Load(integers, positions + lane)),
-                     scores_ + (key - keys.begin) * kWidth + lane);
-      }
-    }
-  }
-
-  void apply_mask(const TensorView& mask, const Panel& panel, Range keys, float* scores) {
-    if (keys.empty()) return;
-    for (int64_t lane = 0; lane < kWidth; ++lane) {
-      const int64_t row = row_of(panel, lane);
-      load_bias(mask, task_.sequence, task_.head_of(call_, row), row / call_.group(), keys,
-                rows_ + lane * row_pitch_);
-    }
-    transpose(rows_, row_pitch_, kWidth, keys.size(), biases_, kWidth);
-    apply_bias(biases_, keys.size() * kWidth, scores);
-  }
-
-  /// Touches only the keys at the causal and window edges, which some rows see and others do not.
-  void hide_out_of_bounds(const Panel& panel, Range keys) {
-    const Range shared = call_.keys_of_all(panel.rows, task_.sequence);
-    if (shared.begin <= keys.begin && keys.end <= shared.end) return;
-    HWY_ALIGN std::int32_t begins[kWidth];
-    HWY_ALIGN std::int32_t ends[kWidth];
-    for (int64_t lane = 0; lane < kWidth; ++lane) {
-      const Range own = call_.visible_keys(row_of(panel, lane) / call_.group(), task_.sequence);
-      begins[lane] = static_cast<std::int32_t>(own.begin);
-      ends[lane] = static_cast<std::int32_t>(own.end);
-    }
-    const hn::RebindToSigned<Floats> integers;
-    for (const Range edge : {Range{keys.begin, shared.begin}, Range{shared.end, keys.end}}) {
-      for (int64_t key = (edge & keys).begin; key < (edge & keys).end; ++key) {
-        const auto index = hn::Set(integers, static_cast<std::int32_t>(key));
-        for (int64_t lane = 0; lane < kWidth; lane += kLanes) {
-          const auto visible = hn::And(hn::Ge(index, hn::Load(integers, begins + lane)),
-                                       hn::Lt(index, hn::Load(integers, ends + lane)));
-          float* score = scores_ + (key - keys.begin) * kWidth + lane;
-          store(hn::IfThenElse(hn::RebindMask(kFloats, visible), load(score), splat(-kInfinity)),
-                score);
-        }
-      }
-    }
   }
 
   void finish(const Panel& panel) {

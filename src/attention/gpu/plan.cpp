@@ -1,7 +1,6 @@
 #include "attention/gpu/plan.h"
 
-#include <cfloat>
-
+#include "attention/gpu/fragments.h"
 #include "attention/gpu/small_inputs.h"
 #include "attention/slices.h"
 #include "attention_wgsl.h"
@@ -20,10 +19,8 @@ void add_softmax(gpu::Launch& launch, const ResidentCall& call, bool finishes) {
   const auto if_finishing = [&](const std::optional<gpu::TensorView>& tensor) {
     return finishes ? tensor : std::nullopt;
   };
-  launch.constant("GROUP", call.group())
-      .constant("VALUE_QUADS", ceil_div(call.value_depth, 4))
-      .uniform("kv_heads", call.kv_heads)
-      .writes("out", if_finishing(call.out))
+  add_logits(launch, call);
+  launch.writes("out", if_finishing(call.out))
       .writes("lse", if_finishing(call.lse), Grain::elements)
       .include(wgsl::softmax);
 }
@@ -40,11 +37,8 @@ void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tilin
 }
 
 void add_prefill(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
-  tiling.tile.add_to(launch);
-  launch.constant("SLICES", tiling.slices(problem))
-      .constant("VALUE_ROUNDS", tiling.tile.rounds(tiling.tile_keys(), 4))
-      .include(wgsl::key_quads)
-      .include(wgsl::prefill);
+  tiling.tile.add_with_weighing(launch);
+  launch.constant("SLICES", tiling.slices(problem)).include(wgsl::key_quads).include(wgsl::prefill);
 }
 
 void append_merge(gpu::Plan& plan, const ResidentCall& call, const gpu::TensorView& partials) {
@@ -66,14 +60,6 @@ void append_merge(gpu::Plan& plan, const ResidentCall& call, const gpu::TensorVi
       .reads("partials", partials)
       .include(wgsl::merge)
       .append_to(plan, ceil_div(items * sharers, teams));
-}
-
-/// What tiles are chosen for. The lengths are not known yet, so packed sequences count as equal.
-Problem typical_problem(const ResidentCall& call) {
-  Problem problem = call;
-  if (call.q_offsets) problem.queries = ceil_div(call.queries, call.batch);
-  if (call.kv_offsets) problem.keys = ceil_div(call.keys, call.batch);
-  return problem;
 }
 
 /// With every option, there is no binding left for both out and lse, and the merge writes them.
@@ -105,6 +91,13 @@ Async<Tensor> attention_trial(const gpu::Device& device, std::optional<gpu::Matr
 
 }  // namespace
 
+Problem typical_problem(const ResidentCall& call) {
+  Problem problem = call;
+  if (call.q_offsets) problem.queries = ceil_div(call.queries, call.batch);
+  if (call.kv_offsets) problem.keys = ceil_div(call.keys, call.batch);
+  return problem;
+}
+
 void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tiling) {
   require(call.packed_rows() <= INT32_MAX, "attention: ", call.packed_rows(),
           " queries for one KV head are too many for a GPU");
@@ -118,7 +111,7 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   const Grain cache_grain = tiling.decode_run > 1 ? Grain::runs : grain;
   add_softmax(launch, call, !partials);
   add_bounds(launch, call);
-  const double softcap = call.softcap.value_or(1);
+  add_options(launch, call);
   const auto block_quads = [](int64_t depth, const std::optional<gpu::TensorView>& scales) {
     return ceil_div(depth, 4) / (scales ? scales->shape[3] : 1);
   };
@@ -128,19 +121,21 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .constant("v_QUADS", ceil_div(call.value_depth, 4))
       .constant("k_BLOCK_QUADS", block_quads(call.depth, call.k_scales))
       .constant("v_BLOCK_QUADS", block_quads(call.value_depth, call.v_scales))
-      .flag("SOFTCAP", call.softcap.has_value())
-      .flag("TINY_SCALE", call.has_tiny_scale())
       .uniform("slots", slots)
       .uniform("splits", tiling.splits)
-      .uniform_float("scale", call.scale_factor())
-      .uniform_float("softcap", softcap)
-      .uniform_float("four_over_softcap", std::min<double>(4 / softcap, FLT_MAX))
       .reads("q", call.q, grain)
       .reads("k", call.k, cache_grain)
       .reads("v", call.v, cache_grain)
       .writes("partials", partials)
       .include(wgsl::task);
-  add_small_inputs(plan, launch, call, tiling, !partials);
+  const SmallInputs small(plan, call, tiling.matrix.has_value());
+  small.bind(launch,
+             {{"sinks", partials ? std::nullopt : call.sinks}, {"alibi_slopes", call.alibi_slopes}},
+             {{"mask", call.mask},
+              {"k_scales", call.k_scales},
+              {"v_scales", call.v_scales},
+              {"summary", small.summary()}});
+  small.add_skipping(launch, tiling.tile_rows());
   if (tiling.matrix) {
     tiling.matrix->add_to(launch, call);
   } else {

@@ -23,6 +23,9 @@ bool could_use_matrix_units(const gpu::Device& device, const ResidentCall& call,
 /// Checks attention on the device's matrix units, as its first use otherwise does by blocking.
 Async<> check_matrix_units(const gpu::Device& device);
 
+/// What tiles are chosen for. The lengths are not known yet, so packed sequences count as equal.
+Problem typical_problem(const ResidentCall& call);
+
 /// For a call that fits the binding limit.
 void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tiling);
 

@@ -17,28 +17,8 @@ fn column_side_quad(task: Task, key: u32, quad: u32) -> vec4f {
   return key_quad(task, key, quad);
 }
 
-// The lanes that hold these STEPS keys' weights write them.
-fn stage_weights(weights: ptr<function, Tile>, first_quad: u32) {
-  for (var c = 0u; c < COLUMN_BLOCKS; c++) {
-    if column_quad(c) - first_quad < STEP_QUADS {
-      for (var r = 0u; r < ROW_BLOCKS; r++) {
-        for (var i = 0u; i < 4u; i++) {
-          row_side[step_of(column_quad(c), i)][row_quad(r)] = (*weights)[r][c][i];
-        }
-      }
-    }
-  }
-}
-
-fn stage_values(task: Task, first_key: u32) {
-  let column = thread % COLUMN_QUADS;
-  let quad = min(task.slice * COLUMN_QUADS + column, VALUE_QUADS - 1u);
-  for (var round = 0u; round < VALUE_ROUNDS; round++) {
-    let key = (round * THREADS + thread) / COLUMN_QUADS;
-    if key < STEPS {
-      column_side[step_of(key / 4u, key % 4u)][column] = value_quad(task, first_key + key, quad);
-    }
-  }
+fn weighed_quad(task: Task, key: u32, quad: u32) -> vec4f {
+  return value_quad(task, key, min(task.slice * COLUMN_QUADS + quad, VALUE_QUADS - 1u));
 }
 
 fn adjust_tile(task: Task, first_key: u32, scores: ptr<function, Tile>) {
@@ -75,7 +55,7 @@ fn attend(task: Task, subgroup_width: u32) {
        tile = tile_from(task, tile.first + TILE_KEYS)) {
     let first_key = tile.first;
     var scores = Tile();
-    multiply_rows(&scores, task, first_key, params.scale);
+    multiply_rows(&scores, task, first_key, DEPTH_QUADS, params.scale);
     if needs_adjusting(task, tile) { adjust_tile(task, first_key, &scores); }
 
     for (var r = 0u; r < ROW_BLOCKS; r++) {
@@ -96,11 +76,7 @@ fn attend(task: Task, subgroup_width: u32) {
       }
     }
 
-    for (var key = 0u; key < min(TILE_KEYS, task.keys_end - first_key); key += STEPS) {
-      stage_values(task, first_key + key);
-      stage_weights(&scores, key / 4u);
-      multiply(&outputs);
-    }
+    add_weighed(&outputs, &scores, task, first_key, task.keys_end);
   }
 
   for (var r = 0u; r < ROW_BLOCKS; r++) {

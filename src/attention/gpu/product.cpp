@@ -16,4 +16,9 @@ void ProductTile::add_to(gpu::Launch& launch) const {
       .include(wgsl::product);
 }
 
+void ProductTile::add_with_weighing(gpu::Launch& launch) const {
+  add_to(launch);
+  launch.constant("WEIGHED_ROUNDS", rounds(columns(), 4)).include(wgsl::weighing);
+}
+
 }  // namespace flashmoon::attn

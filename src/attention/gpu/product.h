@@ -33,8 +33,10 @@ struct ProductTile {
     return ceil_div(width * steps, each * teams.threads);
   }
 
-  /// Adds product.wgsl and its constants, but for DEPTH_QUADS.
+  /// Adds product.wgsl and its constants.
   void add_to(gpu::Launch& launch) const;
+  /// The same with weighing.wgsl.
+  void add_with_weighing(gpu::Launch& launch) const;
 };
 
 }  // namespace flashmoon::attn

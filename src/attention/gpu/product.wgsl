@@ -83,13 +83,13 @@ fn stage(task: Task, first_column: u32, quad: u32, factor: f32) {
   }
 }
 
-// tile += factor · the dot products of the two sides' rows, each DEPTH_QUADS long.
-fn multiply_rows(tile: ptr<function, Tile>, task: Task, first_column: u32, factor: f32) {
-  for (var first = 0u; first < DEPTH_QUADS; first += STEP_QUADS) {
+// tile += factor · the dot products of the two sides' rows, each `quads` long.
+fn multiply_rows(tile: ptr<function, Tile>, task: Task, first_column: u32, quads: u32, factor: f32) {
+  for (var first = 0u; first < quads; first += STEP_QUADS) {
     // Quads past the end repeat the last one, and count 0 times.
     let quad = first + thread % STEP_QUADS;
-    let real = DEPTH_QUADS % STEP_QUADS == 0u || quad < DEPTH_QUADS;
-    stage(task, first_column, select(DEPTH_QUADS - 1u, quad, real), select(0.0, factor, real));
+    let real = quads % STEP_QUADS == 0u || quad < quads;
+    stage(task, first_column, select(quads - 1u, quad, real), select(0.0, factor, real));
     multiply(tile);
   }
 }

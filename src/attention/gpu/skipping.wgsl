@@ -5,9 +5,7 @@ const BAND_ROWS = 32u * GROUP / SUMMARY_GROUP;
 
 // The words for a packed row and a column of the mask. Rows past the task's last stand for that.
 fn stretch_start(task: Task, row: u32, column: u32) -> u32 {
-  let band = min(row, task.last_row) / BAND_ROWS;
-  return summary_row(slot_of(Tiles(32u, SUMMARY_GROUP), task.sequence, band),
-                     min(task.kv_head, params.summary_heads - 1u), column / STRETCH_KEYS);
+  return words_of(task.sequence, task.kv_head, min(row, task.last_row) / BAND_ROWS, column);
 }
 
 fn band_word(task: Task, band: u32, column: u32, word: u32) -> u32 {

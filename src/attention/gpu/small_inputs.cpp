@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "attention/gpu/fragments.h"
 #include "attention_wgsl.h"
 
 namespace flashmoon::attn {
@@ -12,6 +13,8 @@ constexpr int64_t kSummaryRows = 32;
 constexpr int64_t kStretchKeys = 1024;
 constexpr int64_t kHeadingWords = 5;
 constexpr int64_t kWordsWithKeyBits = 32 + kStretchKeys;
+// As in gather.wgsl.
+constexpr int kGatheredParts = 7;
 
 bool has_mask_for_each_head(const ResidentCall& call) {
   return call.mask && call.mask->strides[1] != 0;
@@ -37,30 +40,27 @@ std::optional<Layout> summary_layout(const ResidentCall& call, const gpu::Limits
   return Layout(DType::i32, {bands, heads, stretches, words});
 }
 
-/// What the kernels that write and read a summary share.
-void add_summary_format(gpu::Launch& launch, const ResidentCall& call,
-                        const std::optional<gpu::TensorView>& summary) {
-  launch.constant("SUMMARY_GROUP", summary_group(call))
-      .flag("MASK_IS_BOOLEAN", call.mask && call.mask->dtype == DType::boolean)
-      .flag("HAS_KEY_BITS", summary && summary->shape[3] == kWordsWithKeyBits)
-      .include(wgsl::summary);
-}
-
-void append_summary(gpu::Plan& plan, const ResidentCall& call, const gpu::TensorView& summary) {
+void append_summary(gpu::Plan& plan, const ResidentCall& call, const SmallInputs& small,
+                    const gpu::TensorView& summary) {
   gpu::Launch launch(plan.device, "attention mask", {kStretchKeys / 4});
   add_bounds(launch, call);
   ResidentBatch batch = batch_of(call);
   // WebGPU refuses a binding that the shader does not use.
   batch.page_table.reset();
-  add_summary_format(launch, call, summary);
-  launch.uniform("heads", summary.shape[1])
-      .uniform("stretches", summary.shape[2])
+  small.add_summary_format(launch);
+  launch.uniform("stretches", summary.shape[2])
       .uniform("faint_bits", std::bit_cast<std::uint32_t>(kFaintBias))
       .reads("mask", call.mask)
       .reads_words(batch.indices())
       .writes("summary", summary, gpu::Grain::elements)
       .include(wgsl::summarize_mask)
       .append_to(plan, summary.elements() / summary.shape[3]);
+}
+
+int64_t elements_of(std::span<const gpu::NamedTensor> tensors) {
+  int64_t elements = 0;
+  for (const auto& [name, tensor] : tensors) elements += tensor ? tensor->elements() : 0;
+  return elements;
 }
 
 /// Copies the tensors to `out`, and makes them views of their copies.
@@ -70,8 +70,10 @@ void append_gather(gpu::Plan& plan, std::span<gpu::NamedTensor> tensors,
   gpu::Launch launch(plan.device, "attention gather", {kThreads});
   int64_t start = 0;
   int64_t most = 0;
-  for (int part = 0; auto& [name, tensor] : tensors) {
-    const std::string own = concat("x", part++);
+  for (int part = 0; part < kGatheredParts; ++part) {
+    std::optional<gpu::TensorView> absent;
+    auto& tensor = part < std::ssize(tensors) ? tensors[part].tensor : absent;
+    const std::string own = concat("x", part);
     const int64_t elements = tensor ? tensor->elements() : 0;
     launch.uniform(own + "_start", start)
         .uniform(own + "_elements", elements)
@@ -92,53 +94,56 @@ void append_gather(gpu::Plan& plan, std::span<gpu::NamedTensor> tensors,
 
 }  // namespace
 
-ResidentBatch batch_of(const ResidentCall& call) {
-  return {call, {call.batch, call.keys}, call.q, call.k};
-}
-
-void add_bounds(gpu::Launch& launch, const ResidentCall& call) {
-  batch_of(call).add_to(launch);
-  launch.uniform("left", call.left).uniform("right", call.right).include(wgsl::bounds);
-}
-
 int64_t fewest_small_bindings(const ResidentCall& call) {
   return 1 + (call.mask ? 1 : 0) + (call.k_scales ? 1 : 0) + (call.v_scales ? 1 : 0);
 }
 
-void add_small_inputs(gpu::Plan& plan, gpu::Launch& launch, const ResidentCall& call,
-                      const Tiling& tiling, bool finishes) {
-  std::vector<gpu::NamedTensor> tensors = batch_of(call).indices();
-  tensors.push_back({"sinks", finishes ? call.sinks : std::nullopt});
-  tensors.push_back({"alibi_slopes", call.alibi_slopes});
-  const std::size_t movable = tensors.size();
-  int64_t words = 0;
-  for (const auto& [name, tensor] : tensors) words += tensor ? tensor->elements() : 0;
-  tensors.insert(tensors.end(),
-                 {{"mask", call.mask}, {"k_scales", call.k_scales}, {"v_scales", call.v_scales}});
-
-  const std::optional<Layout> layout =
-      summary_layout(call, plan.device.limits(), tiling.matrix.has_value());
-  const bool gathers = !launch.has_room_for(tensors, layout ? 1 : 0);
-  const int64_t summary_words = layout ? layout->elements() : 0;
-  std::optional<gpu::TensorView> summary;
-  if (layout || gathers) {
-    const gpu::Address memory =
-        plan.scratch({summary_words + (gathers ? words : 0)}, gpu::Scratch::input).data;
-    if (layout) append_summary(plan, call, summary.emplace(memory, DType::i32, layout->shape));
-    if (gathers) {
-      append_gather(plan, std::span(tensors).first(movable),
-                    {memory + 4 * summary_words, DType::i32, {words}});
-    }
+SmallInputs::SmallInputs(gpu::Plan& plan, const ResidentCall& call, bool wants_key_bits,
+                         int64_t spare_words)
+    : plan_(plan), call_(call), words_(spare_words) {
+  const std::optional<Layout> layout = summary_layout(call, plan.device.limits(), wants_key_bits);
+  const int64_t summary_start = std::exchange(words_, words_ + (layout ? layout->elements() : 0));
+  const std::array<gpu::NamedTensor, 2> others{{{"", call.sinks}, {"", call.alibi_slopes}}};
+  movable_words_ = elements_of(batch_of(call).indices()) + elements_of(others);
+  if (layout) {
+    append_summary(plan, call, *this,
+                   summary_.emplace(memory() + 4 * summary_start, DType::i32, layout->shape));
   }
-  tensors.push_back({"summary", summary});
+}
 
-  const int64_t tile_rows = tiling.tile_rows();
-  const int64_t band_rows = kSummaryRows * call.group() / summary_group(call);
+gpu::Address SmallInputs::memory() const {
+  return plan_.scratch({words_ + movable_words_}, gpu::Scratch::input).data;
+}
+
+void SmallInputs::bind(gpu::Launch& launch, Tensors movable, Tensors fixed,
+                       gpu::Scratch room) const {
+  std::vector<gpu::NamedTensor> tensors = batch_of(call_).indices();
+  tensors.insert(tensors.end(), movable);
+  const std::size_t moved = tensors.size();
+  tensors.insert(tensors.end(), fixed);
+  if (!launch.has_room_for(tensors)) {
+    const gpu::Address start = room == gpu::Scratch::input
+                                   ? memory() + 4 * words_
+                                   : plan_.scratch({movable_words_}, room).data;
+    append_gather(plan_, std::span(tensors).first(moved), {start, DType::i32, {movable_words_}});
+  }
+  launch.reads_words(tensors);
+}
+
+void SmallInputs::add_summary_format(gpu::Launch& launch) const {
+  launch.constant("SUMMARY_GROUP", summary_group(call_))
+      .flag("MASK_IS_BOOLEAN", call_.mask && call_.mask->dtype == DType::boolean)
+      .flag("HAS_KEY_BITS", summary_ && summary_->shape[3] == kWordsWithKeyBits)
+      .uniform("summary_heads", summary_ ? summary_->shape[1] : 1)
+      .include(wgsl::summary);
+}
+
+void SmallInputs::add_skipping(gpu::Launch& launch, int64_t tile_rows) const {
+  const int64_t band_rows = kSummaryRows * call_.group() / summary_group(call_);
   const bool is_aligned = tile_rows % band_rows == 0 || band_rows % tile_rows == 0;
-  add_summary_format(launch, call, summary);
-  launch.constant("TILE_BANDS", summary ? ceil_div(tile_rows, band_rows) + (is_aligned ? 0 : 1) : 1)
-      .uniform("summary_heads", summary ? summary->shape[1] : 1)
-      .reads_words(tensors)
+  add_summary_format(launch);
+  launch
+      .constant("TILE_BANDS", summary_ ? ceil_div(tile_rows, band_rows) + (is_aligned ? 0 : 1) : 1)
       .include(wgsl::skipping);
 }
 

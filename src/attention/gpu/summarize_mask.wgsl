@@ -65,8 +65,8 @@ fn write_key_bits(start: u32) {
 
 fn run(workgroup: u32, subgroup_width: u32) {
   let stretch = workgroup % params.stretches;
-  let head = workgroup / params.stretches % params.heads;
-  let band = workgroup / params.stretches / params.heads;
+  let head = workgroup / params.stretches % params.summary_heads;
+  let band = workgroup / params.stretches / params.summary_heads;
   let owner = owner_of(Tiles(32u, SUMMARY_GROUP), band);
   let s = sequence_at(owner.x);
   let quad = stretch * THREADS + thread;

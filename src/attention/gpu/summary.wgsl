@@ -15,3 +15,9 @@ const HEADING_WORDS = 5u;
 
 // With HAS_KEY_BITS, these words follow. Each has a bit for each needed key of a row of a block.
 fn key_bits_word(block: u32, row: u32) -> u32 { return 32u * (1u + block) + row; }
+
+// Where the words are for a band of a sequence and a column of the mask.
+fn words_of(s: Sequence, kv_head: u32, band: u32, column: u32) -> u32 {
+  return summary_row(slot_of(Tiles(32u, SUMMARY_GROUP), s, band),
+                     min(kv_head, params.summary_heads - 1u), column / STRETCH_KEYS);
+}

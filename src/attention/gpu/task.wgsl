@@ -1,4 +1,4 @@
-// What the prefill and decode kernels share: a workgroup's part of the problem, and the options.
+// What the prefill and decode kernels share: a workgroup's part of the problem.
 
 // TILE_ROWS packed rows of one KV head of a sequence, one split of their keys, and one slice of V's
 // columns.
@@ -62,8 +62,6 @@ fn is_padding(task: Task, row: u32) -> bool {
   return HAS_PADDING && row >= task.sequence.queries * GROUP;
 }
 
-fn position_of(task: Task, row: u32) -> i32 { return position_in(task.sequence, row / GROUP); }
-
 // Rows and keys past the task's end stand for its last one: the next may hold anything.
 fn query_start(task: Task, row: u32) -> u32 {
   let held = min(row, task.last_row);
@@ -101,56 +99,13 @@ fn needs_adjusting(task: Task, tile: KeyTile) -> bool {
          (i32(tile.first) < position_of(task, task.last_row) - i32(params.left));
 }
 
-// One of q and k is multiplied by params.scale. The other takes the second step of a tiny scale.
-fn with_rest_of_scale(quad: vec4f) -> vec4f {
-  return select(quad, quad * abs(params.scale), TINY_SCALE);
-}
-
-// softcap · tanh(scores / softcap). The built-in tanh gives NaN for large arguments on some GPUs,
-// and loses digits near 0. The reciprocal of the largest caps would be flushed to 0, but four times
-// it is not; the clamp keeps compilers from joining the two factors again.
-fn capped(scores: vec4f) -> vec4f {
-  let x = 0.25 * clamp(scores * params.four_over_softcap, vec4f(-80.0), vec4f(80.0));
-  let near = clamp(x, vec4f(-0.25), vec4f(0.25));
-  let s = near * near;
-  let series = s * (-1.0 / 3 + s * (2.0 / 15 + s * (-17.0 / 315 + s * 62.0 / 2835)));
-  let decay = weights_of(-2.0 * abs(x));
-  let far = sign(x) * (1.0 - decay) / (1.0 + decay);
-  return select(params.softcap * far, scores + scores * series, x == near);
-}
-
-fn slope_of(task: Task, row: u32) -> f32 {
-  let start = alibi_slopes_row(0u, 0u, task.sequence.index);
-  return bitcast<f32>(alibi_slopes_bits(start, head_of(task.kv_head, row)));
-}
-
-fn masked(task: Task, score: f32, row: u32, key: u32) -> f32 {
-  let s = task.sequence;
-  let held = min(row, task.last_row);
-  let start = mask_row(s.index, head_of(task.kv_head, held), s.first_query + held / GROUP);
-  let bits = mask_bits(start, s.first_key + min(key, task.keys_end - 1u));
-  if MASK_IS_BOOLEAN { return select(score, HIDDEN, bits == 0u); }
-  let sum = score + bitcast<f32>(bits);
-  return select(select(sum, FLOOR, sum < FLOOR), HIDDEN, bits == MINUS_INFINITY_BITS);
-}
-
 // Applies the softcap, ALiBi, the mask and the bounds to the scores of four (row, key) pairs. A
 // task that goes by bits applies the mask itself.
 fn adjusted(task: Task, products: vec4f, rows: vec4u, keys: vec4u) -> vec4f {
   var scores = products;
-  let ahead = vec4i(keys) - (position_of(task, 0u) + vec4i(rows / GROUP));
   if SOFTCAP { scores = capped(scores); }
-  if alibi_slopes_PRESENT {
-    scores -= abs(vec4f(ahead)) * vec4f(slope_of(task, rows.x), slope_of(task, rows.y),
-                                        slope_of(task, rows.z), slope_of(task, rows.w));
-  }
-  if mask_PRESENT && !task.goes_by_bits {
-    scores = vec4f(masked(task, scores.x, rows.x, keys.x), masked(task, scores.y, rows.y, keys.y),
-                   masked(task, scores.z, rows.z, keys.z), masked(task, scores.w, rows.w, keys.w));
-  }
-  let visible = (keys < vec4u(task.keys_end)) & (ahead <= vec4i(i32(params.right))) &
-                (ahead >= vec4i(-i32(params.left)));
-  return select(vec4f(HIDDEN), scores, visible);
+  scores = biased(task, scores, rows, keys, !task.goes_by_bits);
+  return select(vec4f(HIDDEN), scores, is_in_bounds(task, rows, keys));
 }
 
 // Hands over a quad of a row after the task's last key. With splits it goes to `partials`

@@ -31,7 +31,7 @@ fn finish(split: u32, first_token: u32, quad: u32, products: mat4x4f, gates: mat
 fn run(workgroup: u32, subgroup_width: u32) {
   let task = task_of(workgroup);
   var tile = Tile();
-  multiply_rows(&tile, task, 0u, 1.0);
+  multiply_rows(&tile, task, 0u, DEPTH_QUADS, 1.0);
   for (var r = 0u; r < ROW_BLOCKS; r++) {
     for (var c = 0u; c < OUTPUT_BLOCKS; c++) {
       finish(task.split, task.first_token + 4u * row_quad(r),

@@ -1,0 +1,35 @@
+#include "attention/gpu/fragments.h"
+
+#include <cfloat>
+
+#include "attention_wgsl.h"
+
+namespace flashmoon::attn {
+
+ResidentBatch batch_of(const ResidentCall& call) {
+  return {call, {call.batch, call.keys}, call.q, call.k};
+}
+
+void add_bounds(gpu::Launch& launch, const ResidentCall& call) {
+  batch_of(call).add_to(launch);
+  launch.uniform("left", call.left).uniform("right", call.right).include(wgsl::bounds);
+}
+
+void add_logits(gpu::Launch& launch, const Problem& problem) {
+  launch.constant("GROUP", problem.group())
+      .constant("VALUE_QUADS", ceil_div(problem.value_depth, 4))
+      .uniform("kv_heads", problem.kv_heads)
+      .include(wgsl::logits);
+}
+
+void add_options(gpu::Launch& launch, const Problem& problem) {
+  const double softcap = problem.softcap.value_or(1);
+  launch.flag("SOFTCAP", problem.softcap.has_value())
+      .flag("TINY_SCALE", problem.has_tiny_scale())
+      .uniform_float("scale", problem.scale_factor())
+      .uniform_float("softcap", softcap)
+      .uniform_float("four_over_softcap", std::min<double>(4 / softcap, FLT_MAX))
+      .include(wgsl::options);
+}
+
+}  // namespace flashmoon::attn
