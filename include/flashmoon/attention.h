@@ -64,6 +64,15 @@ struct BasicAttentionOptions {
   std::optional<Input> v_scales{};
   /// [H] or [B,H]. ALiBi: slope · |position - key| is taken from each score, after the softcap.
   std::optional<Input> alibi_slopes{};
+  /// The chance, from 0 to 1, that a weight is dropped after the softmax. The others are divided by
+  /// 1 - dropout, and lse is not affected.
+  double dropout = 0;
+  /// Dropout needs it. Which weights go depends on this, `step`, and the indices of the sequence,
+  /// the head, the query and the key alone.
+  std::optional<std::uint64_t> seed{};
+  /// [1], i32 or i64, of which 32 bits count; the default is 0. Prepared work on a GPU reads it
+  /// when it runs, and so can drop other weights each time.
+  std::optional<Input> step{};
 };
 
 using AttentionOptions = BasicAttentionOptions<TensorView, MutableTensorView>;

@@ -1,5 +1,6 @@
 flashmoon_layer(attention
-  SOURCES append.cpp checks.cpp merge.cpp placement.cpp problem.cpp reference.cpp cpu/schedule.cpp
+  SOURCES append.cpp checks.cpp definition.cpp merge.cpp placement.cpp problem.cpp reference.cpp
+          cpu/schedule.cpp
   SIMD cpu/append.cpp cpu/decode.cpp cpu/mask_summary.cpp cpu/merge_splits.cpp cpu/prefill.cpp
   NATIVE_SIMD cpu/matrix_prefill.cpp
   PUBLIC flashmoon::core

@@ -21,6 +21,10 @@ void check_scalars(const LayoutOptions& options) {
     require(*softcap >= F32::min() && *softcap <= F32::max(), "attention: softcap is ", *softcap,
             ", but must be positive and finite in f32");
   }
+  require(options.dropout >= 0 && options.dropout <= 1, "attention: dropout is ", options.dropout,
+          ", but must be from 0 to 1");
+  require(options.dropout == 0 || options.seed, "attention: dropout is ", options.dropout,
+          ", so it needs a seed");
   const auto check_count = [](std::string_view name, int64_t value) {
     require(value >= 0, "attention: ", name, " is ", value, ", but must not be negative");
   };
@@ -49,6 +53,11 @@ void check_optional_tensors(const Problem& p, const Layout& out, const LayoutOpt
     if (slopes->shape != Shape{p.heads}) {
       check_shape(kOp, "alibi_slopes", *slopes, "[H] or [B, H]", {p.batch, p.heads});
     }
+  }
+  if (const auto& step = options.step) {
+    require(step->dtype == DType::i32 || step->dtype == DType::i64, "attention: step is ",
+            step->dtype, ", but must be i32 or i64");
+    check_shape(kOp, "step", *step, "one number", {1});
   }
   if (const auto& lse = options.lse) {
     require(lse->dtype == DType::f32 || (method == Method::oracle && lse->dtype == DType::f64),
@@ -121,7 +130,8 @@ Problem check_layouts(const Layout& out, const Layout& q, const Layout& k, const
       .threads = options.threads,
       .precision = for_data(options.precision,
                             is_narrow(q) && is_narrow(k) && is_narrow(v) && is_narrow(out)),
-      .cache_type = size_of(k.dtype) >= size_of(v.dtype) ? k.dtype : v.dtype};
+      .cache_type = size_of(k.dtype) >= size_of(v.dtype) ? k.dtype : v.dtype,
+      .dropout = {options.dropout, options.seed.value_or(0)}};
   const bool has_plain_lengths = placement.is_padded() && !placement.q_lengths;
   require(!options.causal || !has_plain_lengths || problem.queries <= problem.keys,
           "attention: causal needs no more queries than keys, but Sq is ", problem.queries,

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "attention/checks.h"
+#include "attention/dropout.h"
 #include "attention/placement.h"
 #include "flashmoon/attention.h"
 
@@ -42,6 +43,7 @@ struct Problem {
   Precision precision = Precision::exact;
   /// The wider of k's and v's.
   DType cache_type = DType::f32;
+  Dropout dropout;
 
   /// A tiny scale, or an operand times it, would lose its digits in f32 or be flushed to 0. It is
   /// applied in two steps: `scale_factor()`, and then that factor's magnitude.
@@ -98,6 +100,7 @@ struct Call : Problem, Placement<Input> {
   std::optional<Output> lse{};
   /// These are already broadcast: to [B,H,Sq,Skv], to [B,H], and to their caches' rows.
   std::optional<Input> mask{}, alibi_slopes{}, k_scales{}, v_scales{};
+  std::optional<Input> step{};
 
   /// Calls `function(name, view)` for each tensor that is present.
   void for_each_input(const auto& function) const {
@@ -112,6 +115,7 @@ struct Call : Problem, Placement<Input> {
     if_present("alibi_slopes", alibi_slopes);
     if_present("k_scales", k_scales);
     if_present("v_scales", v_scales);
+    if_present("step", step);
     Placement<Input>::for_each_index(*this, if_present);
   }
   void for_each_output(const auto& function) const {
@@ -129,7 +133,8 @@ LayoutOptions layouts_of(const BasicAttentionOptions<Input, Output>& from) {
   return {from.causal,     from.scale,      from.softcap,   from.window_left, from.window_right,
           from.mask,       from.kv_lengths, from.sinks,     from.lse,         from.block_rows,
           from.block_cols, from.threads,    from.precision, from.q_lengths,   from.q_offsets,
-          from.kv_offsets, from.page_table, from.k_scales,  from.v_scales,    from.alibi_slopes};
+          from.kv_offsets, from.page_table, from.k_scales,  from.v_scales,    from.alibi_slopes,
+          from.dropout,    from.seed,       from.step};
 }
 
 /// q's shape with V's depth. Throws unless q, k and v fit together.
@@ -161,6 +166,7 @@ Call<Input, Output> validate(const Output& out, const Input& q, const Input& k, 
     call.k_scales = broadcast(*scales, scales_shape(k, *scales));
   if (const auto& scales = options.v_scales)
     call.v_scales = broadcast(*scales, scales_shape(v, *scales));
+  if (call.dropout) call.step = options.step;
   return call;
 }
 
@@ -171,6 +177,11 @@ HostCall validate_on_host(const MutableTensorView& out, const TensorView& q, con
 
 inline Sequence sequence_at(const HostCall& call, int64_t index) {
   return sequence_at(call, call.q, call.k, index);
+}
+
+inline RowSeed row_seed_of(const HostCall& call, int64_t sequence, int64_t head, int64_t query) {
+  const int64_t step = call.step ? load_integer(call.step->data, call.step->dtype) : 0;
+  return call.dropout.row_seed(step, sequence, head, query);
 }
 
 /// Calls `function(sequence, run)` for all the keys in use.

@@ -1,130 +1,26 @@
-// The oracles. They share only validation with the kernels, and restate the options from their
-// definitions rather than through the kernels' sequences and key ranges.
+// The oracles of attention and of appending.
 #include <cmath>
-#include <limits>
-#include <vector>
 
 #include "attention/append.h"
-#include "attention/problem.h"
-#include "core/element.h"
+#include "attention/definition.h"
 
 namespace flashmoon::reference {
 namespace {
 
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
-
-double element(const TensorView& view, int64_t i0, int64_t i1 = 0, int64_t i2 = 0, int64_t i3 = 0) {
-  return load_element(address_of(view, i0, i1, i2, i3), view.dtype);
-}
-
-using Placement = attn::Placement<TensorView>;
-
-int64_t integer(const TensorView& view, int64_t i0, int64_t i1 = 0) {
-  return static_cast<int64_t>(element(view, i0, i1));
-}
-
-/// A sequence's `count` rows, from `first` in one entry of a tensor's batch.
-struct Span {
-  int64_t entry, first, count;
-};
-
-Span span_of(const std::optional<TensorView>& offsets, const std::optional<TensorView>& lengths,
-             int64_t rows, int64_t b) {
-  Span span{b, 0, rows};
-  if (offsets) span = {0, integer(*offsets, b), integer(*offsets, b + 1) - integer(*offsets, b)};
-  if (lengths) span.count = integer(*lengths, b);
-  return span;
-}
-
-/// The entry and the row of a cache that hold key j of sequence b.
-std::pair<int64_t, int64_t> place_of(const Placement& placement, const Layout& cache, Span keys,
-                                     int64_t b, int64_t j) {
-  if (!placement.page_table) return {keys.entry, keys.first + j};
-  return {integer(*placement.page_table, b, j / cache.shape[2]), j % cache.shape[2]};
-}
-
-/// A sequence's keys or values for one head, row after row.
-std::vector<double> gathered(const Placement& placement, const TensorView& cache,
-                             const std::optional<TensorView>& scales, Span keys, int64_t b,
-                             int64_t head) {
-  const int64_t width = cache.shape[3];
-  std::vector<double> rows;
-  for (int64_t j = 0; j < keys.count; ++j) {
-    const auto [entry, row] = place_of(placement, cache, keys, b, j);
-    for (int64_t d = 0; d < width; ++d) {
-      const double scale =
-          scales ? element(*scales, entry, head, row, d * scales->shape[3] / width) : 1;
-      rows.push_back(scale * element(cache, entry, head, row, d));
+void attend_head(const attn::HostCall& call, const Head& head) {
+  for (int64_t i = 0; i < head.queries.count; ++i) {
+    const Row row = head.row(i);
+    const auto address_in = [&](const MutableTensorView& view) {
+      return address_of(view, head.queries.entry, head.h, head.queries.first + i);
+    };
+    auto* const out = static_cast<double*>(address_in(call.out));
+    for (int64_t j = 0; j < head.keys.count; ++j) {
+      if (row.capped[j] == kHidden) continue;
+      for (int64_t d = 0; d < call.value_depth; ++d) {
+        out[d] += row.weights[j] * row.factors[j] * head.v[j * call.value_depth + d];
+      }
     }
-  }
-  return rows;
-}
-
-bool within_bounds(const AttentionOptions& options, int64_t position, int64_t key) {
-  return !(options.causal && key > position) &&
-         !(options.window_left && position - key > *options.window_left) &&
-         !(options.window_right && key - position > *options.window_right);
-}
-
-double score_of(const attn::HostCall& call, const double* query, const double* key, double bias) {
-  double dot = 0;
-  for (int64_t d = 0; d < call.depth; ++d) dot += query[d] * key[d];
-  const double score = dot * call.scale;
-  return (call.softcap ? *call.softcap * std::tanh(score / *call.softcap) : score) + bias;
-}
-
-double bias_of(const attn::HostCall& call, int64_t b, int64_t h, int64_t i, int64_t j) {
-  if (!call.mask) return 0;
-  const double value = element(*call.mask, b, h, i, j);
-  if (call.mask->dtype != DType::boolean) return value;
-  return value != 0 ? 0 : kHidden;
-}
-
-/// out = softmax(scores and sink) · values. Returns the log-sum-exp.
-double weigh(std::span<const double> scores, double sink, const double* values,
-             std::span<double> out) {
-  double max = std::max(sink, std::numeric_limits<double>::lowest());
-  for (const double score : scores) max = std::max(max, score);
-  double sum = std::exp(sink - max);
-  for (const double score : scores) sum += std::exp(score - max);
-  for (std::size_t j = 0; j < scores.size(); ++j) {
-    if (scores[j] == kHidden) continue;
-    const double weight = std::exp(scores[j] - max) / sum;
-    for (std::size_t d = 0; d < out.size(); ++d) out[d] += weight * values[j * out.size() + d];
-  }
-  return max + std::log(sum);
-}
-
-double sink_of(const attn::HostCall& call, int64_t h) {
-  return call.sinks ? element(*call.sinks, h) : kHidden;
-}
-
-void attend_head(const attn::HostCall& call, const AttentionOptions& options, int64_t b,
-                 int64_t h) {
-  const Span queries = span_of(call.q_offsets, call.q_lengths, call.queries, b);
-  const Span keys = span_of(call.kv_offsets, call.kv_lengths, call.keys, b);
-  const int64_t kv_head = h / (call.heads / call.kv_heads);
-  const std::vector<double> k = gathered(call, call.k, call.k_scales, keys, b, kv_head);
-  const std::vector<double> v = gathered(call, call.v, call.v_scales, keys, b, kv_head);
-  const double slope = call.alibi_slopes ? element(*call.alibi_slopes, b, h) : 0;
-  std::vector<double> query(call.depth);
-  std::vector<double> scores(keys.count);
-  for (int64_t i = 0; i < queries.count; ++i) {
-    const int64_t row = queries.first + i;
-    const int64_t position = i + keys.count - queries.count;
-    for (int64_t d = 0; d < call.depth; ++d) query[d] = element(call.q, queries.entry, h, row, d);
-    for (int64_t j = 0; j < keys.count; ++j) {
-      const bool in_bounds = within_bounds(options, position, j);
-      const double bias = in_bounds ? bias_of(call, b, h, row, keys.first + j) : kHidden;
-      const double penalty = slope * static_cast<double>(std::abs(position - j));
-      scores[j] = bias == kHidden
-                      ? kHidden
-                      : score_of(call, query.data(), &k[j * call.depth], bias - penalty);
-    }
-    const std::span out(static_cast<double*>(address_of(call.out, queries.entry, h, row)),
-                        call.value_depth);
-    const double lse = weigh(scores, sink_of(call, h), v.data(), out);
-    if (call.lse) store_element(address_of(*call.lse, queries.entry, h, row), call.lse->dtype, lse);
+    if (call.lse) store_element(address_in(*call.lse), call.lse->dtype, row.lse);
   }
 }
 
@@ -133,7 +29,7 @@ void clear_lse(const attn::HostCall& call, const MutableTensorView& lse) {
   for (int64_t index = 0; index < lse.elements(); ++index) {
     const int64_t h = index / call.queries % call.heads;
     store_element(address_of(lse, index / call.queries / call.heads, h, index % call.queries),
-                  lse.dtype, weigh({}, sink_of(call, h), nullptr, {}));
+                  lse.dtype, blind_row(call, h).lse);
   }
 }
 
@@ -168,7 +64,7 @@ Tensor attention(const TensorView& q, const TensorView& k, const TensorView& v,
   if (call.out.elements() == 0) return out;
   if (call.lse) clear_lse(call, *call.lse);
   for (int64_t b = 0; b < call.batch; ++b) {
-    for (int64_t h = 0; h < call.heads; ++h) attend_head(call, options, b, h);
+    for (int64_t h = 0; h < call.heads; ++h) attend_head(call, {call, options, b, h});
   }
   return out;
 }

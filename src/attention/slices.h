@@ -12,6 +12,7 @@ template <class CallType>
 CallType slice_batch(CallType call, Range batch) {
   const auto narrow = [&](auto& view) { view = view.slice(0, batch.begin, batch.end); };
   call.batch = batch.size();
+  call.dropout.first_sequence += batch.begin;
   for (auto* view : {&call.q, &call.k, &call.v}) narrow(*view);
   for (auto* view : {&call.mask, &call.q_lengths, &call.kv_lengths, &call.alibi_slopes,
                      &call.k_scales, &call.v_scales}) {
@@ -28,6 +29,7 @@ CallType slice_heads(CallType call, Range heads, Range kv_heads) {
     view = view.slice(axis, range.begin, range.end);
   };
   call.heads = heads.size();
+  call.dropout.first_head += heads.begin;
   call.kv_heads = kv_heads.size();
   narrow(call.q, 1, heads);
   narrow(call.k, 1, kv_heads);

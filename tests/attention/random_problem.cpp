@@ -53,6 +53,11 @@ RandomProblem::RandomProblem(int seed, Batching batching, int64_t most_depth)
   options.block_cols = pick({0, 0, 1, 50, 128});
   options.threads = pick({1, 2, 5});
   splits = pick({0, 1, 1, 3, 8});
+  if (sometimes(0.3)) {
+    options.dropout = pick({0.1, 0.1, 0.5});
+    options.seed = engine()();
+    if (chance(0.3)) options.step = integers({up_to(1000) - 500}, {1});
+  }
 }
 
 bool RandomProblem::wrote_only_out() const {

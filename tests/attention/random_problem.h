@@ -11,7 +11,7 @@ enum class Batching : std::uint8_t { plain, any };
 
 class RandomProblem : public RandomTensors {
  public:
-  /// `Batching::any` adds packing, pages, query lengths, 8-bit caches and ALiBi.
+  /// `Batching::any` adds packing, pages, query lengths, 8-bit caches, ALiBi and dropout.
   explicit RandomProblem(int seed, Batching batching, int64_t most_depth = INT64_MAX);
 
   /// Whether `out` is all that was written.

@@ -34,7 +34,8 @@ target_compile_options(flashmoon_gpu_attention PRIVATE -Oz)
 set(src ${PROJECT_SOURCE_DIR}/src)
 set_source_files_properties(${src}/attention/problem.cpp ${src}/attention/cpu/schedule.cpp
   ${src}/attention/append.cpp ${src}/attention/checks.cpp ${src}/attention/placement.cpp
-  ${src}/attention/cpu/append.cpp ${src}/attention/merge.cpp ${src}/attention/reference.cpp ${src}/core/layout.cpp
+  ${src}/attention/cpu/append.cpp ${src}/attention/merge.cpp ${src}/attention/reference.cpp
+  ${src}/attention/definition.cpp ${src}/core/layout.cpp
   TARGET_DIRECTORY flashmoon_attention flashmoon_core
   PROPERTIES COMPILE_OPTIONS -Os)
 

@@ -102,7 +102,7 @@ void attend_prefill(const HostCall& call, const Task& task);
 /// The same in bf16, on `cpu::matrix_units()`, in panels of `cpu::kSide` rows.
 void attend_on_matrix_units(const HostCall& call, const Task& task);
 
-/// For a few rows: the depth lies in the SIMD lanes.
+/// For a few rows: the depth lies in the SIMD lanes. It has no dropout.
 void attend_decode(const HostCall& call, const Task& task);
 
 /// Does what a kernel would for the task, from the partials of the `splits` that shared its keys.

@@ -77,16 +77,30 @@ class MatrixProducts {
     }
   }
 
-  void weigh(const Panel& panel, int64_t first, int64_t count, float* scores) const {
+  void make_weights(const Panel& panel, int64_t count, float* scores) const {
     const int64_t padded = round_up(count, kKeysAtOnce);
     std::fill(scores + count * kSide, scores + padded * kSide, -kInfinity);
     for (int64_t lane = 0; lane < kSide; lane += kLanes) {
       raise_maxima(panel, lane, padded, scores + lane);
-      make_weights(panel, lane, padded, scores + lane);
+      pair_weights(panel, lane, padded, scores + lane);
     }
     std::fill(scores + padded / 2 * kSide, scores + round_up(count, kSide) / 2 * kSide, 0.0F);
+  }
+
+  static void drop(const PanelDropout<kWidth>& dropout, int64_t count, Pair* weights) {
+    const auto bits = [](std::uint32_t word) HWY_ATTR { return splat(std::bit_cast<float>(word)); };
+    for (int64_t key = 0; key < count; key += 2, weights += kSide) {
+      for (int64_t lane = 0; lane < kSide; lane += kLanes) {
+        const Vec even = hn::IfThenElseZero(dropout.is_kept(key, lane), bits(0x0000ffff));
+        const Vec odd = hn::IfThenElseZero(dropout.is_kept(key + 1, lane), bits(0xffff0000));
+        store(hn::And(load(weights + lane), hn::Or(even, odd)), weights + lane);
+      }
+    }
+  }
+
+  void add_values(const Panel& panel, int64_t first, int64_t count, const Pair* weights) const {
     units_.multiply(
-        {values_.from(0, first), scores, panel.out, kSide, call_.value_depth, count, true});
+        {values_.from(0, first), weights, panel.out, kSide, call_.value_depth, count, true});
   }
 
   float true_score(float score) const { return std::max(score * score_unit_, kLowest); }
@@ -142,7 +156,7 @@ class MatrixProducts {
 
   /// The weights, [count / 2][kSide] pairs, take the scores' place, which is in the nearest cache.
   /// A NaN that `pair_up` loses is still in the sum.
-  void make_weights(const Panel& panel, int64_t lane, int64_t count, float* scores) const {
+  void pair_weights(const Panel& panel, int64_t lane, int64_t count, float* scores) const {
     const Vec max = load(panel.max + lane);
     const float unit = score_unit_;
     Pair* weights = scores;

@@ -18,6 +18,7 @@
 #endif
 
 #include "attention/cpu/decode-inl.h"
+#include "attention/cpu/dropout-inl.h"
 #include "attention/cpu/panel_scores-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -50,7 +51,8 @@ class Prefill {
         task_(task),
         sizes_(Products::sizes(call)),
         row_pitch_(cpu::padded_pitch(std::max({sizes_.query, sizes_.out, sizes_.block_keys}))),
-        panel_rows_{task.rows.begin, task.rows.end - leftover_rows(task.rows.size())},
+        panel_rows_{task.rows.begin,
+                    task.rows.end - (call.dropout ? 0 : leftover_rows(task.rows.size()))},
         panel_count_(ceil_div(panel_rows_.size(), kWidth)),
         products_(call, task, sizes_, allocate()) {}
 
@@ -118,7 +120,9 @@ class Prefill {
     if (call_.softcap) apply_softcap(*call_.softcap, keys.size() * kWidth, scores_);
     PanelScores<kWidth>(call_, task_, {rows_, row_pitch_}, biases_)
         .adjust(panel.rows, {keys, plain}, scores_);
-    products_.weigh(panel, skipped, keys.size(), scores_);
+    products_.make_weights(panel, keys.size(), scores_);
+    if (call_.dropout) Products::drop({call_, task_, panel.rows, keys.begin}, keys.size(), scores_);
+    products_.add_values(panel, skipped, keys.size(), scores_);
   }
 
   void finish(const Panel& panel) {

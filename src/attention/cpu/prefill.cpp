@@ -45,12 +45,21 @@ class ExactProducts {
     multiply_panel({keys_.row(first), keys_.pitch, 1}, count, panel.queries, call_.depth, scores);
   }
 
-  /// Adds those keys to the panel's state. May overwrite the scores.
-  void weigh(const Panel& panel, int64_t first, int64_t count, float* scores) const {
-    HWY_ALIGN float keep[kPanel];
-    update_softmax(panel, count, scores, keep);
-    multiply_panel({values_.row(first), 1, values_.pitch}, call_.value_depth, scores, count,
-                   panel.out, keep);
+  /// Turns their scores into weights, in place, and adds those to the panel's sums.
+  void make_weights(const Panel& panel, int64_t count, float* scores) {
+    update_softmax(panel, count, scores, keep_);
+  }
+
+  static void drop(const PanelDropout<kWidth>& dropout, int64_t count, float* weights) {
+    for (int64_t i = 0; i < count * kWidth; i += kLanes) {
+      store(hn::IfThenElseZero(dropout.is_kept(i / kWidth, i % kWidth), load(weights + i)),
+            weights + i);
+    }
+  }
+
+  void add_values(const Panel& panel, int64_t first, int64_t count, const float* weights) const {
+    multiply_panel({values_.row(first), 1, values_.pitch}, call_.value_depth, weights, count,
+                   panel.out, keep_);
   }
 
   /// Scores have all of the call's scale already.
@@ -102,6 +111,7 @@ class ExactProducts {
   float* value_copy_;
   Matrix<const float> keys_{};
   Matrix<const float> values_{};
+  float keep_[kWidth]{};
 };
 
 int64_t panel_rows() { return kPanel; }

@@ -105,6 +105,7 @@ HWY_NOINLINE inline void finish_row(const HostCall& call, const Task& task, int6
     sum = sum * keep + std::exp(sink - raised);
     max = raised;
   }
+  if (call.dropout) keep *= static_cast<float>(call.dropout.factor());
   narrow(values, call.value_depth, row_address(call.out, call, task, row), call.out.dtype,
          call.out.strides[3], sees_keys ? keep / sum : 0);
   if (call.lse) {

@@ -40,7 +40,7 @@ Kernel choose_kernel(const HostCall& call, int64_t rows, const Tuning& tuning) {
   const bool decode = tuning.kernel == Tuning::Kernel::automatic
                           ? 4 * rows < 3 * prefill_panel_rows()
                           : tuning.kernel == Tuning::Kernel::decode;
-  if (decode) return {attend_decode, 0};
+  if (decode && !call.dropout) return {attend_decode, 0};
   if constexpr (cpu::kMayHaveMatrixUnits) {
     if (may_round_to_bf16(call)) return {attend_on_matrix_units, cpu::kSide, kMatrixTileFactor};
   }

@@ -32,4 +32,15 @@ void add_options(gpu::Launch& launch, const Problem& problem) {
       .include(wgsl::options);
 }
 
+void add_dropout(gpu::Launch& launch, const Dropout& dropout) {
+  launch.flag("DROPOUT", static_cast<bool>(dropout))
+      .uniform("seed_start", dropout.start().start)
+      .uniform("seed_salt", dropout.start().salt)
+      .uniform("first_sequence", dropout.first_sequence)
+      .uniform("first_head", dropout.first_head)
+      .uniform("dropout_threshold", dropout.threshold())
+      .uniform_float("dropout_factor", dropout.factor())
+      .include(wgsl::dropout);
+}
+
 }  // namespace flashmoon::attn

@@ -16,4 +16,7 @@ void add_logits(gpu::Launch& launch, const Problem& problem);
 /// But for the mask and the slopes.
 void add_options(gpu::Launch& launch, const Problem& problem);
 
+/// But for the step.
+void add_dropout(gpu::Launch& launch, const Dropout& dropout);
+
 }  // namespace flashmoon::attn

@@ -10,4 +10,5 @@ fn run(workgroup: u32, subgroup_width: u32) {
   copy_x4(i);
   copy_x5(i);
   copy_x6(i);
+  copy_x7(i);
 }

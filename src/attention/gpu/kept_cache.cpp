@@ -110,6 +110,8 @@ void KeptCache::rewind(std::span<const int64_t> lengths) {
 
 void KeptCache::attend(const MutableTensorView& out, const TensorView& q,
                        AttentionOptions options) {
+  require(options.dropout == 0, "attention: dropout is ", options.dropout,
+          ", but a KVCache takes none");
   const std::scoped_lock lock(mutex_);
   // Otherwise Skv is the capacity, so that one preparation serves every length.
   const int64_t keys = options.mask ? std::ranges::max(lengths_) : layouts_[0].shape[2];

@@ -7,6 +7,8 @@ const HIDDEN = -0x1.fffffep127f;
 const FLOOR = -0x1.fffffcp127f;
 const EXPONENT_BITS = 0x7f800000u;
 const NAN_BITS = 0x7fc00000u;
+const LOG2_E = 1.4426950408889634;
+const FOUR = vec4u(0u, 1u, 2u, 3u);
 
 // e^difference. Subtracting before scaling by log2(e) keeps the largest scores from overflowing.
 fn weights_of(difference: vec4f) -> vec4f {

@@ -28,7 +28,7 @@ fn take_step(task: Task, tile: KeyTile, sights: Sights, queries: ptr<function, Q
   var sums = array<vec2f, LANE_ROWS>();
   var did_suit = true;
   for (var r = 0u; r < LANE_ROWS; r++) {
-    sums[r] = weigh_quickly(r, products[r], sights[r], (*softmaxes)[r]);
+    sums[r] = weigh_quickly(task, tile, r, products[r], sights[r], (*softmaxes)[r]);
     did_suit &= did_level_suit((*softmaxes)[r], sums[r]) | is_blind(sights[r]);
   }
   let needs_care = any_in_workgroup(!did_suit) | (needs_adjusting(task, tile) & !task.goes_by_bits);

@@ -69,9 +69,10 @@ fn attend_in_f32(task: Task, tile_row: u32) {
     let weights = weights_of(vec4f(top, score, score, score) - max(top, score));
     top = max(top, score);
     sum = sum * weights.x + weights.y;
+    let kept = with_dropout(weights, row_seeds(task.sequence, task.kv_head, vec4u(row)), vec4u(key));
     for (var octet = 0u; 8u * octet < params.v.width; octet++) {
       let values = v_octet(value_start(task, place), octet) * value_scale(task, place, 2u * octet);
-      outputs[octet] = outputs[octet] * weights.x + values * weights.y;
+      outputs[octet] = outputs[octet] * weights.x + values * kept.y;
     }
   }
   for (var quad = 0u; quad != VALUE_QUADS; quad++) {

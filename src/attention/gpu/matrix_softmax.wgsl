@@ -9,7 +9,6 @@ const LEVEL_REACH = 6.93;
 const LARGEST_WEIGHT = 32768.0;
 // Beyond this, a level loses digits when it is multiplied by log2(e).
 const LARGEST_QUICK_LEVEL = 256.0;
-const LOG2_E = 1.4426950408889634;
 
 // Of one of a thread's rows.
 struct Softmax {
@@ -29,28 +28,31 @@ fn load_products(r: u32) -> RowQuads {
   return products;
 }
 
-// Gives their sums.
-fn store_weights(r: u32, weights: RowQuads) -> vec2f {
+fn own_keys(tile: KeyTile, i: u32) -> vec4u { return tile.first + 4u * own_quad(i) + FOUR; }
+
+// Gives their sums before dropout.
+fn store_weights(task: Task, tile: KeyTile, r: u32, weights: RowQuads) -> vec2f {
+  let seeds = row_seeds(task.sequence, task.kv_head, vec4u(task.first_row + own_row(r)));
   var sums = vec4f();
   var rounded_sums = vec4f();
   for (var i = 0u; i < LANE_QUADS; i++) {
-    let rounded = Halves(weights[i]);
-    halves[own_halves(r, i)] = rounded;
+    halves[own_halves(r, i)] = Halves(with_dropout(weights[i], seeds, own_keys(tile, i)));
     sums += weights[i];
-    rounded_sums += vec4f(rounded);
+    rounded_sums += vec4f(Halves(weights[i]));
   }
   return vec2f(dot(sums, vec4f(1.0)), dot(rounded_sums, vec4f(1.0)));
 }
 
 // Weighs at the present level, and with no option applied but `sight`. Gives the sums.
-fn weigh_quickly(r: u32, products: RowQuads, sight: Sight, softmax: Softmax) -> vec2f {
+fn weigh_quickly(task: Task, tile: KeyTile, r: u32, products: RowQuads, sight: Sight,
+                 softmax: Softmax) -> vec2f {
   let scale = vec4f(LOG2_E * softmax.scale);
   let shift = vec4f(-LOG2_E * max(softmax.level, -LARGEST_QUICK_LEVEL));
   var weights = RowQuads();
   for (var i = 0u; i < LANE_QUADS; i++) {
     weights[i] = select(vec4f(), exp2(fma(products[i], scale, shift)), is_seen(sight, i));
   }
-  return store_weights(r, weights);
+  return store_weights(task, tile, r, weights);
 }
 
 fn did_level_suit(softmax: Softmax, quick_sums: vec2f) -> bool {
@@ -63,9 +65,8 @@ fn weigh_carefully(task: Task, tile: KeyTile, r: u32, sight: Sight,
   var scores = load_products(r);
   var tops = vec4f(FLOOR);
   for (var i = 0u; i < LANE_QUADS; i++) {
-    let keys = tile.first + 4u * own_quad(i) + vec4u(0u, 1u, 2u, 3u);
     let rows = vec4u(task.first_row + own_row(r));
-    scores[i] = adjusted(task, (*softmax).scale * scores[i], rows, keys);
+    scores[i] = adjusted(task, (*softmax).scale * scores[i], rows, own_keys(tile, i));
     scores[i] = select(vec4f(HIDDEN), scores[i], is_seen(sight, i));
     tops = max(tops, scores[i]);
   }
@@ -78,6 +79,6 @@ fn weigh_carefully(task: Task, tile: KeyTile, r: u32, sight: Sight,
   }
   var weights = RowQuads();
   for (var i = 0u; i < LANE_QUADS; i++) { weights[i] = weights_of(scores[i] - (*softmax).level); }
-  (*softmax).sums = (*softmax).sums * keep + store_weights(r, weights);
+  (*softmax).sums = (*softmax).sums * keep + store_weights(task, tile, r, weights);
   return keep;
 }

@@ -112,6 +112,7 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
   add_softmax(launch, call, !partials);
   add_bounds(launch, call);
   add_options(launch, call);
+  add_dropout(launch, call.dropout);
   const auto block_quads = [](int64_t depth, const std::optional<gpu::TensorView>& scales) {
     return ceil_div(depth, 4) / (scales ? scales->shape[3] : 1);
   };
@@ -130,7 +131,9 @@ void append_tiled(gpu::Plan& plan, const ResidentCall& call, const Tiling& tilin
       .include(wgsl::task);
   const SmallInputs small(plan, call, tiling.matrix.has_value());
   small.bind(launch,
-             {{"sinks", partials ? std::nullopt : call.sinks}, {"alibi_slopes", call.alibi_slopes}},
+             {{"sinks", partials ? std::nullopt : call.sinks},
+              {"alibi_slopes", call.alibi_slopes},
+              {"step", call.step}},
              {{"mask", call.mask},
               {"k_scales", call.k_scales},
               {"v_scales", call.v_scales},
@@ -184,6 +187,7 @@ ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView&
                                const gpu::TensorView& v, const gpu::AttentionOptions& options) {
   const ResidentCall call = validate(out, q, k, v, options);
   check_buffers(device, "attention", call);
+  require(!call.step || call.step->dtype == DType::i32, "attention: step on a GPU must be i32");
   if (call.lse) check_apart("attention", "out", call.out, "lse", *call.lse);
   return call;
 }

@@ -5,7 +5,6 @@
 // to the same rows, and the softmax treats four of them at once.
 
 const TILE_KEYS = TILE_COLUMNS;
-const FOUR = vec4u(0u, 1u, 2u, 3u);
 
 alias RowValues = array<vec4f, ROW_BLOCKS>;
 
@@ -67,10 +66,12 @@ fn attend(task: Task, subgroup_width: u32) {
       let keep = weights_of(maxima[r] - top);
       maxima[r] = top;
       sums[r] *= keep;
+      let seeds = row_seeds(task.sequence, task.kv_head, task.first_row + 4u * row_quad(r) + FOUR);
       for (var c = 0u; c < COLUMN_BLOCKS; c++) {
         for (var i = 0u; i < 4u; i++) {
-          scores[r][c][i] = weights_of(scores[r][c][i] - top);
-          sums[r] += scores[r][c][i];
+          let weights = weights_of(scores[r][c][i] - top);
+          sums[r] += weights;
+          scores[r][c][i] = with_dropout(weights, seeds, vec4u(first_key + 4u * column_quad(c) + i));
           outputs[r][c][i] *= keep;
         }
       }

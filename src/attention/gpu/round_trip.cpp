@@ -100,6 +100,11 @@ ResidentCall upload_but_for_cache(const gpu::Device& device, const HostCall& cal
   const auto integers = [&](const std::optional<TensorView>& view) {
     return view ? std::optional(device.upload(convert(*view, DType::i32))) : std::nullopt;
   };
+  std::optional<gpu::TensorView> step;
+  if (call.step) {
+    const auto bits = static_cast<std::int32_t>(load_integer(call.step->data, call.step->dtype));
+    step = device.upload(TensorView(&bits, {1}));
+  }
   return {call,
           {integers(call.q_lengths), integers(call.q_offsets), integers(call.kv_lengths),
            integers(call.kv_offsets)},
@@ -110,7 +115,10 @@ ResidentCall upload_but_for_cache(const gpu::Device& device, const HostCall& cal
           floats(call.sinks),
           call.lse ? std::optional(device.alloc(DType::f32, call.lse->shape)) : std::nullopt,
           floats(call.mask),
-          floats(call.alibi_slopes)};
+          floats(call.alibi_slopes),
+          {},
+          {},
+          step};
 }
 
 }  // namespace

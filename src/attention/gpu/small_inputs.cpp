@@ -14,7 +14,7 @@ constexpr int64_t kStretchKeys = 1024;
 constexpr int64_t kHeadingWords = 5;
 constexpr int64_t kWordsWithKeyBits = 32 + kStretchKeys;
 // As in gather.wgsl.
-constexpr int kGatheredParts = 7;
+constexpr int kGatheredParts = 8;
 
 bool has_mask_for_each_head(const ResidentCall& call) {
   return call.mask && call.mask->strides[1] != 0;
@@ -103,7 +103,8 @@ SmallInputs::SmallInputs(gpu::Plan& plan, const ResidentCall& call, bool wants_k
     : plan_(plan), call_(call), words_(spare_words) {
   const std::optional<Layout> layout = summary_layout(call, plan.device.limits(), wants_key_bits);
   const int64_t summary_start = std::exchange(words_, words_ + (layout ? layout->elements() : 0));
-  const std::array<gpu::NamedTensor, 2> others{{{"", call.sinks}, {"", call.alibi_slopes}}};
+  const std::array<gpu::NamedTensor, 3> others{
+      {{"", call.sinks}, {"", call.alibi_slopes}, {"", call.step}}};
   movable_words_ = elements_of(batch_of(call).indices()) + elements_of(others);
   if (layout) {
     append_summary(plan, call, *this,

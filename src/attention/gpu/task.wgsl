@@ -113,6 +113,7 @@ fn adjusted(task: Task, products: vec4f, rows: vec4u, keys: vec4u) -> vec4f {
 fn emit(task: Task, row: u32, quad: u32, computed: Partial) {
   if row >= task.rows_end || quad >= VALUE_QUADS { return; }
   var partial = computed;
+  if DROPOUT { partial.values *= params.dropout_factor; }
   if is_padding(task, row) { partial = NOTHING; }
   let entry = task.sequence.q_entry;
   let stored_row = task.sequence.first_query * GROUP + row;

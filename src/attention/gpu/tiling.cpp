@@ -24,7 +24,8 @@ int64_t power_of_two_in(int64_t size, int64_t least, int64_t most) {
 }
 
 bool uses_decode_kernel(const Problem& problem, const Tuning& tuning) {
-  return quads_of(std::max(problem.depth, problem.value_depth)) <= kMaxDecodeQuads &&
+  return !problem.dropout &&
+         quads_of(std::max(problem.depth, problem.value_depth)) <= kMaxDecodeQuads &&
          (tuning.kernel == Tuning::Kernel::automatic ? problem.packed_rows() <= kMaxDecodeRows
                                                      : tuning.kernel == Tuning::Kernel::decode);
 }
