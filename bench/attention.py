@@ -27,17 +27,20 @@ SMALL_GPUS = {
 }
 
 
-def race_pytorch(setup: Setup, shapes: Sequence[Shape] = (), dtype: str = "f32") -> list[Row]:
+def race_pytorch(
+    setup: Setup, shapes: Sequence[Shape] = (), dtype: str = "f32", backward: bool = False
+) -> list[Row]:
     """Flashmoon's rows with median times, and `peer` and `peer_ms` added."""
     device = pytorch_peer.prepare(setup.device, setup.threads)
-    rows = setup.attention(f"--dtype={dtype}", shapes=shapes)
-    peers = {row["name"]: pytorch_peer.best_peer(row, device) for row in rows}
+    flags = [f"--dtype={dtype}", *["--backward"] * backward]
+    rows = setup.attention(*flags, shapes=shapes)
+    peers = {row["name"]: pytorch_peer.best_peer(row, device, backward) for row in rows}
     ours: list[Figures] = [times_of(rows)]
     theirs: list[Figures] = []
     while len(theirs) < setup.rounds:
         theirs.append({name: peer.milliseconds(device) for name, peer in peers.items()})
         if len(ours) < setup.rounds:
-            ours.append(times_of(setup.attention(f"--dtype={dtype}", shapes=shapes)))
+            ours.append(times_of(setup.attention(*flags, shapes=shapes)))
     for row in rows:
         name = row["name"]
         ms = medians(ours)[name]
@@ -57,8 +60,10 @@ def print_race(caption: str, peer: str, rows: list[Row]) -> Figures:
     return ratios
 
 
-def against_pytorch(setup: Setup, shapes: Sequence[Shape] = (), dtype: str = "f32") -> Figures:
-    rows = race_pytorch(setup, shapes, dtype)
+def against_pytorch(
+    setup: Setup, shapes: Sequence[Shape] = (), dtype: str = "f32", backward: bool = False
+) -> Figures:
+    rows = race_pytorch(setup, shapes, dtype, backward)
     caption = f"{rows[0]['device']}; {dtype}; PyTorch {pytorch_peer.VERSION}"
     return print_race(caption, "PyTorch", rows)
 

@@ -46,7 +46,7 @@ def as_graph(call: Callable[[], object]) -> tuple[Callable[[], object], int]:
     """The replay of a graph, and how many calls it holds."""
     calls = min(math.ceil(GRAPH_SECONDS / seconds_of(call, 1, "cuda")), MOST_CALLS_PER_GRAPH)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         for _ in range(calls):
             call()
     return graph.replay, calls
@@ -73,9 +73,28 @@ class Peer:
         return 1000 * statistics.median(samples) / (repeats * calls)
 
 
+@dataclass
+class Form:
+    """One way to state a scenario."""
+
+    tensors: tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+    options: dict[str, Any]
+
+    def forward(self) -> Callable[[], torch.Tensor]:
+        return lambda: scaled_dot_product_attention(*self.tensors, **self.options)
+
+    def backward(self, dout: torch.Tensor) -> Callable[[], torch.Tensor]:
+        """Runs the forward pass, and returns its backward pass, which gives the queries' gradient.
+        Repeated KV heads get a gradient each, which it need not add up."""
+        q, k, v = (tensor.detach().requires_grad_() for tensor in self.tensors)
+        with torch.enable_grad():
+            out = scaled_dot_product_attention(q, k, v, **self.options)
+        return lambda: torch.autograd.grad(out, (q, k, v), dout, retain_graph=True)[0]
+
+
 def formulations(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, causal: bool
-) -> Iterator[tuple[str, Callable[[], torch.Tensor]]]:
+) -> Iterator[tuple[str, Form]]:
     """Equivalent calls. Whatever copying a form needs is done here, outside the timing."""
     batch, heads, queries, _ = q.shape
     _, kv_heads, keys, value_depth = v.shape
@@ -88,10 +107,8 @@ def formulations(
         bias = torch.zeros(queries, keys, dtype=q.dtype).masked_fill(~visible, -torch.inf)
         bounds = {"attn_mask": causal_lower_right(queries, keys) if q.is_cuda else bias}
 
-    def form(
-        q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, enable_gqa: bool = False
-    ) -> Callable[[], torch.Tensor]:
-        return lambda: scaled_dot_product_attention(q, k, v, enable_gqa=enable_gqa, **bounds)
+    def form(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, **options: Any) -> Form:
+        return Form((q, k, v), bounds | options)
 
     yield "", form(q, k, v, enable_gqa=group > 1)
     if group > 1:
@@ -100,30 +117,34 @@ def formulations(
     if group > 1 and queries == 1:
         yield ", heads as rows", form(q.view(batch, kv_heads, group, -1), k, v)
     if (extra := value_depth - q.shape[3]) > 0:
-        scale = (value_depth / q.shape[3]) ** 0.5
-        wide_q, wide_k = (torch.nn.functional.pad(t, (0, extra)) for t in (q * scale, k))
-        yield ", D padded", form(wide_q, wide_k, v, enable_gqa=group > 1)
+        wide_q, wide_k = (torch.nn.functional.pad(t, (0, extra)) for t in (q, k))
+        yield ", D padded", form(wide_q, wide_k, v, enable_gqa=group > 1, scale=q.shape[3] ** -0.5)
 
 
-def best_peer(row: dict[str, Any], device: str) -> Peer:
+def best_peer(row: dict[str, Any], device: str, backward: bool = False) -> Peer:
     """For a row of `flashmoon bench attention`."""
     dtype = DTYPES[row["dtype"]]
     batch, heads, kv_heads, queries, keys, depth, value_depth = row["shape"]
     q = torch.randn(batch, heads, queries, depth, device=device, dtype=dtype)
     k = torch.randn(batch, kv_heads, keys, depth, device=device, dtype=dtype)
     v = torch.randn(batch, kv_heads, keys, value_depth, device=device, dtype=dtype)
+    dout = torch.randn(batch, heads, queries, value_depth, device=device, dtype=dtype)
     # The last row sees every key, causal or not.
-    weights = (k[-1, -1].double() @ q[-1, -1, -1].double() / depth**0.5).softmax(0)
-    expected = weights @ v[-1, -1].double()
+    last_q, last_k, last_v = q[-1, -1, -1].double(), k[-1, -1].double(), v[-1, -1].double()
+    weights = (last_k @ last_q / depth**0.5).softmax(0)
+    expected = weights @ last_v
+    if backward:
+        expected = weights * ((last_v - expected) @ dout[-1, -1, -1].double()) @ last_k / depth**0.5
 
     peers: list[tuple[float, Peer]] = []
-    for suffix, call in formulations(q, k, v, row["causal"]):
+    for suffix, form in formulations(q, k, v, row["causal"]):
         for name, backend in BACKENDS.items():
             start = time.perf_counter()
             try:
                 with sdpa_kernel(backend), warnings.catch_warnings():
                     warnings.simplefilter("ignore")
-                    last_row = call()[-1, -1, -1].double()
+                    call = form.backward(dout) if backward else form.forward()
+                    last_row = call()[-1, -1, -1, : len(expected)].double()
             except RuntimeError:
                 continue  # This backend does not take this problem.
             seconds = time.perf_counter() - start
@@ -142,6 +163,9 @@ def prepare(device: str, threads: int) -> str:
         raise RuntimeError("PyTorch finds no CUDA device")
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
+    if device == "gpu":
+        # A backward pass runs on the stream of its forward pass, and no graph captures the default.
+        torch.cuda.set_stream(torch.cuda.Stream())
     return "cuda" if device == "gpu" else "cpu"
 
 

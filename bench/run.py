@@ -44,12 +44,17 @@ def kernels(setup: Setup) -> Figures:
     return {}
 
 
+backward = partial(attention.against_pytorch, backward=True)
+
 # Each prints its tables, and returns any ratios to a peer.
 SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "ceilings": (ceilings, {"cpu", "gpu"}),
     "attention": (attention.against_pytorch, {"cpu", "gpu"}),
     "f16": (partial(attention.against_pytorch, dtype="f16"), {"cpu", "gpu"}),
     "bf16": (partial(attention.against_pytorch, dtype="bf16"), {"cpu", "gpu"}),
+    "backward": (backward, {"cpu", "gpu"}),
+    "backward-f16": (partial(backward, dtype="f16"), {"gpu"}),
+    "backward-bf16": (partial(backward, dtype="bf16"), {"cpu", "gpu"}),
     "neighbours": (attention.neighbours, {"cpu", "gpu"}),
     "layouts": (layouts.against_plain, {"cpu", "gpu"}),
     "packed": (layouts.packed_against_pytorch, {"cpu"}),

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "bench/attention.h"
+#include "bench/backward.h"
 #include "commands.h"
 #include "core/message.h"
 #include "gpu_limits.h"
@@ -23,6 +23,7 @@ struct BenchAttentionArguments {
   std::vector<int64_t> shape;
   bool causal = false;
   std::string sweep;
+  bool backward = false;
   bool flash_only = false;
   bool json = false;
 };
@@ -73,8 +74,10 @@ std::vector<Scenario> scenarios_of(const BenchAttentionArguments& arguments,
   if (const auto& s = arguments.shape; !s.empty()) {
     return {{"custom", s[0], s[1], s[2], s[3], s[4], s[5], s[6], arguments.causal}};
   }
-  return arguments.sweep.empty() ? bench::attention_suite(target)
-                                 : bench::attention_sweep(sweeps().at(arguments.sweep));
+  if (!arguments.sweep.empty()) return bench::attention_sweep(sweeps().at(arguments.sweep));
+  std::vector<Scenario> suite = bench::attention_suite(target);
+  std::erase_if(suite, [&](const Scenario& s) { return arguments.backward && s.queries == 1; });
+  return suite;
 }
 
 void bench_attention(const BenchAttentionArguments& arguments) {
@@ -82,8 +85,8 @@ void bench_attention(const BenchAttentionArguments& arguments) {
       .target = select_device(arguments.device, arguments.limits.options()),
       .dtype = arguments.dtype,
       .threads = arguments.threads,
-      .naive = !arguments.flash_only && arguments.shape.empty() && arguments.sweep != "tile" &&
-               arguments.dtype == DType::f32,
+      .naive = !arguments.flash_only && !arguments.backward && arguments.shape.empty() &&
+               arguments.sweep != "tile" && arguments.dtype == DType::f32,
       .precision = arguments.precision};
   if (!arguments.json) {
     std::printf("%s, %s\n%-16s %-38s %10s %9s %8s%s\n",
@@ -93,7 +96,9 @@ void bench_attention(const BenchAttentionArguments& arguments) {
   }
   auto rows = nlohmann::ordered_json::array();
   for (const Scenario& scenario : scenarios_of(arguments, settings.target)) {
-    const AttentionResult result = bench::measure_attention(scenario, settings).get();
+    const AttentionResult result = arguments.backward
+                                       ? bench::measure_backward(scenario, settings)
+                                       : bench::measure_attention(scenario, settings).get();
     rows.push_back(json_row(scenario, settings, result));
     if (!arguments.json) print_row(scenario, result);
   }
@@ -151,6 +156,8 @@ void add_bench_attention(CLI::App& bench) {
       ->check(CLI::IsMember(sweeps()).description(""))
       ->type_name("length|head|tile")
       ->excludes(shape);
+  command.add_flag("--backward", arguments->backward,
+                   "Time the backward pass; the suite then has no decoding");
   command.add_flag("--flash-only", arguments->flash_only, "Leave out the naive baseline");
   command.add_flag("--json", arguments->json, "Print a JSON list with a row for each shape");
   command.callback([arguments] { bench_attention(*arguments); });

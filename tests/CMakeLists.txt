@@ -12,8 +12,8 @@ flashmoon_test(core
   LIBRARIES flashmoon::bench flashmoon::cpu flashmoon::io)
 
 flashmoon_test(attention SHARDS 3
-  SOURCES attention/append_test.cpp attention/backends.cpp attention/batch_test.cpp
-          attention/cases_test.cpp attention/interface_test.cpp
+  SOURCES attention/append_test.cpp attention/backends.cpp attention/backward_test.cpp
+          attention/batch_test.cpp attention/cases_test.cpp attention/interface_test.cpp
           attention/fast_test.cpp attention/property_test.cpp attention/random_problem.cpp
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 

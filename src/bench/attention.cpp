@@ -11,16 +11,6 @@ namespace {
 
 constexpr int kSampledRows = 16;
 
-struct Inputs {
-  Tensor q, k, v;
-};
-
-Inputs random_inputs(const Scenario& s, DType dtype) {
-  return {random_tensor(dtype, {s.batch, s.heads, s.queries, s.depth}, 1),
-          random_tensor(dtype, {s.batch, s.kv_heads, s.keys, s.depth}, 2),
-          random_tensor(dtype, {s.batch, s.kv_heads, s.keys, s.value_depth}, 3)};
-}
-
 /// The oracle's result for one query. The call has no window on the left.
 Tensor expected_row(const attn::HostCall& call, const attn::Sequence& sequence, int64_t head,
                     int64_t query) {
@@ -128,6 +118,12 @@ Async<AttentionResult> measure_on_gpu(const gpu::Device& device, const attn::Hos
 }
 
 }  // namespace
+
+Inputs random_inputs(const Scenario& s, DType dtype) {
+  return {random_tensor(dtype, {s.batch, s.heads, s.queries, s.depth}, 1),
+          random_tensor(dtype, {s.batch, s.kv_heads, s.keys, s.depth}, 2),
+          random_tensor(dtype, {s.batch, s.kv_heads, s.keys, s.value_depth}, 3)};
+}
 
 std::vector<Scenario> attention_suite(const Target& target) {
   std::vector<Scenario> suite{

@@ -23,6 +23,12 @@ struct Scenario {
   int block_cols = 0;
 };
 
+struct Inputs {
+  Tensor q, k, v;
+};
+
+Inputs random_inputs(const Scenario& s, DType dtype);
+
 /// Ten scenarios, and three larger ones on a hardware GPU.
 std::vector<Scenario> attention_suite(const Target& target);
 

@@ -121,21 +121,22 @@ HWY_INLINE void widen(const void* from, DType dtype, int64_t step, int64_t count
 }
 
 /// to[i · step] = factor · from[i] for i < count. Reads `from` up to a whole vector.
+template <class T>
+HWY_INLINE void narrow(const float* from, int64_t count, T* to, int64_t step, float factor) {
+  const int64_t whole = step == 1 ? round_down(count, kLanes) : 0;
+  for (int64_t i = 0; i < whole; i += kLanes) store(hn::Mul(load(from + i), splat(factor)), to + i);
+  for (int64_t i = whole; i < count; i += kLanes) {
+    T rounded[kLanes];
+    store(hn::Mul(load(from + i), splat(factor)), rounded);
+    for (int64_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
+      hwy::CopyBytes(rounded + lane, to + (i + lane) * step, sizeof(T));
+    }
+  }
+}
+
 HWY_INLINE void narrow(const float* from, int64_t count, void* to, DType dtype, int64_t step,
                        float factor = 1) {
-  const int64_t whole = step == 1 ? round_down(count, kLanes) : 0;
-  with_type(to, dtype, [&](auto* typed) HWY_ATTR {
-    for (int64_t i = 0; i < whole; i += kLanes) {
-      store(hn::Mul(load(from + i), splat(factor)), typed + i);
-    }
-    for (int64_t i = whole; i < count; i += kLanes) {
-      std::remove_cvref_t<decltype(*typed)> rounded[kLanes];
-      store(hn::Mul(load(from + i), splat(factor)), rounded);
-      for (int64_t lane = 0; lane < std::min(kLanes, count - i); ++lane) {
-        hwy::CopyBytes(rounded + lane, typed + (i + lane) * step, sizeof *typed);
-      }
-    }
-  });
+  with_type(to, dtype, [&](auto* typed) HWY_ATTR { narrow(from, count, typed, step, factor); });
 }
 
 /// to[column][row] = row_at(row)[column], for a square of kLanes.

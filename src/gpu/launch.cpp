@@ -208,6 +208,11 @@ Launch& Launch::include_for(std::string_view name, std::string_view wgsl) {
 
 Launch& Launch::include_scaling() { return include(wgsl::scaling); }
 
+Launch& Launch::trust() {
+  is_trusted_ = true;
+  return *this;
+}
+
 Launch& Launch::use(const MatrixUnits& units) {
 #ifdef __EMSCRIPTEN__
   const std::string_view spelling = wgsl::matrices_dawn;
@@ -218,7 +223,7 @@ Launch& Launch::use(const MatrixUnits& units) {
   constant("SIDE", units.side);
   constant("SUBGROUP", units.subgroup_width);
   include(units.has_subgroup_barrier ? wgsl::subgroups_apart : wgsl::subgroups_in_step);
-  return include_scaling().include(wgsl::matrices);
+  return trust().include_scaling().include(wgsl::matrices);
 }
 
 Launch& Launch::stages(std::string_view name, StagedBlock block,
@@ -281,8 +286,7 @@ Kernel Launch::kernel_with(std::string_view params) const {
   const std::string head =
       concat(declarations_, "struct Params {\n", layout_members_, scalar_members_, "}\n", params);
   return detail::Access::state(device_)->kernel_for(
-      concat(prelude_.key(), head, code_.key()), label_,
-      prelude_.key().empty() ? Trust::none : Trust::trusted,
+      concat(prelude_.key(), head, code_.key()), label_, is_trusted_ ? Trust::trusted : Trust::none,
       [&] { return unroll_loops(concat(prelude_.joined(), head, code_.joined()), constants_); });
 }
 

@@ -101,7 +101,9 @@ class Launch {
   Launch& include_for(std::string_view name, std::string_view wgsl);
   /// Adds wgsl/scaling.wgsl.
   Launch& include_scaling();
-  /// Adds that and wgsl/matrices.wgsl, and has the shader compiled as trusted: see driver.h.
+  /// Has the shader compiled as trusted: see driver.h.
+  Launch& trust();
+  /// Does both, and adds wgsl/matrices.wgsl.
   Launch& use(const MatrixUnits& units);
   /// Adds wgsl/staged.wgsl for a tensor that is read by `Grain::fetches`.
   Launch& stages(std::string_view name, StagedBlock block, const std::optional<TensorView>& tensor);
@@ -124,6 +126,7 @@ class Launch {
 
   Device device_;
   bool params_fixed_ = false;
+  bool is_trusted_ = false;
   std::string label_;
   /// The spelling of the matrix units, if they are used. Its directives must open the shader.
   ShaderText prelude_;

@@ -13,6 +13,8 @@ using detail::Access;
 // Ten times what rounding the operands does to the trials. A wrong layout errs by about 1.
 constexpr double kTrialTolerance = 0.01;
 
+constexpr std::array kKernelNames{"attention", "GEMM", "the backward pass"};
+
 /// The largest difference in a row, as a share of that row's largest value. NaN counts as infinite.
 double worst_row_error(const Tensor& actual, const Tensor& expected) {
   const std::span<const float> got = actual.values<float>();
@@ -62,7 +64,7 @@ Async<> check_matrix_kernel(Device device, MatrixKernel kernel, MatrixTrial tria
   state.passed_kernels[static_cast<int>(kernel)] = fault.empty();
   if (fault.empty() || !std::exchange(state.matrix_units, std::nullopt)) co_return;
   state.warn(concat("the matrix units of ", state.info.name, " will not be used, since a check of ",
-                    kernel == MatrixKernel::gemm ? "GEMM" : "attention", " failed: ", fault));
+                    kKernelNames[static_cast<int>(kernel)], " failed: ", fault));
 }
 
 std::optional<MatrixUnits> checked_matrix_units(const Device& device, MatrixKernel kernel,

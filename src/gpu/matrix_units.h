@@ -25,7 +25,7 @@ inline bool wants_matrix_units(const Device& device, Precision precision) {
   return precision == Precision::fast;
 }
 
-enum class MatrixKernel : std::uint8_t { attention, gemm };
+enum class MatrixKernel : std::uint8_t { attention, gemm, backward };
 
 /// Runs a small problem on these units, or without any, and gives the f32 results.
 using MatrixTrial = Async<Tensor> (*)(const Device&, std::optional<MatrixUnits>);

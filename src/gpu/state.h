@@ -60,7 +60,7 @@ struct DeviceState {
   Statistics statistics;
   /// Until a kernel fails its check on them. Each MatrixKernel has a flag for having passed.
   std::optional<MatrixUnits> matrix_units;
-  std::array<bool, 2> passed_kernels{};
+  std::array<bool, 3> passed_kernels{};
   std::map<std::string, CachedKernel, std::less<>> kernels;
   std::uint64_t kernel_uses = 0;
   /// Carries the bytes of Pass::write.

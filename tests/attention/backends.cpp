@@ -11,16 +11,19 @@ void PrintTo(const Backend& backend, std::ostream* stream) {  // NOLINT: GoogleT
   *stream << backend.name;
 }
 
-std::vector<Backend> all_backends() {
+std::vector<Backend> all_machines() {
   std::vector<Backend> machines;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     machines.push_back({hwy::TargetName(target), target});
   }
   machines.push_back({"gpu"});
   machines.push_back({"gpu_default_limits", 0, true});
+  return machines;
+}
 
+std::vector<Backend> all_backends() {
   std::vector<Backend> backends;
-  for (const Backend& machine : machines) {
+  for (const Backend& machine : all_machines()) {
     for (const bool decode : {false, true}) {
       Backend& backend = backends.emplace_back(machine);
       backend.name += decode ? "_decode" : "_prefill";
@@ -39,6 +42,13 @@ void AttentionTest::SetUp() {
 
 void AttentionTest::TearDown() { hwy::SetSupportedTargetsForTest(0); }
 
+const gpu::Device& AttentionTest::device() {
+  // Never closed: a driver may be gone by the time that static objects are destroyed.
+  static const auto* const devices =
+      new std::array{gpu::Device::open(), gpu::Device::open({.limits = gpu::Limits{}})};
+  return (*devices)[GetParam().default_limits ? 1 : 0];
+}
+
 void AttentionTest::run_into(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                              const TensorView& v, const AttentionOptions& options, int64_t splits) {
   attn::HostCall call = attn::validate_on_host(out, q, k, v, options);
@@ -49,10 +59,7 @@ void AttentionTest::run_into(const MutableTensorView& out, const TensorView& q, 
     attn::run_on_cpu(call, tuning);
     return;
   }
-  // Never closed: a driver may be gone by the time that static objects are destroyed.
-  static const auto* const devices =
-      new std::array{gpu::Device::open(), gpu::Device::open({.limits = gpu::Limits{}})};
-  attn::run_on_gpu((*devices)[GetParam().default_limits ? 1 : 0], call, tuning).get();
+  attn::run_on_gpu(device(), call, tuning).get();
 }
 
 AttentionTest::Result AttentionTest::run(const TensorView& q, const TensorView& k,

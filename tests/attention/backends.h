@@ -17,6 +17,8 @@ struct Backend {
 
 void PrintTo(const Backend& backend, std::ostream* stream);  // NOLINT: GoogleTest's name
 
+std::vector<Backend> all_machines();
+/// Each of those with each forward kernel.
 std::vector<Backend> all_backends();
 
 class AttentionTest : public testing::TestWithParam<Backend> {
@@ -30,6 +32,7 @@ class AttentionTest : public testing::TestWithParam<Backend> {
   void TearDown() override;
 
   static bool on_gpu() { return GetParam().simd_target == 0; }
+  static const gpu::Device& device();
   static void run_into(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                        const TensorView& v, const AttentionOptions& options, int64_t splits = 0);
   static Result run(const TensorView& q, const TensorView& k, const TensorView& v,

@@ -5,6 +5,18 @@
 #include "attention/placement.h"
 
 namespace flashmoon::test {
+namespace {
+
+/// `used` is [entries, rows].
+void spoil_unless(const std::vector<bool>& used, const MutableTensorView& view) {
+  const Tensor nans = filled({1, view.shape[1], 1, view.shape[3]}, kNan);
+  for (int64_t index = 0; const bool is_used : used) {
+    const auto [entry, row] = std::div(index++, view.shape[2]);
+    if (!is_used) copy(view.slice(0, entry, entry + 1).slice(2, row, row + 1), nans);
+  }
+}
+
+}  // namespace
 
 RandomProblem::RandomProblem(int seed, Batching batching, int64_t most_depth)
     : RandomTensors(seed), batching_(batching) {
@@ -20,7 +32,7 @@ RandomProblem::RandomProblem(int seed, Batching batching, int64_t most_depth)
 
   queries.assign(batch, most_queries);
   keys.assign(batch, most_keys);
-  const bool is_paged = sometimes(0.35);
+  const bool is_paged = batching == Batching::any && sometimes(0.35);
   const auto [q_batch, q_rows] =
       arrange(queries, sometimes(0.5), sometimes(0.3), options.q_offsets, options.q_lengths);
   auto [kv_batch, kv_rows] = arrange(keys, !is_paged && sometimes(0.5), is_paged || chance(0.3),
@@ -33,7 +45,8 @@ RandomProblem::RandomProblem(int seed, Batching batching, int64_t most_depth)
   k = cache(narrow, {kv_batch, kv_heads, kv_rows, depth}, options.k_scales);
   v = cache(chance(0.8) ? narrow : DType::f32, {kv_batch, kv_heads, kv_rows, value_depth},
             options.v_scales);
-  spoil_unused_rows();
+  spoil_padding(q);
+  spoil_unused_keys();
   out = place(q.dtype, {q_batch, heads, q_rows, value_depth});
   out_storage = latest_storage();
 
@@ -60,10 +73,11 @@ RandomProblem::RandomProblem(int seed, Batching batching, int64_t most_depth)
   }
 }
 
-bool RandomProblem::wrote_only_out() const {
-  const auto is_number = [](double value) { return !std::isnan(value); };
-  return std::ranges::count_if(values_of(out_storage), is_number) == out.elements();
+int64_t RandomProblem::numbers_in(const TensorView& view) {
+  return std::ranges::count_if(values_of(view), [](double value) { return !std::isnan(value); });
 }
+
+bool RandomProblem::wrote_only_out() const { return numbers_in(out_storage) == out.elements(); }
 
 TensorView RandomProblem::integers(const std::vector<int64_t>& values, const Shape& shape) {
   return holding(pick({DType::i32, DType::i64}), {values.data(), shape});
@@ -110,7 +124,7 @@ std::pair<int64_t, int64_t> RandomProblem::add_pages(int64_t& most_keys) {
 
 MutableTensorView RandomProblem::cache(DType dtype, const Shape& shape,
                                        std::optional<TensorView>& scales) {
-  if (!sometimes(0.35)) return random(dtype, shape);
+  if (batching_ != Batching::any || !chance(0.35)) return random(dtype, shape);
   Shape of_scales = shape;
   of_scales[3] = shape[3] % 16 == 0 && chance(0.7) ? shape[3] / 16 : 1;
   if (chance(0.2)) of_scales[0] = of_scales[2] = 1;
@@ -118,31 +132,29 @@ MutableTensorView RandomProblem::cache(DType dtype, const Shape& shape,
   return holding(DType::i8, random_tensor(DType::f32, shape, engine()(), 50));
 }
 
-/// Makes NaN of the rows that no sequence uses.
-void RandomProblem::spoil_unused_rows() {
+void RandomProblem::spoil_padding(const MutableTensorView& view) const {
+  std::vector<bool> used(q.shape[0] * q.shape[2]);
+  for (int64_t index = 0; index < std::ssize(queries); ++index) {
+    const attn::Sequence sequence =
+        attn::sequence_at(attn::placement_in<TensorView>(options), q, k, index);
+    std::fill_n(used.begin() + sequence.q_entry * q.shape[2] + sequence.first_query, queries[index],
+                true);
+  }
+  spoil_unless(used, view);
+}
+
+void RandomProblem::spoil_unused_keys() {
   const auto placement = attn::placement_in<TensorView>(options);
-  Tensor q_bias = filled({q.shape[0], 1, q.shape[2], 1}, kNan, DType::f64);
-  Tensor kv_bias = filled({k.shape[0], 1, k.shape[2], 1}, kNan, DType::f64);
+  std::vector<bool> used(k.shape[0] * k.shape[2]);
   for (int64_t index = 0; index < std::ssize(keys); ++index) {
     const attn::Sequence sequence = attn::sequence_at(placement, q, k, index);
-    std::fill_n(
-        q_bias.values<double>().begin() + sequence.q_entry * q.shape[2] + sequence.first_query,
-        queries[index], 0);
     for (int64_t key = 0; key < keys[index]; ++key) {
       const attn::KeyRun run = attn::first_run(placement, k, sequence, {key, key + 1});
-      kv_bias.values<double>()[run.entry * k.shape[2] + run.row] = 0;
+      used[run.entry * k.shape[2] + run.row] = true;
     }
   }
-  const auto spoil = [](const MutableTensorView& view, const Tensor& bias) {
-    const Tensor nans = filled({1, view.shape[1], 1, view.shape[3]}, kNan);
-    for (int64_t index = 0; const double value : bias.values<double>()) {
-      const auto [entry, row] = std::div(index++, view.shape[2]);
-      if (std::isnan(value)) copy(view.slice(0, entry, entry + 1).slice(2, row, row + 1), nans);
-    }
-  };
-  spoil(q, q_bias);
-  spoil(k, kv_bias);
-  spoil(v, kv_bias);
+  spoil_unless(used, k);
+  spoil_unless(used, v);
 }
 
 /// Its entries are hidden one by one, or else in blocks, which kernels skip.

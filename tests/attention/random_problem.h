@@ -7,11 +7,12 @@
 namespace flashmoon::test {
 
 /// How the sequences of a random problem lie.
-enum class Batching : std::uint8_t { plain, any };
+enum class Batching : std::uint8_t { plain, trainable, any };
 
 class RandomProblem : public RandomTensors {
  public:
-  /// `Batching::any` adds packing, pages, query lengths, 8-bit caches, ALiBi and dropout.
+  /// `trainable` adds packing, query lengths, ALiBi and dropout, and `any` pages and 8-bit caches
+  /// too.
   explicit RandomProblem(int seed, Batching batching, int64_t most_depth = INT64_MAX);
 
   /// Whether `out` is all that was written.
@@ -23,8 +24,13 @@ class RandomProblem : public RandomTensors {
   /// The rows that each sequence has in use.
   std::vector<int64_t> queries, keys;
 
+ protected:
+  static int64_t numbers_in(const TensorView& view);
+  /// Makes NaN of the rows that no sequence uses, in a tensor whose rows are q's.
+  void spoil_padding(const MutableTensorView& view) const;
+
  private:
-  bool sometimes(double probability) { return batching_ == Batching::any && chance(probability); }
+  bool sometimes(double probability) { return batching_ != Batching::plain && chance(probability); }
   TensorView integers(const std::vector<int64_t>& values, const Shape& shape);
   /// Packs `lengths` if it sets `offsets`, and shortens them if it sets `given`. Returns the batch
   /// and the rows of the tensor.
@@ -33,7 +39,7 @@ class RandomProblem : public RandomTensors {
                                       std::optional<TensorView>& given);
   std::pair<int64_t, int64_t> add_pages(int64_t& most_keys);
   MutableTensorView cache(DType dtype, const Shape& shape, std::optional<TensorView>& scales);
-  void spoil_unused_rows();
+  void spoil_unused_keys();
   void add_mask(Shape full);
 
   Batching batching_;

@@ -4,16 +4,11 @@
 #include <hwy/foreach_target.h>
 
 #include "attention/cpu/prefill-inl.h"
-#include "cpu/pairs-inl.h"
+#include "attention/cpu/slabs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::attn::HWY_NAMESPACE {
 namespace {
-
-using cpu::kSide;
-using cpu::kSidePairs;
-using cpu::Pair;
-using cpu::Slabs;
 
 constexpr int64_t kDefaultBlockKeys = 256;
 
@@ -27,54 +22,32 @@ class MatrixProducts {
     const int64_t keys = block_keys(call, kSide, kDefaultBlockKeys);
     const int64_t query = round_up(call.depth, kSide) / 2;
     const int64_t out = round_up(call.value_depth, kSide);
-    return {keys, query, out,
-            keys * query + keys / 2 * out + kSidePairs * out + kSide * std::max(out, 2 * query)};
+    return {keys, query, out, keys * query + keys / 2 * out + SlabLoader::floats_for(call)};
   }
 
   MatrixProducts(const HostCall& call, const Task& task, const Sizes& sizes, float* memory)
-      : call_(call),
-        task_(task),
-        units_(*cpu::matrix_units()),
-        scale_(call.scale),
-        score_unit_(call.softcap || call.mask || call.alibi_slopes ? 1 : scale_.rest) {
+      : call_(call), task_(task), units_(*cpu::matrix_units()), scale_(call) {
     const auto take = [&](int64_t floats) { return std::exchange(memory, memory + floats); };
     keys_ = {take(sizes.block_keys * sizes.query), sizes.block_keys};
     values_ = {take(sizes.block_keys / 2 * sizes.out), sizes.out};
-    paired_ = take(kSidePairs * sizes.out);
-    widened_ = take(kSide * std::max(sizes.out, 2 * sizes.query));
+    spare_ = memory;
   }
 
   void load_row(int64_t row, Pair* to) const {
     widen(row_address(call_.q, call_, task_, row), call_.q.dtype, call_.q.strides[3], call_.depth,
-          widened_, scale_.power);
-    round_row(widened_, 1, call_.depth, {to, 1});
+          spare_, scale_.power);
+    round_row(spare_, 1, call_.depth, {to, 1});
   }
 
   void load_block(Range block) const {
-    const CacheHead k(call_, task_, call_.k, call_.k_scales);
-    const CacheHead v(call_, task_, call_.v, call_.v_scales);
-    for (int64_t first = block.begin; first < block.end; first += kSide) {
-      const Range slab = Range{first, first + kSide} & block;
-      with_rows(k, slab, [&](auto rows) HWY_ATTR {
-        for (int64_t key = 0; key < slab.size(); ++key) {
-          round_row(rows.row(key), 1, call_.depth, keys_.from(first - block.begin + key));
-        }
-      });
-    }
-    for (int64_t first = block.begin; first < block.end; first += kSide) {
-      const Range slab = Range{first, first + kSide} & block;
-      with_rows(v, slab, [&](auto rows) HWY_ATTR { pair_values(rows, slab.size()); });
-      transpose(paired_, values_.rows, kSidePairs, call_.value_depth,
-                values_.at(0, first - block.begin), kSidePairs);
-    }
+    const SlabLoader loader(call_, spare_);
+    loader.load_rows({call_, task_, call_.k, call_.k_scales}, block, keys_);
+    loader.load_columns({call_, task_, call_.v, call_.v_scales}, block, values_);
   }
 
   void score(const Panel& panel, int64_t first, int64_t count, float* scores) const {
     units_.multiply({keys_.from(first), panel.queries, scores, kSide, count, call_.depth, false});
-    if (score_unit_ == scale_.rest) return;
-    for (int64_t i = 0; i < count * kSide; i += kLanes) {
-      store(hn::Mul(load(scores + i), splat(scale_.rest)), scores + i);
-    }
+    scale_.apply_early(count * kSide, scores);
   }
 
   void make_weights(const Panel& panel, int64_t count, float* scores) const {
@@ -103,35 +76,10 @@ class MatrixProducts {
         {values_.from(0, first), weights, panel.out, kSide, call_.value_depth, count, true});
   }
 
-  float true_score(float score) const { return std::max(score * score_unit_, kLowest); }
+  float true_score(float score) const { return std::max(score * scale_.unit, kLowest); }
 
  private:
   static constexpr int64_t kKeysAtOnce = 4;
-
-  /// Passes up to kSide keys' rows as a Matrix: in place if they are whole vectors of floats.
-  HWY_INLINE void with_rows(const CacheHead& source, Range keys, const auto& function) const {
-    const int64_t width = round_up(source.width(), kLanes);
-    const KeyRun run = source.first_run(keys);
-    if (source.step() != 1 || source.width() != width || source.blocks() > 0 ||
-        run.keys.end < keys.end) {
-      source.load_rows(keys, {widened_, width});
-      return function(Matrix<const float>{widened_, width});
-    }
-    with_type(static_cast<const void*>(source.start_of(run)), source.dtype(),
-              [&]<class T>(T* data) HWY_ATTR { function(Matrix<T>{data, source.pitch()}); });
-  }
-
-  /// Makes `paired_` of up to kSide rows of V, and zeros.
-  template <class T>
-  void pair_values(Matrix<const T> rows, int64_t count) const {
-    for (int64_t key = 0; key < kSide; key += 2) {
-      for (int64_t d = 0; d < call_.value_depth; d += kLanes) {
-        const Vec even = key < count ? load_rounded(rows.row(key) + d) : splat(0);
-        const Vec odd = key + 1 < count ? load_rounded(rows.row(key + 1) + d) : splat(0);
-        store(pair_up(even, odd), paired_ + key / 2 * values_.rows + d);
-      }
-    }
-  }
 
   /// For one vector of the panel's rows. Units cannot scale the sums that they add to, so this
   /// does.
@@ -147,7 +95,7 @@ class MatrixProducts {
     store(max, panel.max + lane);
     const Vec sum = load(panel.sum + lane);
     if (hn::AllTrue(kFloats, hn::Or(hn::Eq(max, old), hn::Eq(sum, splat(0))))) return;
-    const Vec keep = exp_nonpositive(hn::Sub(old, max), score_unit_);
+    const Vec keep = exp_nonpositive(hn::Sub(old, max), scale_.unit);
     store(hn::Mul(sum, keep), panel.sum + lane);
     float* const end = panel.out + call_.value_depth * kSide;
     for (float* out = panel.out + lane; out < end; out += kSide)
@@ -158,7 +106,7 @@ class MatrixProducts {
   /// A NaN that `pair_up` loses is still in the sum.
   void pair_weights(const Panel& panel, int64_t lane, int64_t count, float* scores) const {
     const Vec max = load(panel.max + lane);
-    const float unit = score_unit_;
+    const float unit = scale_.unit;
     Pair* weights = scores;
     Vec sum = splat(0);
     HWY_UNROLL(2)
@@ -174,14 +122,10 @@ class MatrixProducts {
   const HostCall& call_;
   const Task& task_;
   cpu::UnitsInUse units_;
-  SplitScale scale_;
-  /// What scores and their maxima have yet to be multiplied by. The exponential does that for free,
-  /// but a cap or a bias needs the true scores.
-  float score_unit_;
-  Slabs keys_{};              // K [block_keys][D]
-  Slabs values_{};            // Vᵀ [DV][block_keys]
-  Pair* paired_ = nullptr;    // [kSidePairs][DV], a slab of V before it is transposed
-  float* widened_ = nullptr;  // That slab or one of K, or a query
+  ScoreScale scale_;
+  Slabs keys_{};    // K [block_keys][D]
+  Slabs values_{};  // Vᵀ [DV][block_keys]
+  float* spare_ = nullptr;
 };
 
 void matrix_prefill(const HostCall& call, const Task& task) {

@@ -5,7 +5,7 @@ const MOST_LEVEL = 127.0;
 
 fn run(workgroup: u32, subgroup_width: u32) {
   let head = workgroup % params.heads;
-  let owner = owner_of(Tiles(TEAMS, 1u), workgroup / params.heads);
+  let owner = owner_of(Tiles(TEAMS, 1u, false), workgroup / params.heads);
   let s = sequence_at(owner.x);
   let query = owner.y * TEAMS + team_index();
   let source = rows_row(s.q_entry, head, min(s.first_query + query, params.queries - 1u));

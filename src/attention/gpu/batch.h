@@ -17,6 +17,11 @@ struct ResidentBatch : Placement<gpu::TensorView> {
     return q_offsets ? all / rows + size.sequences : size.sequences * ceil_div(all, rows);
   }
 
+  int64_t key_slots(int64_t keys) const {
+    return kv_offsets ? size.keys / keys + size.sequences
+                      : size.sequences * ceil_div(size.keys, keys);
+  }
+
   /// The indices, to go to `Launch::reads_words` with any other small tensors.
   std::vector<gpu::NamedTensor> indices() const;
 
@@ -30,10 +35,8 @@ void check_apart(std::string_view op, std::string_view a_name, const gpu::Tensor
 /// Throws unless a call's tensors lie within buffers of this device, its indices are i32, and no
 /// output shares a buffer with an input.
 void check_buffers(const gpu::Device& device, std::string_view op, const auto& call) {
-  Placement<gpu::TensorView>::for_each_index(call, [&](std::string_view name, const auto& view) {
-    require(!view || view->dtype == DType::i32, op, ": ", name, " on a GPU must be i32");
-  });
   const auto check = [&](std::string_view name, const gpu::TensorView& view) {
+    require(view.dtype != DType::i64, op, ": ", name, " on a GPU must be i32");
     gpu::check_resident(device, concat(op, ": ", name), view);
   };
   call.for_each_input(check);

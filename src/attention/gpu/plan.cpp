@@ -187,7 +187,6 @@ ResidentCall validate_resident(const gpu::Device& device, const gpu::TensorView&
                                const gpu::TensorView& v, const gpu::AttentionOptions& options) {
   const ResidentCall call = validate(out, q, k, v, options);
   check_buffers(device, "attention", call);
-  require(!call.step || call.step->dtype == DType::i32, "attention: step on a GPU must be i32");
   if (call.lse) check_apart("attention", "out", call.out, "lse", *call.lse);
   return call;
 }

@@ -1,19 +1,10 @@
 // GPU attention on host tensors: upload, compute, read back.
-#include "attention/gpu/plan.h"
+#include "attention/gpu/transfer.h"
 #include "attention/slices.h"
-#include "gpu/waiting.h"
 
 namespace flashmoon {
 namespace attn {
 namespace {
-
-int64_t upload_bytes(const TensorView& view) {
-  return without_repeats(view).elements() * size_of(view.dtype);
-}
-
-gpu::TensorView upload(const gpu::Device& device, const TensorView& view) {
-  return broadcast(device.upload(without_repeats(view)), view.shape);
-}
 
 /// The part of a cache that is in use. Nothing else is read, even to upload it, and a pool of pages
 /// need not fit the GPU.
@@ -61,16 +52,6 @@ class UsedCache {
   std::map<int64_t, std::int32_t> pages_;
 };
 
-Async<> download(const gpu::Device& device, const MutableTensorView& to,
-                 const gpu::TensorView& from) {
-  if (to.is_contiguous()) {
-    const auto bytes = static_cast<std::size_t>(from.data.buffer.size());
-    co_await gpu::read(device, from.data, std::span(static_cast<std::byte*>(to.data), bytes));
-  } else {
-    copy(to, co_await gpu::download(device, from));
-  }
-}
-
 /// A padded cache need not fit the GPU, only its longest sequence.
 HostCall without_unused_keys(HostCall call) {
   if (call.kv_offsets || call.page_table) return call;
@@ -92,35 +73,6 @@ bool is_too_large(HostCall call, const UsedCache& used, const gpu::Limits& limit
   return needs_halving(call, limits.buffer_bytes, upload_bytes);
 }
 
-/// Also makes room for the outputs.
-ResidentCall upload_but_for_cache(const gpu::Device& device, const HostCall& call) {
-  const auto floats = [&](const std::optional<TensorView>& view) {
-    return view ? std::optional(upload(device, *view)) : std::nullopt;
-  };
-  const auto integers = [&](const std::optional<TensorView>& view) {
-    return view ? std::optional(device.upload(convert(*view, DType::i32))) : std::nullopt;
-  };
-  std::optional<gpu::TensorView> step;
-  if (call.step) {
-    const auto bits = static_cast<std::int32_t>(load_integer(call.step->data, call.step->dtype));
-    step = device.upload(TensorView(&bits, {1}));
-  }
-  return {call,
-          {integers(call.q_lengths), integers(call.q_offsets), integers(call.kv_lengths),
-           integers(call.kv_offsets)},
-          upload(device, call.q),
-          {},
-          {},
-          device.alloc(call.out.dtype, call.out.shape),
-          floats(call.sinks),
-          call.lse ? std::optional(device.alloc(DType::f32, call.lse->shape)) : std::nullopt,
-          floats(call.mask),
-          floats(call.alibi_slopes),
-          {},
-          {},
-          step};
-}
-
 }  // namespace
 
 Async<> download_results(const gpu::Device& device, const HostCall& to, const ResidentCall& from) {
@@ -136,7 +88,10 @@ Async<> run_on_gpu(const gpu::Device& device, const HostCall& whole, const Tunin
     for (const HostCall& half : halves_of(call)) co_await run_on_gpu(device, half, tuning);
     co_return;
   }
-  ResidentCall resident = upload_but_for_cache(device, call);
+  ResidentCall resident = upload_options(device, call);
+  resident.q = upload(device, call.q);
+  resident.out = device.alloc(call.out.dtype, call.out.shape);
+  if (call.lse) resident.lse = device.alloc(DType::f32, call.lse->shape);
   used.upload_to(device, resident);
   if (could_use_matrix_units(device, resident, tuning)) co_await check_matrix_units(device);
   gpu::Plan plan{device};

@@ -56,8 +56,13 @@ fn sequence_at(index: u32) -> Sequence {
 struct Tiles {
   rows: u32,
   group: u32,
+  // Whether the rows are keys instead.
+  of_keys: bool,
 }
 
+fn is_packed(tiles: Tiles) -> bool { return select(q_offsets_PRESENT, kv_offsets_PRESENT, tiles.of_keys); }
+
+// For tiles of queries.
 fn slot_of(tiles: Tiles, s: Sequence, tile: u32) -> u32 {
   if q_offsets_PRESENT { return s.first_query * tiles.group / tiles.rows + s.index + tile; }
   return tile * params.batch + s.index;
@@ -65,11 +70,12 @@ fn slot_of(tiles: Tiles, s: Sequence, tile: u32) -> u32 {
 
 // The sequence's index, and the tile of it.
 fn owner_of(tiles: Tiles, slot: u32) -> vec2u {
-  if !q_offsets_PRESENT { return vec2u(slot % params.batch, slot / params.batch); }
+  if !is_packed(tiles) { return vec2u(slot % params.batch, slot / params.batch); }
   var found = vec2u();
   for (var step = 1u << firstLeadingBit(params.batch); step > 0u; step >>= 1u) {
     let index = min(found.x + step, params.batch - 1u);
-    let first = query_offset(index) * tiles.group / tiles.rows + index;
+    let offset = select(query_offset(index), key_offset(index), tiles.of_keys);
+    let first = offset * tiles.group / tiles.rows + index;
     if first <= slot { found = vec2u(index, first); }
   }
   return vec2u(found.x, slot - found.y);

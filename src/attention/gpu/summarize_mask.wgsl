@@ -67,7 +67,7 @@ fn run(workgroup: u32, subgroup_width: u32) {
   let stretch = workgroup % params.stretches;
   let head = workgroup / params.stretches % params.summary_heads;
   let band = workgroup / params.stretches / params.summary_heads;
-  let owner = owner_of(Tiles(32u, SUMMARY_GROUP), band);
+  let owner = owner_of(Tiles(32u, SUMMARY_GROUP, false), band);
   let s = sequence_at(owner.x);
   let quad = stretch * THREADS + thread;
 

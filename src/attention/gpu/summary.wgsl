@@ -18,6 +18,6 @@ fn key_bits_word(block: u32, row: u32) -> u32 { return 32u * (1u + block) + row;
 
 // Where the words are for a band of a sequence and a column of the mask.
 fn words_of(s: Sequence, kv_head: u32, band: u32, column: u32) -> u32 {
-  return summary_row(slot_of(Tiles(32u, SUMMARY_GROUP), s, band),
+  return summary_row(slot_of(Tiles(32u, SUMMARY_GROUP, false), s, band),
                      min(kv_head, params.summary_heads - 1u), column / STRETCH_KEYS);
 }

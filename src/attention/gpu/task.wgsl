@@ -27,7 +27,8 @@ fn task_of(workgroup: u32) -> Task {
   task.split = workgroup / SLICES % params.splits;
   let head_and_slot = workgroup / SLICES / params.splits;
   task.kv_head = head_and_slot % params.kv_heads;
-  let owner = owner_of(Tiles(TILE_ROWS, GROUP), params.slots - 1u - head_and_slot / params.kv_heads);
+  let owner = owner_of(Tiles(TILE_ROWS, GROUP, false),
+                       params.slots - 1u - head_and_slot / params.kv_heads);
   let s = sequence_at(owner.x);
   task.sequence = s;
   task.first_row = owner.y * TILE_ROWS;
