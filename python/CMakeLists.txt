@@ -6,8 +6,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN flashmoon
-                    bindings/arrays.cpp bindings/module.cpp bindings/options.cpp
-                    bindings/pytorch.cpp)
+                    bindings/arrays.cpp bindings/backend.cpp bindings/backward.cpp
+                    bindings/module.cpp bindings/options.cpp bindings/pytorch.cpp)
 flashmoon_set_options(_native)
 flashmoon_link_for_shipping(_native)
 target_compile_definitions(_native PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "flashmoon/tensor.h"
+#include "core/layout.h"
 
 namespace flashmoon::python {
 
@@ -34,6 +34,12 @@ class Loan {
   std::vector<Array> arrays_;
   bool has_tensors_ = false;
 };
+
+/// [B,S,H,D], or [S,H,D] for a batch of 1, as [B,H,S,D].
+template <class View>
+View by_head(const View& by_token) {
+  return with_rank_4(by_token).transpose(1, 2);
+}
 
 /// Hands the memory to a PyTorch tensor if `like` is one, and otherwise to a NumPy array.
 nb::object to_python(Tensor tensor, nb::handle like);

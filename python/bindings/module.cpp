@@ -5,8 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "attention/gpu/kept_cache.h"
+#include "backend.h"
+#include "backward.h"
 #include "core/message.h"
-#include "options.h"
 #include "pytorch.h"
 
 namespace flashmoon::python {
@@ -14,37 +15,6 @@ namespace {
 
 /// `out` and `lse`, which is None unless it was asked for.
 using Results = std::pair<nb::object, nb::object>;
-
-/// What computes: the oracle, a GPU, or else the CPU.
-struct Backend {
-  bool is_reference = false;
-  std::optional<gpu::Device> gpu{};
-
-  const Accepted& accepted() const { return is_reference ? kForOracle : kForKernels; }
-};
-
-/// A device warns from inside a call, where the GIL is released and nothing may be raised.
-thread_local std::string held_warning;
-
-void hold_warning(std::string_view warning) { held_warning = warning; }
-
-void issue_held_warning() {
-  if (held_warning.empty()) return;
-  const std::string warning = std::exchange(held_warning, "");
-  if (PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 2) < 0) throw nb::python_error();
-}
-
-/// Backends are never freed: at exit, or in a forked child, the GPU's driver may be gone.
-const Backend* open_backend(std::string_view device) {
-  if (device == "reference") return new Backend{.is_reference = true};
-  return new Backend{.gpu = gpu::Device::select(device, {.on_warning = hold_warning})};
-}
-
-/// [B,S,H,D], or [S,H,D] for a batch of 1, as [B,H,S,D].
-template <class View>
-View by_head(const View& by_token) {
-  return with_rank_4(by_token).transpose(1, 2);
-}
 
 /// What a call of attention is to return.
 struct Wanted {
@@ -198,6 +168,8 @@ void define(nb::module_& module) {
   const nb::arg return_lse("return_lse");
   module.def("attend", attend, nb::arg("backend"), any("q"), any("k"), any("v"), any("out"),
              return_lse, options, nb::arg("by_token") = false);
+  module.def("attend_backward", attend_backward, nb::arg("backend"), nb::arg("arrays"), options,
+             nb::arg("by_token") = false);
   module.def("append", append, nb::arg("backend"), any("k_cache"), any("v_cache"), any("k"),
              any("v"), options);
   module.def("is_traced", is_traced, any("array"));

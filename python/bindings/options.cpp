@@ -88,7 +88,10 @@ AttentionOptions attention_options(Loan& loan, const nb::dict& given, const Acce
            is("mask", options.mask, [&] { return loan.read(name, value, accepted.masks); }) ||
            is("sinks", options.sinks, floats) || is("k_scales", options.k_scales, floats) ||
            is("v_scales", options.v_scales, floats) ||
-           is("alibi_slopes", options.alibi_slopes, floats);
+           is("alibi_slopes", options.alibi_slopes, floats) ||
+           is("dropout", options.dropout, real) ||
+           is("seed", options.seed, [&] { return number<std::uint64_t>(name, value); }) ||
+           is("step", options.step, [&] { return loan.read(name, value, kIntegers); });
   });
   return options;
 }

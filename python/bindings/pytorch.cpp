@@ -29,9 +29,10 @@ const PyTorch* PyTorch::owner_of(nb::handle object) {
 }
 
 bool PyTorch::needs_gradients(nb::handle tensor) const {
-  if (nb::cast<bool>(tensor.attr("requires_grad")) && nb::cast<bool>(is_grad_enabled_())) {
-    return true;
-  }
+  return nb::cast<bool>(tensor.attr("requires_grad")) && nb::cast<bool>(is_grad_enabled_());
+}
+
+bool PyTorch::has_tangent(nb::handle tensor) const {
   // Looking for a tangent is slow, and there is none outside a `dual_level`.
   return nb::cast<int>(nb::getattr(forward_mode_, "_current_level", nb::int_(0))) >= 0 &&
          !forward_mode_.attr("unpack_dual")(tensor).attr("tangent").is_none();
@@ -58,8 +59,10 @@ bool PyTorch::is_traced(nb::handle tensor) const {
 
 nb::object PyTorch::share(std::string_view function, std::string_view name,
                           nb::handle tensor) const {
+  require(!has_tangent(tensor), function, ": ", name,
+          " requires gradients in forward mode, but flashmoon has only a backward pass");
   require(!needs_gradients(tensor), function, ": ", name,
-          " requires gradients, but flashmoon computes none: call it under "
+          " requires gradients, but this call would lose them: make it under "
           "torch.inference_mode() or torch.no_grad()");
   require(!nb::cast<bool>(tensor.attr("is_neg")()), function, ": ", name,
           " has its negative bit set: call resolve_neg() on it");

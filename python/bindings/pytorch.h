@@ -31,6 +31,7 @@ class PyTorch {
   explicit PyTorch(nb::handle torch);
 
   bool needs_gradients(nb::handle tensor) const;
+  bool has_tangent(nb::handle tensor) const;
   /// A subclass such as DTensor, for which DLPack gives an address that holds nothing.
   bool is_wrapper(nb::handle tensor) const;
 

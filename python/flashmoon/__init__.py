@@ -10,9 +10,17 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._attention import attention, merge_attention
+from ._backward import Gradients, attention_backward
 from ._cache import KVCache, append_kv
 
-__all__ = ["KVCache", "append_kv", "attention", "merge_attention"]
+__all__ = [
+    "Gradients",
+    "KVCache",
+    "append_kv",
+    "attention",
+    "attention_backward",
+    "merge_attention",
+]
 __version__: str = _native.version
 
 # A type checker would take this to define every name.

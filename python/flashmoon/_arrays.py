@@ -30,17 +30,29 @@ def convert_lists(options: dict[str, Any], to_array: Callable[[Any], object] = n
             options[name] = to_array(value)
 
 
+def is_tensor(array: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(array, torch.Tensor)
+
+
 def is_recorded(array: object) -> bool:
     """Whether PyTorch is watching what is done to this tensor, as when it compiles or traces. Then
     a call must go through an op, which otherwise only costs time."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(array, torch.Tensor):
+    if not is_tensor(array):
         return False
+    torch = sys.modules["torch"]
     return (
         torch.compiler.is_compiling()
         or torch._C._len_torch_dispatch_stack() > 0
         or _native.is_traced(array)
     )
+
+
+def needs_gradients(first: object, *others: object) -> bool:
+    """Whether autograd must see a call, whose result is like `first`."""
+    if not is_tensor(first) or not sys.modules["torch"].is_grad_enabled():
+        return False
+    return any(getattr(each, "requires_grad", False) for each in (first, *others))
 
 
 def suit_an_op(*arguments: object, numbers: tuple[object, ...] = ()) -> bool:

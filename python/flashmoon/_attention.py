@@ -4,7 +4,16 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from . import _native
-from ._arrays import A, Array, Indices, convert_lists, is_recorded, suit_an_op
+from ._arrays import (
+    A,
+    Array,
+    Indices,
+    convert_lists,
+    is_recorded,
+    is_tensor,
+    needs_gradients,
+    suit_an_op,
+)
 from ._backends import backend_for
 
 
@@ -26,6 +35,8 @@ class Options(TypedDict, total=False):
     v_scales: Array | None
     alibi_slopes: Array | None
     sinks: Array | None
+    dropout: float
+    seed: int | None
     block_rows: int
     block_cols: int
     threads: int
@@ -77,6 +88,8 @@ def attention(
     v_scales: Array | None = None,
     alibi_slopes: Array | None = None,
     sinks: Array | None = None,
+    dropout: float = 0.0,
+    seed: int | None = None,
     block_rows: int = 0,
     block_cols: int = 0,
     threads: int = 0,
@@ -93,6 +106,8 @@ def attention(
 
     Query i of a sequence has the position i + its keys - its queries. Those are Skv and Sq, unless
     lengths or offsets say otherwise. A row that sees no key gives zeros.
+
+    Autograd gives the gradients of q, k, v and `sinks`, through the result and its lse.
 
     Args:
         causal: A row sees the keys up to its position. Needs Sq <= Skv, if all sequences have
@@ -115,6 +130,9 @@ def attention(
         v_scales: The same for v.
         alibi_slopes: [H] or [B,H]. Takes slope · |position - key| from each score.
         sinks: [H] logits that join the softmax's denominator, neither scaled nor capped.
+        dropout: The chance that a weight is dropped. The others are divided by 1 - dropout.
+        seed: From 0 to 2**64 - 1. It and their places decide which weights are dropped. NumPy's
+            arrays need one; for tensors the default comes from PyTorch's generator.
         block_rows: A hint for the queries in a tile. It changes only the summation order.
         block_cols: The same for the keys.
         threads: The most CPU threads to use; 0 is one for each core.
@@ -127,7 +145,7 @@ def attention(
 
     Raises:
         TypeError: An argument has the wrong type or dtype.
-        ValueError: Any other bad input, a tensor that needs gradients, or a fault of the GPU.
+        ValueError: Any other bad input or a fault of the GPU.
     """
     options: dict[str, Any] = {
         "causal": bool(causal),
@@ -149,9 +167,15 @@ def attention(
         "block_cols": block_cols,
         "threads": threads,
         "precision": precision,
+        "dropout": dropout,
+        "seed": seed,
     }
-    numbers = (scale, softcap, window_left, window_right, block_rows, block_cols, threads)
-    if is_recorded(q) and suit_an_op(k, v, out, *options.values(), numbers=numbers):
+    numbers = (scale, softcap, window_left, window_right, block_rows, block_cols, threads, dropout)
+    if (
+        needs_gradients(q, k, v, mask, sinks, alibi_slopes, k_scales, v_scales)
+        or (dropout and seed is None and is_tensor(q))
+        or (is_recorded(q) and suit_an_op(k, v, out, *options.values(), numbers=numbers))
+    ):
         from . import _ops
 
         results = _ops.record_attention(q, k, v, out, bool(return_lse), options, device)
@@ -169,7 +193,8 @@ def merge_attention(parts: Iterable[tuple[A, A]]) -> tuple[A, A]:
     pairs = list(parts)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError("merge_attention: each part must be the (out, lse) of return_lse=True")
-    if pairs and is_recorded(pairs[0][0]) and all(suit_an_op(*pair) for pair in pairs):
+    arrays = [array for pair in pairs for array in pair]
+    if pairs and (is_recorded(arrays[0]) or needs_gradients(*arrays)) and suit_an_op(*arrays):
         from . import _ops
 
         return _ops.record_merge(pairs)

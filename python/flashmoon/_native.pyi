@@ -17,6 +17,9 @@ def attend(
     options: dict[str, Any],
     by_token: bool = False,
 ) -> tuple[Any, Any]: ...
+def attend_backward(
+    backend: Backend, arrays: tuple[object, ...], options: dict[str, Any], by_token: bool = False
+) -> tuple[Any, Any, Any, Any]: ...
 def append(
     backend: Backend,
     k_cache: object,

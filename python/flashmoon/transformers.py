@@ -1,4 +1,4 @@
-"""flashmoon as an `attn_implementation` of Hugging Face's transformers, for inference."""
+"""flashmoon as an `attn_implementation` of Hugging Face's transformers."""
 
 from functools import partial
 from typing import Any, Literal
@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
+from ._autograd import autocast
 from ._backends import backend_for
 from ._ops import attend_by_token
 
@@ -60,8 +61,6 @@ def _forward(
     **others: Any,
 ) -> tuple[Tensor, None]:
     """Takes [B,H,S,D] and returns [B,Sq,H,DV], with no attention weights."""
-    if dropout != 0:
-        raise ValueError(f"attention: dropout is {dropout}, but flashmoon has none: call eval()")
     for name in _UNSUPPORTED:
         if others.get(name) is not None:
             raise ValueError(f"attention: flashmoon cannot follow this model's `{name}`")
@@ -77,7 +76,9 @@ def _forward(
         "mask": mask,
         "sinks": s_aux,
         "precision": precision,
+        "dropout": dropout,
     }
+    query, key, value = autocast(query, key, value)
     # The result has the values' dtype, where a model keeps its queries in another.
     query = query.to(torch.promote_types(query.dtype, value.dtype))
     q, k, v = query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)

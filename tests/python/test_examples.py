@@ -42,6 +42,14 @@ def test_a_decoder_written_against_flash_attn_gives_transformers_tokens(model_fo
         assert reply["tokens"] == expected[0, -20:].tolist()
 
 
+def test_fine_tuning_follows_the_losses_of_pytorchs_attention(model_folder):
+    example = [sys.executable, "examples/python/finetune.py", model_folder("smollm2"), "LICENSE"]
+    report = subprocess.check_output([*example, "--tokens=64"], text=True)
+    losses = re.findall(r"^ *\d+ +(\S+) +(\S+)$", report, re.M)
+    assert len(losses) == 20
+    assert all(abs(float(theirs) - float(ours)) < 1e-3 for theirs, ours in losses)
+
+
 def test_two_gloo_ranks_match_the_unsharded_result(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     on_loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

@@ -191,8 +191,6 @@ def test_a_refused_step_leaves_the_cache_alone(given, message):
 
 
 def test_what_cannot_be_honoured_is_named():
-    with pytest.raises(ValueError, match=r"flash_attn_func: dropout_p is 0\.1"):
-        flash_attn.flash_attn_func(Q, K, V, 0.1)
     with pytest.raises(ValueError, match=r"must be \(batch, seqlen, 3, nheads, headdim\)"):
         flash_attn.flash_attn_qkvpacked_func(torch.stack((K, V), 2))
     with pytest.raises(ValueError, match=r"offsets\[2\] is 7"):

@@ -76,7 +76,8 @@ def test_every_option_of_the_library_is_offered_and_typed():
     fields = re.search(r"struct BasicAttentionOptions {(.*?)\n};", header, re.S)[1]
     in_cpp = set(re.findall(r"^  \S+ (\w+)(?:{}| = \S+);", fields, re.M))
     in_python = set(inspect.signature(flashmoon.attention).parameters) - {"q", "k", "v", "out"}
-    assert in_python == in_cpp - {"lse"} | {"return_lse", "device"}
+    # `step` is for prepared work on a GPU.
+    assert in_python == in_cpp - {"lse", "step"} | {"return_lse", "device"}
     assert in_python == set(Options.__annotations__) | {"return_lse"}
 
 

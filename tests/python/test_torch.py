@@ -53,16 +53,22 @@ def test_tensors_are_not_copied():
     assert_close(flashmoon.attention(row, cache, cache, kv_lengths=torch.tensor([3])), row)
 
 
-@pytest.mark.parametrize("name", ["q", "k", "v", "mask", "sinks", "out"])
-def test_a_tensor_that_needs_gradients_is_refused_while_autograd_is_on(name):
+@pytest.mark.parametrize("name", ["q", "k", "v", "mask", "sinks"])
+def test_autograd_sees_a_call_only_while_it_is_on(name):
     tensors = {"q": Q, "k": K, "v": V, "mask": torch.zeros(13), "sinks": torch.full([4], -1e4)}
-    tensors["out"] = torch.empty(2, 4, 9, 8)
     tensors[name] = torch.nn.Parameter(tensors[name])
-    with pytest.raises(ValueError, match=f"{name} requires gradients"):
-        flashmoon.attention(**tensors)
+    tensors["out"] = torch.empty(2, 4, 9, 8)
+    assert flashmoon.attention(**tensors).requires_grad
     for autograd_off in (torch.no_grad, torch.inference_mode):
         with autograd_off():
             assert_close(flashmoon.attention(**tensors), pytorch(Q, K, V))
+
+
+def test_a_call_that_would_lose_gradients_is_refused():
+    with pytest.raises(ValueError, match="k requires gradients"):
+        flashmoon.attention(Q.numpy(), torch.nn.Parameter(K), V)
+    with pytest.raises(ValueError, match="out requires gradients"):
+        flashmoon.attention(Q, K, V, out=torch.nn.Parameter(torch.empty(2, 4, 9, 8)))
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
@@ -163,13 +169,12 @@ def test_sdpa_follows_autocast():
 @pytest.mark.parametrize(
     ("change", "kind", "message"),
     [
-        ({"dropout_p": 0.1}, ValueError, "dropout_p is 0.1"),
+        ({"dropout_p": 1.5}, ValueError, "dropout is 1.5, but must be from 0 to 1"),
         ({"key": K[:, :2], "value": V[:, :2]}, ValueError, "value [2, 2, 13, 8] do not broadcast"),
         ({"key": K[:, :3], "value": V[:, :3], "enable_gqa": True}, ValueError, "a multiple of"),
         ({"value": V[:, :, :12], "is_causal": True}, ValueError, "are not [..., L, E]"),
         ({"attn_mask": torch.ones(9, 9), "is_causal": True}, ValueError, "does not broadcast"),
         ({"query": Q[0], "attn_mask": torch.ones(9, 12)}, ValueError, "does not broadcast"),
-        ({"query": Q[0].clone().requires_grad_()}, ValueError, "requires gradients"),
         ({"query": Q.numpy()}, TypeError, "must be PyTorch tensors"),
     ],
 )

@@ -169,10 +169,36 @@ def test_sparse_attention_is_refused():
         model(IDS, indices=IDS)
 
 
-def test_training_is_refused():
-    model = tiny("bert", intermediate_size=32)
+@pytest.mark.filterwarnings("ignore:`gradient_checkpointing_enable` is deprecated")
+@pytest.mark.parametrize("name", ["llama", "gemma2", "gpt_oss"])
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_a_padded_batch_trains_with_the_gradients_of_eager_attention(name, checkpointing):
+    sizes = {"num_key_value_heads": 2, "intermediate_size": 32, "head_dim": 8, "sliding_window": 4}
+    options = {"num_local_experts": 4, "attn_logit_softcapping": 1.0, "initializer_range": 0.3}
+    model = tiny(name, **sizes, **options).train()
+    model._supports_sdpa = True
+    if checkpointing:
+        model.gradient_checkpointing_enable()
+
+    @torch.enable_grad()
+    def gradients():
+        model.zero_grad()
+        states = model(IDS, attention_mask=PADDING, use_cache=False).last_hidden_state
+        states[PADDING].sin().sum().backward()
+        return torch.cat([each.grad.flatten() for each in model.parameters()])
+
+    compare(model, gradients)
+
+
+def test_dropout_is_applied_in_training_and_follows_the_seed():
+    model = tiny("bert", intermediate_size=32, hidden_dropout_prob=0.0)
     model.set_attn_implementation(flashmoon.transformers.register())
-    with torch.enable_grad(), pytest.raises(ValueError, match="requires gradients"):
-        model(IDS)
-    with pytest.raises(ValueError, match=r"dropout is 0\.1"):
-        model.train()(IDS)
+
+    def states(seed):
+        torch.manual_seed(seed)
+        return model(IDS).last_hidden_state
+
+    assert states(1).equal(states(2))
+    model.train()
+    assert states(1).equal(states(1))
+    assert not states(1).equal(states(2))

@@ -35,7 +35,8 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 set_source_files_properties(${src}/attention/problem.cpp ${src}/attention/cpu/schedule.cpp
   ${src}/attention/append.cpp ${src}/attention/checks.cpp ${src}/attention/placement.cpp
   ${src}/attention/cpu/append.cpp ${src}/attention/merge.cpp ${src}/attention/reference.cpp
-  ${src}/attention/definition.cpp ${src}/core/layout.cpp
+  ${src}/attention/backward/call.cpp ${src}/attention/backward/reference.cpp
+  ${src}/attention/backward/cpu/pieces.cpp ${src}/attention/definition.cpp ${src}/core/layout.cpp
   TARGET_DIRECTORY flashmoon_attention flashmoon_core
   PROPERTIES COMPILE_OPTIONS -Os)
 
@@ -45,14 +46,21 @@ wasm_objects(bindings
 wasm_objects(relaxed_attention RELAXED
   SOURCES ${src}/attention/cpu/decode.cpp ${src}/attention/cpu/prefill.cpp
   LIBRARIES flashmoon::core flashmoon_simd)
+wasm_objects(relaxed_backward RELAXED
+  SOURCES ${src}/attention/backward/cpu/exact_backward.cpp
+  LIBRARIES flashmoon::core flashmoon_simd)
 wasm_objects(relaxed_linear RELAXED
   SOURCES ${src}/ops/cpu/linear_floats.cpp ${src}/ops/cpu/linear_quantized.cpp
   LIBRARIES flashmoon::core flashmoon_simd)
 
-# Attention alone downloads no model code.
+# Attention alone downloads neither its backward pass nor model code.
 flashmoon_wasm(attention
   SOURCES append.cpp attention.cpp head_by_head.cpp
   KERNELS relaxed_attention
+  LIBRARIES flashmoon::gpu_attention)
+flashmoon_wasm(backward
+  SOURCES backward.cpp
+  KERNELS relaxed_backward
   LIBRARIES flashmoon::gpu_attention)
 flashmoon_wasm(model
   SOURCES bench.cpp files.cpp generation.cpp model.cpp ops.cpp tokenizer.cpp

@@ -1,48 +1,15 @@
 // The exports behind web/src/attention.ts.
-#include <cmath>
-
 #include "attention/gpu/plan.h"
+#include "attention_options.h"
 #include "exports.h"
 #include "gpu/js_driver.h"
 #include "head_by_head.h"
-#include "placement.h"
-#include "tensors.h"
 #include "threads.h"
 
 namespace flashmoon::web {
 namespace {
 
 using js::Value;
-
-std::optional<int64_t> window_of(const Argument& given) {
-  const bool is_endless =
-      given.value.type() == js::Type::number && given.value.number() == HUGE_VAL;
-  return is_endless ? std::nullopt : given.optional<int64_t>();
-}
-
-/// `others` are the options that the caller reads for itself.
-template <class Tensors>
-auto read_options(const Argument& given, Tensors& tensors, auto... others) {
-  given.allow_only({"causal", "scale", "softcap", "windowLeft", "windowRight", "mask", "kvLengths",
-                    "sinks", "blockRows", "blockCols", "precision", "qLengths", "qOffsets",
-                    "kvOffsets", "pageTable", "kScales", "vScales", "alibiSlopes", others...});
-  BasicAttentionOptions<typename Tensors::Input, typename Tensors::Output> options{
-      .scale = given["scale"].optional<double>(),
-      .softcap = given["softcap"].optional<double>(),
-      .window_left = window_of(given["windowLeft"]),
-      .window_right = window_of(given["windowRight"]),
-      .precision = precision_of(given["precision"])};
-  given["causal"].read_into(options.causal);
-  given["blockRows"].read_into(options.block_rows);
-  given["blockCols"].read_into(options.block_cols);
-  options.mask = optional_input(tensors, given["mask"]);
-  options.sinks = optional_input(tensors, given["sinks"]);
-  options.k_scales = optional_input(tensors, given["kScales"]);
-  options.v_scales = optional_input(tensors, given["vScales"]);
-  options.alibi_slopes = optional_input(tensors, given["alibiSlopes"]);
-  read_placement(given, tensors, options);
-  return options;
-}
 
 Shape row_shape(const Shape& out) { return {out[0], out[1], out[2]}; }
 
@@ -63,7 +30,7 @@ FLASHMOON_EXPORT(attention) {
   const ArrayTensor k(request["k"]);
   const ArrayTensor v(request["v"]);
   AttentionOptions options =
-      read_options(given, tensors, "returnLse", "device", "threads", "out", "onWarning");
+      attention_options(given, tensors, "returnLse", "device", "threads", "out", "onWarning");
   const Shape shape = attn::output_shape(q, k.view, v.view);
   const Argument out = given["out"] ? given["out"] : new_tensor(q.dtype, shape, request["q"].value);
   const Argument lse = wants_lse(given) ? new_tensor(DType::f32, row_shape(shape)) : Argument();
@@ -90,7 +57,7 @@ FLASHMOON_EXPORT(reference_attention) {
   const TensorView k = tensors.input(request["k"]);
   const TensorView v = tensors.input(request["v"]);
   AttentionOptions options =
-      read_options(given, tensors, "returnLse", "device", "threads", "onWarning");
+      attention_options(given, tensors, "returnLse", "device", "threads", "onWarning");
   const Shape shape = attn::output_shape(q, k, v);
   const Argument out = new_tensor(DType::f64, shape);
   const Argument lse = wants_lse(given) ? new_tensor(DType::f64, row_shape(shape)) : Argument();
@@ -130,7 +97,7 @@ FLASHMOON_EXPORT(prepare_attention) {
   const gpu::TensorView q = tensors.input(request["q"]);
   const gpu::TensorView k = tensors.input(request["k"]);
   const gpu::TensorView v = tensors.input(request["v"]);
-  gpu::AttentionOptions options = read_options(given, tensors, "out", "lse");
+  gpu::AttentionOptions options = attention_options(given, tensors, "out", "lse");
   if (given["lse"]) options.lse = tensors.output(given["lse"]);
   attn::append_attention(plan, attn::validate_resident(plan.device, out, q, k, v, options));
   co_return gpu::to_js(plan.dispatches);

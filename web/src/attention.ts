@@ -39,6 +39,12 @@ interface BasicAttentionOptions<Input> {
   vScales?: Input;
   /** [H] or [B,H]. ALiBi: slope · |position - key| is taken from each score, after the softcap. */
   alibiSlopes?: Input;
+  /** The chance, from 0 to 1, that a weight is dropped. The others are divided by 1 - dropout. */
+  dropout?: number;
+  /** Dropout needs it. This whole number, `step` and their places decide which weights go. */
+  seed?: number;
+  /** [1], an integer; the default is 0. Prepared work reads it, as i32, each time that it runs. */
+  step?: Input;
 }
 
 export interface ReferenceAttentionOptions

@@ -204,7 +204,7 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
     });
   }
 
-  test('attention alone has no model code, and a visitor downloads under 200 kB of it', async (t) => {
+  test('attention alone has no backward pass or model code, and a visitor downloads under 200 kB of it', async (t) => {
     const dist = await build('vite');
     const paths = fs.readdirSync(dist, { recursive: true }).map((name) => join(dist, name));
     const filePaths = paths.filter((path) => fs.statSync(path).isFile());
@@ -217,6 +217,9 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
     t.diagnostic(`${bytes} bytes in ${files.length} files`);
     assert.ok(bytes < 200_000);
     const text = Buffer.concat(files).toString('latin1');
-    assert.equal(/safetensors|tokenizer|huggingface|rope_theta/i.exec(text)?.[0], undefined);
+    assert.equal(
+      /attention_backward|dscores|safetensors|tokenizer|huggingface|rope_theta/i.exec(text)?.[0],
+      undefined,
+    );
   });
 });

@@ -1,4 +1,4 @@
-"""The functions of flash-attn 2, for tensors on the CPU and for inference."""
+"""The functions of flash-attn 2, for tensors on the CPU."""
 
 import importlib.util
 import sys

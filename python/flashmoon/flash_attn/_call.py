@@ -30,7 +30,6 @@ def check_axes(function: str, name: str, tensor: Tensor, *axes: str | int) -> No
 
 
 def options_of(
-    function: str,
     dropout_p: float,
     softmax_scale: float | None,
     causal: bool,
@@ -38,8 +37,6 @@ def options_of(
     softcap: float,
     alibi_slopes: Tensor | None,
 ) -> dict[str, Any]:
-    if dropout_p != 0:
-        raise ValueError(f"{function}: dropout_p is {dropout_p}, but flashmoon has no dropout")
     left, right = window_size
     return {
         "scale": softmax_scale,
@@ -47,6 +44,7 @@ def options_of(
         "window_left": left if left >= 0 else None,
         # Unlike `causal`, this allows more queries than keys.
         "window_right": 0 if causal else right if right >= 0 else None,
+        "dropout": dropout_p,
         "alibi_slopes": alibi_slopes,
         "precision": _settings["precision"],
     }

@@ -2,7 +2,7 @@
 
 Tensors may be f32 too. The last query is level with the last key, and a row that sees no key gives
 zeros. `deterministic`, `max_seqlen` and `num_splits` are accepted and not needed.
-`return_attn_probs` gives (out, lse, an empty tensor), as flash-attn does without dropout.
+`return_attn_probs` gives (out, lse, an empty tensor), with dropout too.
 """
 
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ def flash_attn_func(
     check_axes(name, "q", q, *_PADDED)
     check_axes(name, "k", k, *_PADDED)
     check_axes(name, "v", v, *_PADDED)
-    options = options_of(name, dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
     return _results(q, k, v, return_attn_probs, options)
 
 
@@ -72,7 +72,7 @@ def flash_attn_kvpacked_func(
     name = "flash_attn_kvpacked_func"
     check_axes(name, "q", q, *_PADDED)
     check_axes(name, "kv", kv, "batch", "seqlen", 2, "nheads", "headdim")
-    options = options_of(name, dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
     k, v = kv.unbind(2)
     return _results(q, k, v, return_attn_probs, options)
 
@@ -91,7 +91,7 @@ def flash_attn_qkvpacked_func(
     """`flash_attn_func` with q, k and v stacked on the axis before the heads."""
     name = "flash_attn_qkvpacked_func"
     check_axes(name, "qkv", qkv, "batch", "seqlen", 3, "nheads", "headdim")
-    options = options_of(name, dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
     q, k, v = qkv.unbind(2)
     return _results(q, k, v, return_attn_probs, options)
 
@@ -124,7 +124,7 @@ def flash_attn_varlen_func(
     check_axes(name, "q", q, *_PACKED)
     check_axes(name, "k", k, *kv_axes)
     check_axes(name, "v", v, *kv_axes)
-    options = options_of(name, dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
     if block_table is None:
         options.update(q_offsets=cu_seqlens_q, kv_offsets=cu_seqlens_k)
     else:
@@ -154,7 +154,7 @@ def flash_attn_varlen_kvpacked_func(
     name = "flash_attn_varlen_kvpacked_func"
     check_axes(name, "q", q, *_PACKED)
     check_axes(name, "kv", kv, "total", 2, "nheads", "headdim")
-    options = options_of(name, dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
     options.update(q_offsets=cu_seqlens_q, kv_offsets=cu_seqlens_k)
     k, v = kv.unbind(1)
     return _results(q, k, v, return_attn_probs, options)
@@ -176,7 +176,7 @@ def flash_attn_varlen_qkvpacked_func(
     """`flash_attn_varlen_func` with q, k and v stacked on the axis before the heads."""
     name = "flash_attn_varlen_qkvpacked_func"
     check_axes(name, "qkv", qkv, "total", 3, "nheads", "headdim")
-    options = options_of(name, dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes)
     options.update(q_offsets=cu_seqlens, kv_offsets=cu_seqlens)
     q, k, v = qkv.unbind(1)
     return _results(q, k, v, return_attn_probs, options)
@@ -227,7 +227,7 @@ def flash_attn_with_kvcache(
         cache_leftpad=cache_leftpad,
         block_table=block_table,
     )
-    options = options_of(name, 0, softmax_scale, causal, window_size, softcap, alibi_slopes)
+    options = options_of(0.0, softmax_scale, causal, window_size, softcap, alibi_slopes)
     table = options["page_table"] = _kvcache.page_table_of(q, cache_batch_idx, block_table)
     lengths = k_cache.size(1) * table.size(1) if cache_seqlens is None else cache_seqlens
     if not isinstance(lengths, Tensor) or lengths.ndim == 0:
@@ -241,7 +241,7 @@ def flash_attn_with_kvcache(
             k = _kvcache.rotated(k, rotary_cos, rotary_sin, k_positions, rotary_interleaved)
             q = _kvcache.rotated(q, rotary_cos, rotary_sin, q_positions, rotary_interleaved)
         lengths = lengths + k.size(1)
-        by_head = [tensor.transpose(1, 2) for tensor in (k_cache, v_cache, k, v)]
+        by_head = [tensor.detach().transpose(1, 2) for tensor in (k_cache, v_cache, k, v)]
         append_kv(*by_head, kv_lengths=lengths, page_table=table)
     options["kv_lengths"] = lengths
     if cache_leftpad is not None:

@@ -60,4 +60,11 @@ Gradients gradients_for(const BackwardInputs& inputs, const AttentionOptions& op
   return gradients;
 }
 
+void copy_gradients(const GradientViews& to, const Gradients& from) {
+  copy(to.dq, from.dq);
+  copy(to.dk, from.dk);
+  copy(to.dv, from.dv);
+  if (to.dsinks && from.dsinks) copy(*to.dsinks, *from.dsinks);
+}
+
 }  // namespace flashmoon::attn

@@ -85,6 +85,8 @@ HostBackward validate_backward_on_host(const GradientViews& gradients, const Bac
 Gradients gradients_for(const BackwardInputs& inputs, const AttentionOptions& options,
                         Method method = Method::kernel);
 
+void copy_gradients(const GradientViews& to, const Gradients& from);
+
 /// The heads that share a KV head add to the same dk and dv, so they stay together.
 template <class Input, class Output>
 bool can_halve(const Backward<Input, Output>& call) {

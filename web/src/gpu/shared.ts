@@ -1,4 +1,4 @@
-// The devices that attention on host tensors runs on, each opened in the core once.
+// The devices that attention on host tensors runs on, each opened once in each core.
 import type { Core } from '../core/core.js';
 import { oneAtATime } from '../core/queue.js';
 import { FlashmoonError } from '../error.js';
@@ -14,7 +14,13 @@ type Turns = <Result>(
   onWarning?: Warn,
 ) => Promise<Result>;
 
-const turnsByDevice = new WeakMap<GPUDevice, Turns>();
+/** A device has one stack of error scopes, so its cores wait in one line. */
+interface DeviceInUse {
+  inTurn: ReturnType<typeof oneAtATime>;
+  turnsByCore: Map<Core, Turns>;
+}
+
+const devicesInUse = new WeakMap<GPUDevice, DeviceInUse>();
 const ownDevices = new Map<DeviceChoice, Promise<GPUDevice | undefined>>();
 
 async function openOwnDevice(choice: 'auto' | 'gpu'): Promise<GPUDevice | undefined> {
@@ -35,10 +41,9 @@ function findDevice(choice: DeviceChoice): Promise<GPUDevice | undefined> | unde
   return ownDevices.get(choice);
 }
 
-function openInCore(core: Core, device: GPUDevice): Turns {
+function openInCore(core: Core, device: GPUDevice, { inTurn }: DeviceInUse): Turns {
   const driver = new Driver(device, core.values);
   const id = core.callSync<number>('open_device', { driver });
-  const inTurn = oneAtATime();
   let loss: FlashmoonError | undefined;
   void device.lost.then((info) => {
     loss = lossError(info);
@@ -54,7 +59,12 @@ function openInCore(core: Core, device: GPUDevice): Turns {
 export async function turnsOn(core: Core, choice: DeviceChoice | GPUDevice): Promise<Turns> {
   const device = isGpuDevice(choice) ? choice : await findDevice(choice);
   if (!device) return (job) => job(undefined);
-  const turns = turnsByDevice.get(device) ?? openInCore(core, device);
-  turnsByDevice.set(device, turns);
+  const inUse: DeviceInUse = devicesInUse.get(device) ?? {
+    inTurn: oneAtATime(),
+    turnsByCore: new Map(),
+  };
+  devicesInUse.set(device, inUse);
+  const turns = inUse.turnsByCore.get(core) ?? openInCore(core, device, inUse);
+  inUse.turnsByCore.set(core, turns);
   return turns;
 }
