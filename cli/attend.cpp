@@ -105,6 +105,8 @@ void add_attend(CLI::App& app) {
   command.add_option("--softcap", options.softcap, "Turns each score into X tanh(score / X)");
   command.add_option("--window-left", options.window_left, "Keys seen before a row's position");
   command.add_option("--window-right", options.window_right, "Keys seen after a row's position");
+  command.add_option("--dropout", options.dropout, "The chance that a weight is dropped");
+  command.add_option("--seed", options.seed, "Dropout needs it");
   command.add_option("--block-rows", options.block_rows, "A hint for the queries in a tile");
   command.add_option("--block-cols", options.block_cols, "A hint for the keys in a tile");
   add_precision_option(command, options.precision, "fast if q, k and v are 16-bit");

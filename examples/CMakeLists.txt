@@ -6,6 +6,7 @@ function(flashmoon_example name library)
 endfunction()
 
 flashmoon_example(cpu flashmoon::attention)
+flashmoon_example(backward flashmoon::attention)
 flashmoon_example(chat flashmoon::model ${PROJECT_SOURCE_DIR}/tests/model/golden/qwen3)
 if(FLASHMOON_WEBGPU)
   flashmoon_example(readme flashmoon::gpu_attention)

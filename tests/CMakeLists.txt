@@ -13,8 +13,9 @@ flashmoon_test(core
 
 flashmoon_test(attention SHARDS 3
   SOURCES attention/append_test.cpp attention/backends.cpp attention/backward_test.cpp
-          attention/batch_test.cpp attention/cases_test.cpp attention/interface_test.cpp
-          attention/fast_test.cpp attention/property_test.cpp attention/random_problem.cpp
+          attention/batch_test.cpp attention/cases_test.cpp attention/dropout_test.cpp
+          attention/interface_test.cpp attention/fast_test.cpp attention/property_test.cpp
+          attention/random_problem.cpp
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(ops SHARDS 2

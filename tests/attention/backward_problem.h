@@ -33,6 +33,52 @@ struct Forward {
   Tensor out;
 };
 
+/// Unit-normal tensors of these sizes, for a test to change before it asks for `inputs`.
+struct BackwardCase {
+  struct Sizes {
+    int64_t batch = 1, heads = 2, kv_heads = 1, queries = 40, keys = 150, depth = 16,
+            value_depth = 16;
+  };
+
+  explicit BackwardCase(Sizes s, DType dtype = DType::f32)
+      : q(random_tensor(dtype, {s.batch, s.heads, s.queries, s.depth}, 1)),
+        k(random_tensor(dtype, {s.batch, s.kv_heads, s.keys, s.depth}, 2)),
+        v(random_tensor(dtype, {s.batch, s.kv_heads, s.keys, s.value_depth}, 3)),
+        dout(random_tensor(dtype, {s.batch, s.heads, s.queries, s.value_depth}, 4)) {}
+
+  BackwardInputs inputs() {
+    const Forward& results = forward.emplace(q, k, v, options);
+    return {q, k, v, results.out, results.lse, dout};
+  }
+
+  /// In f32, and NaN until they are written.
+  Gradients room() const {
+    Gradients gradients{filled(q.shape(), kNan), filled(k.shape(), kNan), filled(v.shape(), kNan)};
+    if (options.sinks) gradients.dsinks = filled(options.sinks->shape, kNan);
+    return gradients;
+  }
+
+  double error_of(Gradients& gradients) const {
+    return worst_error(gradients.views(), reference::attention_backward(
+                                              {.q = q, .k = k, .v = v, .dout = dout}, options));
+  }
+
+  Tensor q, k, v, dout;
+  AttentionOptions options{};
+  std::optional<Forward> forward{};
+};
+
+/// Multiplies some of a tensor's rows, or all.
+inline void scale_rows(Tensor& tensor, double factor, Range rows = {0, INT64_MAX}) {
+  const Shape& shape = tensor.shape();
+  Tensor wide = convert(tensor, DType::f64);
+  for (int64_t index = 0; double& value : wide.values<double>()) {
+    const int64_t row = index++ / shape[3] % shape[2];
+    if (row >= rows.begin && row < rows.end) value *= factor;
+  }
+  tensor = convert(wide, tensor.dtype());
+}
+
 class BackwardProblem : public RandomProblem {
  public:
   explicit BackwardProblem(int seed, int64_t most_depth = INT64_MAX)

@@ -113,6 +113,17 @@ class Bench(CommandTest):
         self.assertTrue(all(0 < row["error"] < 1e-5 for row in rows))
         self.assert_fails("no plain case's name contains 'x'", "bench", "layouts", "--only=x")
 
+    @unittest.skipUnless(sys.platform == "linux", "it reads Linux's account of memory")
+    def test_one_head_of_32768_tokens_runs_backward_within_300_mb(self):
+        shape = ["--shape=1,1,1,32768,32768,64,64", "--causal"]
+        where = ["--device=cpu", "--threads=16"]
+        command = [FLASHMOON, "bench", "attention", "--backward", "--json", *shape, *where]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            (row,) = json.load(process.stdout)
+            _, _, usage = os.wait4(process.pid, 0)
+        self.assertLess(usage.ru_maxrss * 1024, 300e6)
+        self.assertLess(row["error"], 2e-5)
+
     def test_one_shape_as_json(self):
         for device in self.devices():
             shape = ["--shape", "1,4,2,9,70,16,24", "--causal"]

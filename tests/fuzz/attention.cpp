@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "attention/cpu/kernels.h"
+#include "attention/backward/cpu/pieces.h"
 #include "core/element.h"
 #include "core/message.h"
 #include "flashmoon/kv_cache.h"
@@ -16,6 +16,8 @@
 namespace flashmoon::fuzz {
 namespace {
 
+// Gradients are sums over up to a few hundred rows.
+constexpr double kGradientTolerance = 5e-4;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr int64_t kMaxTensorBytes = 1 << 16;
@@ -58,6 +60,10 @@ class ChosenCall {
     appends = has[7];
 
     options.causal = flag();
+    if (byte() % 4 == 3) {
+      options.dropout = number({0.1, 0.5, 1.0});
+      if (!rarely()) options.seed = byte();
+    }
     if (flag()) options.scale = number({0.0, 0.1, -0.2});
     if (flag()) options.softcap = number({0.5, 30.0, 1e4});
     if (flag()) options.window_left = size(256) - 1;
@@ -197,12 +203,13 @@ double work_of(const ChosenCall& call) {
   return count(call.q.elements() + call.out.elements()) * count(keys) * count(pages);
 }
 
-void check_close(const TensorView& actual, const Tensor& expected) {
+void check_close(const TensorView& actual, const Tensor& expected, double tolerance = 2e-5) {
   const double last_place = actual.dtype == DType::f32 ? 0 : 0x1p-7;
   const Tensor wide = convert(actual, DType::f64);
   const double* value = wide.values<double>().data();
   for (const double wanted : expected.values<double>()) {
-    if (*value != wanted && !(std::abs(*value - wanted) < 2e-5 + last_place * std::abs(*value))) {
+    if (*value != wanted &&
+        !(std::abs(*value - wanted) < tolerance + last_place * std::abs(*value))) {
       check(false, concat("got ", *value, " where the oracle has ", wanted));
     }
     ++value;
@@ -224,6 +231,19 @@ void compare_with_oracle(const ChosenCall& call) {
   options.lse = lse;
   check_close(call.out, reference::attention(call.q, call.k, call.v, options));
   if (call.options.lse) check_close(*call.options.lse, lse);
+}
+
+/// The output serves as its own gradient.
+void differentiate(const ChosenCall& call, const TensorView& lse) {
+  const BackwardInputs inputs{call.q, call.k, call.v, call.out, lse, call.out};
+  Gradients actual = attn::gradients_for(inputs, call.options);
+  attn::run_backward_on_cpu(attn::validate_backward_on_host(actual.views(), inputs, call.options),
+                            call.tuning.value_or(attn::Tuning{}));
+  if (!call.tame || call.out.dtype != DType::f32) return;
+  const Gradients expected = reference::attention_backward(inputs, call.options);
+  check_close(actual.dq, expected.dq, kGradientTolerance);
+  check_close(actual.dk, expected.dk, kGradientTolerance);
+  check_close(actual.dv, expected.dv, kGradientTolerance);
 }
 
 /// Only ASan judges this one.
@@ -256,6 +276,9 @@ void run(std::string_view input) {
     accepted([&] { attn::validate_on_host(call->out, call->q, call->k, call->v, call->options); });
   } else if (accepted([&] { compute(*call); })) {
     if (call->tame) compare_with_oracle(*call);
+    if (const auto& lse = call->options.lse;
+        lse && call->k.elements() + call->v.elements() < kMaxWork)
+      accepted([&] { differentiate(*call, *lse); });
     if (call->appends) accepted([&] { append(*call); });
   }
 }

@@ -3,7 +3,7 @@ add_library(runtime_tests OBJECT runtime_test.cpp)
 flashmoon_set_test_options(runtime_tests)
 target_link_libraries(runtime_tests PUBLIC flashmoon::bench)
 flashmoon_test(gpu SOURCES matrix_check_test.cpp resident_attention_test.cpp
-          resident_batch_test.cpp LIBRARIES runtime_tests)
+          resident_backward_test.cpp resident_batch_test.cpp LIBRARIES runtime_tests)
 flashmoon_test(webgpu SOURCES adopt_test.cpp LIBRARIES runtime_tests WgpuNative::WgpuNative)
 
 if(NOT (FLASHMOON_RUST AND LINUX))
