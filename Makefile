@@ -37,7 +37,8 @@ MODEL ?= Qwen/Qwen3-0.6B
 export FLASHMOON_TEST_DATA ?= $(CURDIR)/.env/test-data
 
 .PHONY: build run chat package dist dist-npm dist-wheel dist-archive page web
-.PHONY: test test-native test-web test-data test-pytorch test-python test-install test-install-quick
+.PHONY: test test-native test-web test-sweeps test-data test-pytorch test-python
+.PHONY: test-install test-install-quick
 .PHONY: bench bench-python lint lint-native lint-web format clean
 .NOTPARALLEL:
 
@@ -90,6 +91,17 @@ test-native: build/tests-enabled $(INSTALLED)/software-gpu test-data
 test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
 	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
 	  node --test --test-concurrency=3 --test-reporter=spec tests/*.test.js
+
+# More of the random problems on the GPU, each of which compiles shaders, and those shaders on Dawn.
+SWEPT = *RandomProblems/gpu*:*Onnx*/gpu*:*TileHints*/gpu*
+test-sweeps: export FLASHMOON_SWEEP ?= 5
+test-sweeps: build/tests-enabled package $(INSTALLED)/software-gpu $(VULKAN_LOADER)
+	@ninja -C build attention_test
+	@rm -rf build/shaders
+	$(QUICK_SOFTWARE_GPU) GTEST_FILTER='$(SWEPT)' ctest --test-dir build --verbose --parallel -R '^attention'
+	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
+	  node --test --test-concurrency=2 --test-reporter=spec --test-name-pattern='random|every variant' \
+	  tests/fast.test.js tests/shaders.test.js
 
 test-data:
 	@PATH="$(PATH):$(WASM)/bin" $(PYTHON) tools/fetch_test_data.py "$(FLASHMOON_TEST_DATA)"

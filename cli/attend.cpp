@@ -29,7 +29,7 @@ Tensor compute(std::string_view device, const TensorView& q, const TensorView& k
 
 using OptionalInput = std::optional<TensorView> AttentionOptions::*;
 
-constexpr std::array<std::pair<std::string_view, OptionalInput>, 10> kOptionalInputs{
+constexpr std::array<std::pair<std::string_view, OptionalInput>, 11> kOptionalInputs{
     {{"mask", &AttentionOptions::mask},
      {"kv_lengths", &AttentionOptions::kv_lengths},
      {"sinks", &AttentionOptions::sinks},
@@ -39,7 +39,8 @@ constexpr std::array<std::pair<std::string_view, OptionalInput>, 10> kOptionalIn
      {"page_table", &AttentionOptions::page_table},
      {"k_scales", &AttentionOptions::k_scales},
      {"v_scales", &AttentionOptions::v_scales},
-     {"alibi_slopes", &AttentionOptions::alibi_slopes}}};
+     {"alibi_slopes", &AttentionOptions::alibi_slopes},
+     {"step", &AttentionOptions::step}}};
 
 std::string optional_names() {
   std::string names;

@@ -33,6 +33,9 @@ class AttentionTest : public testing::TestWithParam<Backend> {
 
   static bool on_gpu() { return GetParam().simd_target == 0; }
   static const gpu::Device& device();
+  static bool on_software_gpu() {
+    return on_gpu() && device().info().kind == gpu::AdapterKind::software;
+  }
   static void run_into(const MutableTensorView& out, const TensorView& q, const TensorView& k,
                        const TensorView& v, const AttentionOptions& options, int64_t splits = 0);
   static Result run(const TensorView& q, const TensorView& k, const TensorView& v,

@@ -11,8 +11,6 @@ namespace {
 
 constexpr double kGradientTolerance = 2e-5;
 
-bool is_thorough() { return std::getenv("FLASHMOON_THOROUGH") != nullptr; }
-
 void run_backward(const gpu::Device* device, const GradientViews& gradients,
                   const BackwardInputs& inputs, const AttentionOptions& options, int64_t splits) {
   const attn::HostBackward call = attn::validate_backward_on_host(gradients, inputs, options);
@@ -45,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(On, Backward, testing::ValuesIn(all_machines()),
                          testing::PrintToStringParamName());
 
 TEST_P(Backward, MatchesTheOracleOnRandomProblems) {
-  const int count = (on_gpu() ? 8 : 200) * (is_thorough() ? 10 : 1);
+  const int count = (on_software_gpu() ? 2 : on_gpu() ? 20 : 200) * sweep_factor();
   const int first = on_gpu() ? 1000 * (1 + GetParam().default_limits) : 0;
   double worst = 0;
   for (int seed = first; seed < first + count; ++seed) {
@@ -167,8 +165,8 @@ INSTANTIATE_TEST_SUITE_P(On, FastBackward, testing::ValuesIn(all_units()),
                          testing::PrintToStringParamName());
 
 TEST_P(FastBackward, MatchesTheOracleOnRandomProblems) {
-  const bool is_brief = on_software_gpu() && !is_thorough();
-  for (int seed = 7000; seed < 7000 + (is_brief ? 3 : 50); ++seed) {
+  const bool is_brief = on_software_gpu();
+  for (int seed = 7000; seed < 7000 + (is_brief ? 1 : 50) * sweep_factor(); ++seed) {
     const BackwardProblem p(seed, is_brief ? 24 : INT64_MAX);
     SCOPED_TRACE(concat("seed ", seed, ": q ", p.q.shape, ", v ", p.v.shape));
     run(p.gradients, p.inputs, p.options, p.splits);

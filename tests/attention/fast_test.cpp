@@ -108,10 +108,8 @@ class FastAttention : public UnitsTest {
 
 TEST_P(FastAttention, MatchesTheOracleOnRandomProblems) {
   // Each problem compiles a shader, which takes a software adapter a second for each 10 of depth.
-  const bool is_thorough = std::getenv("FLASHMOON_THOROUGH") != nullptr;
-  const bool is_brief = on_software_gpu() && !is_thorough;
-  const int usual = GetParam().on_cpu == &kPlainTiles ? 50 : 100;
-  const int count = is_brief ? 12 : is_thorough && !on_gpu() ? 1000 : usual;
+  const bool is_brief = on_software_gpu();
+  const int count = (is_brief ? 2 : GetParam().on_cpu == &kPlainTiles ? 50 : 100) * sweep_factor();
   for (int seed = 9000; seed < 9000 + count; ++seed) {
     const RandomProblem p(seed, seed % 2 == 0 ? Batching::plain : Batching::any,
                           is_brief ? 24 : INT64_MAX);

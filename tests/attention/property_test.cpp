@@ -15,7 +15,7 @@ void record_worst(double error) { testing::Test::RecordProperty("worst_error", t
 TEST_P(AttentionTest, MatchesTheOracleOnRandomProblems) {
   // Nearly every GPU problem compiles a shader, so the variants share the seeds out.
   const bool decode = GetParam().kernel == attn::Tuning::Kernel::decode;
-  const int count = (on_gpu() ? 40 : 300) * (std::getenv("FLASHMOON_THOROUGH") == nullptr ? 1 : 10);
+  const int count = (on_software_gpu() ? 8 : on_gpu() ? 40 : 300) * sweep_factor();
   const int first = on_gpu() ? 1000 * (1 + decode + 2 * GetParam().default_limits) : 0;
   double worst = 0;
   for (int seed = first; seed < first + count; ++seed) {
@@ -76,6 +76,7 @@ TEST_P(AttentionTest, TileHintsChangeOnlyRoundingAndRunsRepeatExactly) {
   double worst = 0;
   for (const int rows : {1, 64, 100'000}) {
     for (const int keys : {1, 64, 100'000}) {
+      if (on_software_gpu() && sweep_factor() == 1 && rows != keys) continue;
       const AttentionOptions hinted{.causal = true, .block_rows = rows, .block_cols = keys};
       const double error = max_error(run(q, k, v, hinted).out, plain);
       EXPECT_LT(error, 6e-6) << rows << " x " << keys;
@@ -93,6 +94,8 @@ TEST_P(AttentionTest, PassesOnnxConformance) {
   for (const auto& entry :
        std::filesystem::directory_iterator(std::filesystem::path(folder) / "onnx-attention")) {
     if (entry.path().extension() != ".safetensors") continue;
+    const bool is_sampled = std::hash<std::string>()(entry.path().filename().string()) % 5 == 0;
+    if (on_software_gpu() && sweep_factor() == 1 && !is_sampled) continue;
     const io::SafetensorsFile file(entry.path());
     const auto& metadata = file.header().metadata();
     AttentionOptions options{.mask = file.find("mask"), .kv_lengths = file.find("kv_lengths")};

@@ -12,7 +12,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/flash-attn.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/flash-attn.md", "docs/training.md"]
+)
 def test_the_examples_on_a_page(page, gpu, model_folder, run_python):
     blocks = re.findall(r"```python\n(.*?)```", Path(page).read_text(), re.S)
     assert blocks

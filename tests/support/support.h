@@ -67,6 +67,13 @@ inline const gpu::Device* device_with_matrix_units() {
   if (::flashmoon::test::device_with_matrix_units() == nullptr) \
   GTEST_SKIP() << "no adapter has matrix units in this build"
 
+/// FLASHMOON_SWEEP multiplies the number of random problems. A software GPU starts from few, since
+/// it takes seconds to compile the shaders of each.
+inline int sweep_factor() {
+  const char* factor = std::getenv("FLASHMOON_SWEEP");
+  return factor == nullptr ? 1 : std::stoi(factor);
+}
+
 class TemporaryFolder {
  public:
   TemporaryFolder() { std::filesystem::create_directories(path_); }

@@ -73,7 +73,13 @@ const WITH_SYSTEM_PROMPT = {
 /** For each block of each document, in order: the code around it, and the check of its output. */
 const EXAMPLES = {
   'README.md': [{ before: TENSORS, after: 'console.log(...out.data);', check: prints('3 5\n') }],
-  'docs/web.md': [{ check: prints('3 5\n') }, ON_BUFFERS, DEVICE_IN_NODE, WITH_SYSTEM_PROMPT],
+  'docs/web.md': [
+    { check: prints('3 5\n') },
+    ON_BUFFERS,
+    DEVICE_IN_NODE,
+    { before: TENSORS, check: prints('0.5 0.5 0\n') },
+    WITH_SYSTEM_PROMPT,
+  ],
   'web/README.md': [{ check: prints('3 5\n') }, { check: assertHasReply }],
 };
 

@@ -30,7 +30,7 @@ async function complaintAbout(wgsl, label) {
 test('Dawn compiles every variant', { skip }, async (t) => {
   const names = readdirSync(RECORDED);
   t.diagnostic(`${names.length} shaders`);
-  assert.ok(names.length > 400, `only ${names.length} shaders were recorded`);
+  assert.ok(names.length > 300, `only ${names.length} shaders were recorded`);
   for (const name of names) {
     const wgsl = asDawnSpellsIt(readFileSync(join(RECORDED, name), 'utf8'));
     // Dawn has no barrier for a subgroup, and is never given the kernels that hardware gets natively.

@@ -77,9 +77,9 @@ void append_pass(gpu::Plan& plan, const ResidentBackward& call, const RowStatist
     add_matrix_kernel(launch, *tiling.matrix, operands);
   } else {
     tiling.tile.add_with_weighing(launch);
-    // Checks would take a tenth of its time.
-    launch.trust()
-        .constant("KEY_ROUNDS", tiling.tile.rounds(tiling.lines(), 4))
+    // Checks would take a tenth of its time. Without them a software adapter unrolls every loop.
+    if (plan.device.info().kind != gpu::AdapterKind::software) launch.trust();
+    launch.constant("KEY_ROUNDS", tiling.tile.rounds(tiling.lines(), 4))
         .include(wgsl::dq_parts)
         .include(wgsl::plain_backward);
   }
