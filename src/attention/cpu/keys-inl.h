@@ -56,6 +56,15 @@ class CacheHead {
     return static_cast<const std::byte*>(address_of(cache_, run.entry, task_.kv_head, run.row));
   }
 
+  /// The first of these keys' rows, if they can all be read where they are as floats. Else null.
+  const float* floats_of(Range keys) const {
+    const KeyRun run = first_run(keys);
+    const void* const first = start_of(run);
+    const bool is_array = dtype() == DType::f32 && step() == 1 && run.keys.end == keys.end &&
+                          std::bit_cast<std::uintptr_t>(first) % alignof(float) == 0;
+    return is_array ? static_cast<const float*>(first) : nullptr;
+  }
+
   /// One block's scale for each key of the run, and then zeros up to a whole vector.
   HWY_NOINLINE void load_scales(const KeyRun& run, int64_t block, float* to) const {
     widen(address_of(*scales_, run.entry, task_.kv_head, run.row, block), scales_->dtype,

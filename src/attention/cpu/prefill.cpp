@@ -68,13 +68,9 @@ class ExactProducts {
  private:
   /// A copy has a pitch that suits the cache, but too few panels do not repay it.
   Matrix<const float> rows_of(const CacheHead& source, Range block, float* copy) const {
-    const KeyRun run = source.first_run(block);
-    const void* first = source.start_of(run);
-    const bool is_float_array = source.dtype() == DType::f32 && source.step() == 1 &&
-                                run.keys.end == block.end &&
-                                std::bit_cast<std::uintptr_t>(first) % alignof(float) == 0;
-    if (task_.rows.size() <= kMaxPanelsInPlace * kPanel && is_float_array) {
-      return {static_cast<const float*>(first), source.pitch()};
+    const float* const in_place = source.floats_of(block);
+    if (task_.rows.size() <= kMaxPanelsInPlace * kPanel && in_place != nullptr) {
+      return {in_place, source.pitch()};
     }
     const int64_t pitch = cpu::padded_pitch(source.width());
     source.load_rows(block, {copy, pitch});

@@ -12,6 +12,8 @@ namespace {
 
 // A multiple of every register tile's height.
 constexpr int64_t kBlockKeys = 96;
+// Rows further apart than this share too few of the cache's sets.
+constexpr int64_t kMostPitchInPlace = 128;
 
 class ExactProducts {
  public:
@@ -20,7 +22,7 @@ class ExactProducts {
   /// Products start at a multiple of this many keys.
   static constexpr int64_t kKeyStep = 1;
   /// A tile's rows times D + DV. All that it keeps of them should stay in the second-level cache.
-  static constexpr int64_t kTileFloats = 32 * 1024;
+  static constexpr int64_t kTileFloats = 48 * 1024;
   static constexpr Digits kDigits = Digits::six;
 
   static SumsLayout layout(const HostBackward& call) {
@@ -40,8 +42,12 @@ class ExactProducts {
       return Matrix<float>{carver.take(layout_.block_keys * pitch), pitch};
     };
     for (auto [side, depth] : {std::pair{&keys_, call_.depth}, {&values_, call_.value_depth}}) {
-      *side = {depth, of_block(depth), carver.take(tile_rows_ * round_up(depth, 4)),
-               carver.take(tile_rows_ * round_up(depth, kWidth)), of_block(kBandPanels * kWidth)};
+      *side = {depth,
+               {},
+               of_block(depth),
+               carver.take(tile_rows_ * round_up(depth, 4)),
+               carver.take(tile_rows_ * round_up(depth, kWidth)),
+               of_block(kBandPanels * kWidth)};
     }
     dscores_ = carver.take(layout_.strip_floats());
   }
@@ -61,11 +67,17 @@ class ExactProducts {
     }
   }
 
-  void load_block(Range keys, int64_t origin) const {
-    CacheHead(call_, task_, call_.k, call_.k_scales)
-        .load_rows(keys, keys_.block.from(keys.begin - origin));
-    CacheHead(call_, task_, call_.v, call_.v_scales)
-        .load_rows(keys, values_.block.from(keys.begin - origin));
+  void load_block(Range keys, int64_t origin) {
+    for (const auto& [side, cache] : {std::pair{&keys_, &call_.k}, {&values_, &call_.v}}) {
+      const CacheHead source(call_, task_, *cache, call_.k_scales);
+      const float* const in_place = source.floats_of({origin, keys.end});
+      if (in_place != nullptr && std::abs(source.pitch()) <= kMostPitchInPlace) {
+        side->block = {in_place, source.pitch()};
+      } else {
+        source.load_rows(keys, side->copy.from(keys.begin - origin));
+        side->block = {side->copy.data, side->copy.pitch};
+      }
+    }
   }
 
   void multiply(int64_t panel, Range keys, float* scores, float* dweights) const {
@@ -113,7 +125,8 @@ class ExactProducts {
   /// K with the queries and dscores, or V with dout and the weights.
   struct Side {
     int64_t depth;
-    Matrix<float> block;        // [block_keys][depth]
+    Matrix<const float> block;  // [block_keys][depth], in place or in `copy`
+    Matrix<float> copy;
     float* panels;              // [panels][depth][kWidth]
     float* strips;              // [strips][tile_rows][kWidth]
     Matrix<float> derivatives;  // [block_keys][a band's rows]
