@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-import flashmoon
+import flashmoon.transformers
 
 
 def finetune(name: str, attention: str, batches: torch.Tensor) -> tuple[list[float], float]:

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import torch
 from torch import Tensor
 
 from . import _ops, _sdpa_ops  # noqa: F401  # A saved graph needs its ops to be known.
@@ -30,8 +29,8 @@ def scaled_dot_product_attention(
 
     The arguments mean what they do in torch.nn.functional, so `is_causal` lets row i see keys 0 to
     i. Autograd, autocast, torch.manual_seed and torch.set_num_threads apply. The tensors are on the
-    CPU. `device` and `precision` are as in flashmoon.attention. There is no float64, and no gradient
-    of the mask.
+    CPU. `device` and `precision` are as in flashmoon.attention. There is no float64, and no
+    gradient of the mask.
     """
     if not (isinstance(query, Tensor) and isinstance(key, Tensor) and isinstance(value, Tensor)):
         raise TypeError(f"{NAME}: query, key and value must be PyTorch tensors")

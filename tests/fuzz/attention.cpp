@@ -277,7 +277,7 @@ void run(std::string_view input) {
   } else if (accepted([&] { compute(*call); })) {
     if (call->tame) compare_with_oracle(*call);
     if (const auto& lse = call->options.lse;
-        lse && call->k.elements() + call->v.elements() < kMaxWork)
+        lse && static_cast<double>(call->k.elements() + call->v.elements()) < kMaxWork)
       accepted([&] { differentiate(*call, *lse); });
     if (call->appends) accepted([&] { append(*call); });
   }

@@ -52,6 +52,7 @@ class Trainer {
 
   double error() {
     std::vector<Tensor> held;
+    held.reserve(indices_.size());
     for (const gpu::TensorView& index : indices_) held.push_back(device_.download(index));
     case_.options = {.causal = true,
                      .softcap = 20,

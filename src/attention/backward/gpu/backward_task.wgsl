@@ -50,7 +50,8 @@ fn task_of(workgroup: u32) -> Task {
   let is_last = s.index + 1u == params.batch;
   let padded_keys = select(s.padded_keys, params.keys - s.first_key, is_last);
   task.first_line = owner.y * TILE_LINES;
-  task.padding_end = min(task.first_line + TILE_LINES, select(s.padded_queries * GROUP, padded_keys, BY_KEYS));
+  task.padding_end =
+      min(task.first_line + TILE_LINES, select(s.padded_queries * GROUP, padded_keys, BY_KEYS));
   task.lines_end = min(task.padding_end, select(s.queries * GROUP, s.keys, BY_KEYS));
   if task.lines_end <= task.first_line { return task; }
 
@@ -88,8 +89,8 @@ fn column_place(task: Task, column: u32) -> vec3u {
   return place_in(task, !BY_KEYS, min(column, task.columns_end - 1u));
 }
 
-// Hands over a quad of each of a line's sums. With splits, the outputs have the entries of one split
-// after those of another.
+// Hands over a quad of each of a line's sums. With splits, the outputs have the entries of one
+// split after those of another.
 fn emit(task: Task, line: u32, quad: u32, of_own: vec4f, of_values: vec4f) {
   if line >= task.padding_end { return; }
   let at = place_in(task, BY_KEYS, line) + vec3u(task.split * params.entries, 0u, 0u);

@@ -9,7 +9,8 @@ struct Chunk {
 
 fn chunk_of(workgroup: u32) -> Chunk {
   let head = workgroup / params.chunks;
-  return Chunk(sequence_at(head / params.kv_heads), head % params.kv_heads, workgroup % params.chunks);
+  return Chunk(sequence_at(head / params.kv_heads), head % params.kv_heads,
+               workgroup % params.chunks);
 }
 
 // For a word of extremes.wgsl. Every thread gives the largest that it has seen.

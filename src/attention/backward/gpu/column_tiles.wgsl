@@ -17,7 +17,8 @@ fn kinds_in(task: Task, first_column: u32) -> vec2<bool> {
   for (var band = bands.x; band <= bands.y; band++) {
     for (var block = blocks.x; block <= blocks.y; block++) {
       let start = words_of(task.sequence, task.kv_head, band, 32u * block);
-      kinds |= vec2u(summary_bits(start, VISIBLE), summary_bits(start, BIASED)) >> vec2u(block % 32u);
+      kinds |=
+          vec2u(summary_bits(start, VISIBLE), summary_bits(start, BIASED)) >> vec2u(block % 32u);
     }
   }
   return (kinds & vec2u(1u)) != vec2u();

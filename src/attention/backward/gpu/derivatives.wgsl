@@ -21,7 +21,8 @@ fn statistics_of(task: Task, rows: vec4u) -> Statistics {
 
 fn statistic_bits(task: Task, plane: u32, row: u32) -> u32 {
   let s = task.sequence;
-  return statistics_bits(plane_start(s.q_entry, task.kv_head, plane, s.first_query), min(row, task.last_row));
+  return statistics_bits(plane_start(s.q_entry, task.kv_head, plane, s.first_query),
+                         min(row, task.last_row));
 }
 
 // Whether each of four columns is one of the task's, and within the bounds of its line.
@@ -58,6 +59,8 @@ fn derivatives_of(task: Task, tile: ColumnTile, lines: vec4u, columns: vec4u, kn
   let depths = min(scores - known.levels, vec4f()) - known.excesses;
   let counts = are_met(task, lines, columns) & (depths > vec4f(-80.0));
   let weights = select(vec4f(), exp2(fma(depths, vec4f(LOG2_E), vec4f(WEIGHT_EXPONENT))), counts);
-  let kept = with_dropout(dweights * select(1.0, params.dropout_factor, DROPOUT), known.seeds, keys);
-  return Derivatives(with_dropout(weights, known.seeds, keys), weights * (kept - known.deltas) * slopes);
+  let kept =
+      with_dropout(dweights * select(1.0, params.dropout_factor, DROPOUT), known.seeds, keys);
+  return Derivatives(with_dropout(weights, known.seeds, keys),
+                     weights * (kept - known.deltas) * slopes);
 }

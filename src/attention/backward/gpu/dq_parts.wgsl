@@ -9,7 +9,9 @@ fn stage_dscores(dscores: ptr<function, Tile>, first_quad: u32) {
     if row_quad(r) - first_quad < STEP_QUADS {
       for (var c = 0u; c < COLUMN_BLOCKS; c++) {
         let block = transpose((*dscores)[r][c]);
-        for (var i = 0u; i < 4u; i++) { column_side[step_of(row_quad(r), i)][column_quad(c)] = block[i]; }
+        for (var i = 0u; i < 4u; i++) {
+          column_side[step_of(row_quad(r), i)][column_quad(c)] = block[i];
+        }
       }
     }
   }
@@ -44,7 +46,8 @@ fn add_dq_part(task: Task, tile: ColumnTile, dscores: ptr<function, Tile>) {
     for (var r = 0u; r < ROW_BLOCKS; r++) {
       for (var c = 0u; c < COLUMN_BLOCKS; c++) {
         for (var i = 0u; i < 4u; i++) {
-          emit_dq(task, tile.first + 4u * column_quad(c) + i, first_quad + row_quad(r), part[r][c][i]);
+          emit_dq(task, tile.first + 4u * column_quad(c) + i, first_quad + row_quad(r),
+                  part[r][c][i]);
         }
       }
     }

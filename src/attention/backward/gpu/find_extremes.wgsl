@@ -16,9 +16,11 @@ fn run(workgroup: u32, subgroup_width: u32) {
     let key = s.first_key + min(first + team_index(), s.keys - 1u);
     let query = q_row(s.q_entry, head_of(chunk.kv_head, row), s.first_query + row / GROUP);
     var own = vec4f();
-    for (var octet = lane_index(); 8u * octet < max(params.q.width, params.v.width); octet += LANES) {
+    let widest = max(params.q.width, params.v.width);
+    for (var octet = lane_index(); 8u * octet < widest; octet += LANES) {
       let of_depth = min(octet, (params.q.width - 1u) / 8u);
-      let values = v_octet(v_row(s.kv_entry, chunk.kv_head, key), min(octet, (params.v.width - 1u) / 8u));
+      let values =
+          v_octet(v_row(s.kv_entry, chunk.kv_head, key), min(octet, (params.v.width - 1u) / 8u));
       own = max(own, vec4f(magnitude_of(q_octet(query, of_depth)),
                            magnitude_of(k_octet(k_row(s.kv_entry, chunk.kv_head, key), of_depth)),
                            magnitude_of(values), 0.0));

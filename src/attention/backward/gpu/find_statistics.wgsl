@@ -42,7 +42,9 @@ fn run(workgroup: u32, subgroup_width: u32) {
     let is_used = row < s.queries * GROUP;
     let level = select(logit_of(lse), BLIND_LEVEL, is_blind);
     var own = vec4f(select(vec2f(), sums_of(s.q_entry, head, query), is_used), 0.0, 0.0);
-    if MAY_DROWN && is_used && level < params.drowned_lse { own.z = drowned_weights(chunk, row, level); }
+    if MAY_DROWN && is_used && level < params.drowned_lse {
+      own.z = drowned_weights(chunk, row, level);
+    }
     let sums = team_reduce(SUM, own, subgroup_width);
 
     let dlse = bitcast<f32>(dlse_bits(dlse_row(0u, s.q_entry, head), query));

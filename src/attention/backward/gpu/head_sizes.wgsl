@@ -25,7 +25,8 @@ fn does_fit(task: Task) -> bool {
   if thread < EXTREMES { atomicStore(&head_words[thread], 0u); }
   var own = 0u;
   for (var chunk = thread / EXTREMES; chunk < params.chunks; chunk += THREADS / EXTREMES) {
-    own = max(own, extremes_bits(extremes_row(task.sequence.index, task.kv_head, chunk), thread % EXTREMES));
+    let row = extremes_row(task.sequence.index, task.kv_head, chunk);
+    own = max(own, extremes_bits(row, thread % EXTREMES));
   }
   workgroupBarrier();
   atomicMax(&head_words[thread % EXTREMES], own);
@@ -33,7 +34,8 @@ fn does_fit(task: Task) -> bool {
 
   if thread == 0u {
     let largest = largest_bits();
-    let least = bitcast<vec3f>(min(~three_words(LEAST_OPERANDS), vec3u(bitcast<u32>(LARGEST_SIZE))));
+    let least =
+        bitcast<vec3f>(min(~three_words(LEAST_OPERANDS), vec3u(bitcast<u32>(LARGEST_SIZE))));
     does_head_fit = all(largest <= vec4u(bitcast<u32>(LARGEST_SIZE))) &&
                     all((largest == vec4u()) | (largest >= vec4u(bitcast<u32>(LEAST_SIZE)))) &&
                     all(bitcast<vec3f>(largest.xyz) <= least * WIDEST_SPREAD) &&

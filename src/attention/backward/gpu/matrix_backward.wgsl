@@ -46,8 +46,8 @@ fn store_derivatives(task: Task, tile: ColumnTile, factors: Factors, i: u32, giv
                      product: vec4f, dweights: vec4f) {
   var known = given;
   known.deltas *= factors.deltas;
-  let done = derivatives_of(task, tile, vec4u(task.first_line + lane_line(i)), lane_columns(tile), known,
-                            product * factors.scores, dweights * factors.dweights);
+  let done = derivatives_of(task, tile, vec4u(task.first_line + lane_line(i)), lane_columns(tile),
+                            known, product * factors.scores, dweights * factors.dweights);
   let start = lane_line(i) * HALF_PITCH + lane_quad();
   halves[start] = Halves(done.dscores);
   if BY_KEYS { halves[start + COLUMN_QUADS] = Halves(done.weights); }
@@ -57,7 +57,9 @@ fn store_derivatives(task: Task, tile: ColumnTile, factors: Factors, i: u32, giv
 fn add_columns(task: Task, first: ColumnTile, factors: Factors, of_own: ptr<function, Gradient>,
                of_values: ptr<function, Gradient_values>) {
   for (var round = 0u; round < other_ROUNDS; round++) { other_factors[round] = factors.operands.z; }
-  for (var round = 0u; round < other_values_ROUNDS; round++) { other_values_factors[round] = factors.operands.w; }
+  for (var round = 0u; round < other_values_ROUNDS; round++) {
+    other_values_factors[round] = factors.operands.w;
+  }
   var next = first;
   fetch_tile(task, next);
   var lines = Lines();
@@ -87,7 +89,8 @@ fn add_columns(task: Task, first: ColumnTile, factors: Factors, of_own: ptr<func
     let lane_dweights = unpacked(&dweights);
     if BY_KEYS { known[0] = statistics_of(task, lane_columns(tile)); }
     for (var i = 0u; i < LANE_LINES; i++) {
-      store_derivatives(task, tile, factors, i, known[select(i, 0u, BY_KEYS)], lane_scores[i], lane_dweights[i]);
+      store_derivatives(task, tile, factors, i, known[select(i, 0u, BY_KEYS)], lane_scores[i],
+                        lane_dweights[i]);
     }
     subgroup_barrier();
     weigh_columns(task, 0u, of_own);

@@ -1,7 +1,7 @@
 // A subgroup's lines of the backward pass, on matrix units (see matrices.wgsl).
 //
-// A tile's products pass through `floats`, and return through `halves` as derivatives. In between, a
-// thread has one quad of columns, in LANE_LINES lines.
+// A tile's products pass through `floats`, and return through `halves` as derivatives. In between,
+// a thread has one quad of columns, in LANE_LINES lines.
 
 const COLUMN_QUADS = TILE_COLUMNS / 4u;
 const SUBGROUP_LINES = LINE_MATRICES * SIDE;
@@ -34,7 +34,9 @@ fn lane_line(i: u32) -> u32 {
 fn load_lane_quads() -> LaneQuads {
   subgroup_barrier();
   var quads = LaneQuads();
-  for (var i = 0u; i < LANE_LINES; i++) { quads[i] = floats[lane_line(i) * FLOAT_PITCH + lane_quad()]; }
+  for (var i = 0u; i < LANE_LINES; i++) {
+    quads[i] = floats[lane_line(i) * FLOAT_PITCH + lane_quad()];
+  }
   return quads;
 }
 

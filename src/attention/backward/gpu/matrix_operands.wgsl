@@ -1,5 +1,5 @@
-// The products of matrix_backward.wgsl that read ownNAME and otherNAME. The first stays in matrices,
-// and the second is staged a tile at a time.
+// The products of matrix_backward.wgsl that read ownNAME and otherNAME. The first stays in
+// matrices, and the second is staged a tile at a time.
 
 alias LinesNAME = array<array<Left, ownNAME_MATRICES>, LINE_MATRICES>;
 // A slice of the gradient that otherNAME is weighed into.
@@ -54,10 +54,13 @@ fn multiply_linesNAME(lines: ptr<function, LinesNAME>, products: ptr<function, P
 fn weigh_columnsNAME(task: Task, quad: u32, gradient: ptr<function, GradientNAME>) {
   for (var j = 0u; j < COLUMN_MATRICES; j++) {
     var derivatives = array<Left, LINE_MATRICES>();
-    for (var r = 0u; r < LINE_MATRICES; r++) { derivatives[r] = load_left(half_matrix(r, j) + quad, HALF_PITCH); }
+    for (var r = 0u; r < LINE_MATRICES; r++) {
+      derivatives[r] = load_left(half_matrix(r, j) + quad, HALF_PITCH);
+    }
     for (var d = 0u; d < otherNAME_SLICE_MATRICES; d++) {
       let matrix = min(task.slice * SLICE_MATRICES + d, ownNAME_MATRICES - 1u);
-      let columns = load_right(otherNAME_START + j * SIDE * otherNAME_PITCH + matrix * SIDE_QUADS, otherNAME_PITCH);
+      let columns = load_right(otherNAME_START + j * SIDE * otherNAME_PITCH + matrix * SIDE_QUADS,
+                               otherNAME_PITCH);
       for (var r = 0u; r < LINE_MATRICES; r++) {
         (*gradient)[r][d] = multiply_add(derivatives[r], columns, (*gradient)[r][d]);
       }

@@ -12,13 +12,16 @@ fn statistic_word(round: u32) -> u32 { return (round * THREADS + thread) % STATI
 fn fetch_statistics(task: Task, tile: ColumnTile) {
   for (var round = 0u; round < STATISTIC_ROUNDS; round++) {
     let word = statistic_word(round);
-    fetched_statistics[round] = statistic_bits(task, word / TILE_COLUMNS, tile.first + word % TILE_COLUMNS);
+    fetched_statistics[round] =
+        statistic_bits(task, word / TILE_COLUMNS, tile.first + word % TILE_COLUMNS);
   }
 }
 
 fn stage_statistics() {
   for (var round = 0u; round < STATISTIC_ROUNDS; round++) {
-    if round * THREADS + thread < STATISTIC_WORDS { staged_statistics[statistic_word(round)] = fetched_statistics[round]; }
+    if round * THREADS + thread < STATISTIC_WORDS {
+      staged_statistics[statistic_word(round)] = fetched_statistics[round];
+    }
   }
 }
 

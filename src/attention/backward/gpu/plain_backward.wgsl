@@ -37,7 +37,8 @@ fn plane_bits(task: Task, plane: u32, rows: vec4u) -> vec4u {
 }
 
 // Turns the scores into weights, and the gradients by those into the gradients by the scores.
-fn derive_tile(task: Task, tile: ColumnTile, scores: ptr<function, Tile>, gradients: ptr<function, Tile>) {
+fn derive_tile(task: Task, tile: ColumnTile, scores: ptr<function, Tile>,
+               gradients: ptr<function, Tile>) {
   for (var r = 0u; r < ROW_BLOCKS; r++) {
     let lines = task.first_line + 4u * row_quad(r) + FOUR;
     for (var c = 0u; c < COLUMN_BLOCKS; c++) {
@@ -86,7 +87,8 @@ fn differentiate(task: Task) {
   }
   for (var r = 0u; r < ROW_BLOCKS; r++) {
     for (var c = 0u; c < COLUMN_BLOCKS; c++) {
-      emit_block(task, task.first_line + 4u * row_quad(r), task.slice * COLUMN_QUADS + column_quad(c),
+      emit_block(task, task.first_line + 4u * row_quad(r),
+                 task.slice * COLUMN_QUADS + column_quad(c),
                  of_own[r][c], of_values[r][c]);
     }
   }

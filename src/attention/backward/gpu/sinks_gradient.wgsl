@@ -1,7 +1,8 @@
 // A workgroup, which is one team, sums the gradient of one head's sink over all of its rows.
 
 fn statistic(entry: u32, head: u32, plane: u32, query: u32) -> f32 {
-  return bitcast<f32>(statistics_bits(plane_start(entry, head / GROUP, plane, query), head % GROUP));
+  let start = plane_start(entry, head / GROUP, plane, query);
+  return bitcast<f32>(statistics_bits(start, head % GROUP));
 }
 
 fn run(head: u32, subgroup_width: u32) {

@@ -11,7 +11,8 @@ fn sum_NAME(index: u32, part_keys: u32) {
   // Several loads wait side by side.
   for (var first = parts.x; first < parts.y; first += 4u) {
     for (var i = 0u; i < 4u; i++) {
-      let start = NAME_parts_row(min(first + i, parts.y - 1u) * params.NAME_entries + entry, head, row);
+      let start =
+          NAME_parts_row(min(first + i, parts.y - 1u) * params.NAME_entries + entry, head, row);
       sum += select(vec4f(), NAME_parts_quad(start, quad), first + i < parts.y);
     }
   }
