@@ -15,6 +15,7 @@ RUN_BY = {
         "README.md",
         "docs/python.md",
         "docs/flash-attn.md",
+        "docs/training.md",
     ],  # tests/python/test_examples.py
     "js": ["README.md", "docs/web.md", "web/README.md"],  # web/tests
     "mermaid": ["docs/architecture.md"],  # A diagram.
