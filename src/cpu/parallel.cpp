@@ -39,7 +39,7 @@ bool spin_until(const Condition& done) {
 // Workers that serve one caller at a time. The caller offers seats at its job, works too, and
 // waits only for workers that took a seat: one that is slow to wake, or that did not survive a
 // fork, delays nothing.
-class Team {
+class Crew {
  public:
   void run(int helpers, std::int64_t count, const TaskRef& task) {
     hire(helpers);
@@ -61,7 +61,7 @@ class Team {
  private:
   /// If the system has no more threads to give, those present do all the tasks.
   void hire(int helpers) {
-    const auto body = [](void* team) { static_cast<Team*>(team)->serve(); };
+    const auto body = [](void* crew) { static_cast<Crew*>(crew)->serve(); };
     while (workers_ < helpers && os::start_thread(body, this)) ++workers_;
   }
 
@@ -104,29 +104,29 @@ class Team {
   std::atomic<int> alarms_ = 0;
 };
 
-// Borrows an idle team, or founds one. Teams live until the process ends: joining threads from a
+// Borrows an idle crew, or founds one. Crews live until the process ends: joining threads from a
 // static destructor can deadlock when a library is unloaded.
 class Lease {
  public:
   Lease() {
     const std::scoped_lock lock(idle().mutex);
-    if (idle().teams.empty()) idle().teams.push_back(new Team);
-    team_ = idle().teams.back();
-    idle().teams.pop_back();
+    if (idle().crews.empty()) idle().crews.push_back(new Crew);
+    crew_ = idle().crews.back();
+    idle().crews.pop_back();
   }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease() {
     const std::scoped_lock lock(idle().mutex);
-    idle().teams.push_back(team_);
+    idle().crews.push_back(crew_);
   }
 
-  Team* operator->() const { return team_; }
+  Crew* operator->() const { return crew_; }
 
  private:
   struct Idle {
     std::mutex mutex;
-    std::vector<Team*> teams;
+    std::vector<Crew*> crews;
   };
 
   static Idle& idle() {
@@ -134,7 +134,7 @@ class Lease {
     return *shared;
   }
 
-  Team* team_;
+  Crew* crew_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "gpu/unroll.h"
 
+#include <array>
 #include <charconv>
 #include <optional>
 
@@ -17,24 +18,52 @@ struct Loop {
   std::string_view rest;
 };
 
+/// The three clauses of a loop's header, without their spaces.
+std::array<std::string, 3> clauses_of(std::string_view header) {
+  std::array<std::string, 3> clauses;
+  std::size_t clause = 0;
+  for (const char character : header) {
+    if (character == ';' && clause < 2) {
+      ++clause;
+    } else if (character != ' ' && character != '\n') {
+      clauses[clause] += character;
+    }
+  }
+  return clauses;
+}
+
+std::optional<std::int64_t> value_of(std::string_view bound, const Constants& constants) {
+  if (const auto constant = constants.find(bound); constant != constants.end()) {
+    return constant->second;
+  }
+  std::int64_t value = 0;
+  std::from_chars(std::to_address(bound.begin()), std::to_address(bound.end()), value);
+  return bound == concat(value, "u") || bound == concat(value) ? std::optional(value)
+                                                               : std::nullopt;
+}
+
+/// Such as TILE_ROWS or k_BLOCKS.
+bool is_named_like_a_constant(std::string_view bound) {
+  return !bound.empty() && bound.find_first_of("+-*/.()[]") == std::string_view::npos &&
+         bound.back() >= 'A' && bound.back() <= 'Z';
+}
+
 /// `text` starts just after kLoopStart.
 std::optional<Loop> parse_loop(std::string_view text, const Constants& constants) {
   Loop loop;
-  loop.counter = text.substr(0, text.find(' '));
-  const std::string before_bound = concat(loop.counter, " = 0u; ", loop.counter, " < ");
-  if (!text.starts_with(before_bound)) return std::nullopt;
-  text.remove_prefix(before_bound.size());
-
-  const std::string_view bound = text.substr(0, text.find(';'));
-  const std::string header_end = concat(bound, "; ", loop.counter, "++) {");
-  if (!text.starts_with(header_end)) return std::nullopt;
-  text.remove_prefix(header_end.size());
-  if (const auto constant = constants.find(bound); constant != constants.end()) {
-    loop.count = constant->second;
-  } else {
-    std::from_chars(std::to_address(bound.begin()), std::to_address(bound.end()), loop.count);
-    if (bound != concat(loop.count, "u")) return std::nullopt;
-  }
+  loop.counter = text.substr(0, text.find_first_of(" :="));
+  const std::string_view header = text.substr(0, text.find('{'));
+  const auto [start, condition, step] = clauses_of(header);
+  if (step.starts_with(concat(loop.counter, "+="))) return std::nullopt;
+  if (!start.ends_with("=0u") && !start.ends_with("=0")) return std::nullopt;
+  const std::string bound = condition.substr(condition.find_last_of("<=") + 1);
+  const std::optional<std::int64_t> count = value_of(bound, constants);
+  if (!count && !is_named_like_a_constant(bound)) return std::nullopt;
+  require(count && header == concat(loop.counter, " = 0u; ", loop.counter, " < ", bound, "; ",
+                                    loop.counter, "++) "),
+          "the shader's loop `", kLoopStart, header, "` would not be unrolled; see unroll.h");
+  loop.count = count.value_or(0);
+  text.remove_prefix(header.size() + 1);
 
   std::size_t end = 0;
   for (int depth = 1; end < text.size(); ++end) {

@@ -16,6 +16,9 @@ using Constants = std::map<std::string, std::int64_t, std::less<>>;
 
 /// Unrolls each loop of exactly the form `for (var i = 0u; i < N; i++) {`, where N is a literal or
 /// one of `constants`. Its body must not `break` or `continue`.
+///
+/// Any other loop from 0 to a constant is an error, unless it steps by `i +=` to say that it is
+/// meant to stay a loop.
 std::string unroll_loops(std::string_view wgsl, const Constants& constants);
 
 }  // namespace flashmoon::gpu

@@ -258,12 +258,18 @@ TEST(Unroll, TakesOnlyLoopsWithKnownCounts) {
   EXPECT_EQ(gpu::unroll_loops(
                 "a for (var i = 0u; i < N; i++) {for (var j = 0u; j < 1u; j++) {f}} b", {{"N", 2}}),
             "a { let i = 0u;{ let j = 0u;f}}{ let i = 1u;{ let j = 0u;f}} b");
-  for (const char* kept : {"for (var i = 0u; i < M; i++) {}", "for (var i = 0u; i < N; i += 2u) {}",
-                           "for (var i = 0u; i < 2u * N; i++) {}"}) {
+  for (const char* kept :
+       {"for (var i = 0u; i < rows; i++) {}", "for (var i = 0u; i < N; i += 2u) {}",
+        "for (var i = 0u; i < 2u * N; i++) {}"}) {
     EXPECT_EQ(gpu::unroll_loops(kept, {{"N", 2}}), kept);
   }
   EXPECT_ERROR(gpu::unroll_loops("for (var i = 0u; i < 2u; i++) { break; }", {}),
                "cannot use break");
+  for (const char* misspelt :
+       {"for (var i = 0u; i < M; i++) {}", "for (var i = 0; i < N; i++) {}",
+        "for (var i = 0u; i < N; i = i + 1u) {}", "for (var i=0u; i<N; i++) {}"}) {
+    EXPECT_ERROR(gpu::unroll_loops(misspelt, {{"N", 2}}), "would not be unrolled");
+  }
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ fn attend_in_f32(task: Task, tile_row: u32) {
       outputs[octet] = outputs[octet] * weights.x + values * kept.y;
     }
   }
-  for (var quad = 0u; quad != VALUE_QUADS; quad++) {
+  for (var quad = 0u; quad < VALUE_QUADS; quad += 1u) {
     emit(task, row, quad, Partial(outputs[quad / 2u][quad % 2u], top, sum));
   }
 }
