@@ -11,7 +11,7 @@ flashmoon_embed_wgsl(attention gpu)
 flashmoon_embed_wgsl(backward backward/gpu)
 flashmoon_layer(gpu_attention
   SOURCES gpu/append.cpp gpu/batch.cpp gpu/fragments.cpp gpu/matrix_tile.cpp gpu/plan.cpp
-          gpu/product.cpp gpu/round_trip.cpp gpu/small_inputs.cpp gpu/tiling.cpp gpu/transfer.cpp
+          gpu/round_trip.cpp gpu/small_inputs.cpp gpu/tiling.cpp gpu/transfer.cpp
   PUBLIC flashmoon::attention flashmoon::gpu)
 target_sources(flashmoon_gpu_attention PRIVATE
   backward/gpu/backward_plan.cpp backward/gpu/backward_round_trip.cpp

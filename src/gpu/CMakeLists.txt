@@ -1,7 +1,7 @@
 flashmoon_embed_wgsl(gpu wgsl)
 flashmoon_layer(gpu
-  SOURCES device.cpp launch.cpp matrix_units.cpp memory.cpp pass.cpp shader_text.cpp
-          subgroup_probe.cpp unroll.cpp
+  SOURCES device.cpp launch.cpp matrix_units.cpp memory.cpp pass.cpp product_tile.cpp
+          shader_text.cpp subgroup_probe.cpp unroll.cpp
   PUBLIC flashmoon::core)
 
 if(EMSCRIPTEN)

@@ -43,4 +43,9 @@ void add_dropout(gpu::Launch& launch, const Dropout& dropout) {
       .include(wgsl::dropout);
 }
 
+void add_weighing(gpu::Launch& launch, const gpu::ProductTile& tile) {
+  tile.add_to(launch);
+  launch.constant("WEIGHED_ROUNDS", tile.rounds(tile.columns(), 4)).include(wgsl::weighing);
+}
+
 }  // namespace flashmoon::attn

@@ -19,4 +19,7 @@ void add_options(gpu::Launch& launch, const Problem& problem);
 /// But for the step.
 void add_dropout(gpu::Launch& launch, const Dropout& dropout);
 
+/// The tile's product, and weighing.wgsl.
+void add_weighing(gpu::Launch& launch, const gpu::ProductTile& tile);
+
 }  // namespace flashmoon::attn

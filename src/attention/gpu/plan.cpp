@@ -37,7 +37,7 @@ void add_decode(gpu::Launch& launch, const Problem& problem, const Tiling& tilin
 }
 
 void add_prefill(gpu::Launch& launch, const Problem& problem, const Tiling& tiling) {
-  tiling.tile.add_with_weighing(launch);
+  add_weighing(launch, tiling.tile);
   launch.constant("SLICES", tiling.slices(problem)).include(wgsl::key_quads).include(wgsl::prefill);
 }
 

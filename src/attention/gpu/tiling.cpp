@@ -12,6 +12,30 @@ constexpr int64_t kMatrixStartNumbers = 192;
 constexpr int64_t kLeastRunDepth = 64;
 constexpr int64_t kMinTileRows = 32;
 constexpr int64_t kMaxSplits = 128;
+// A workgroup has this many threads, or twice as many if each has few sums.
+constexpr int64_t kUsualThreads = 128;
+// The quads of sums that a thread of the decode kernel has registers for, and what counts as few.
+constexpr int64_t kDecodeSums = 8;
+constexpr int64_t kFewDecodeSums = 4;
+// A team is no wider than most GPUs' subgroups.
+constexpr int64_t kMaxTeamLanes = 32;
+// A thread of the prefill kernel holds up to four blocks of 4 x 4 scores.
+constexpr int64_t kBlockScores = 16;
+constexpr int64_t kMaxBlocks = 4;
+// The tiles' heights, and how many times the two tallest must fill the adapter.
+constexpr int64_t kHugeRows = 256;
+constexpr int64_t kLargeRows = 128;
+constexpr int64_t kMediumRows = 64;
+constexpr int64_t kHugeFills = 8;
+constexpr int64_t kLargeFills = 2;
+// The tiles' widths. Only the middle one has room for the most rows.
+constexpr int64_t kFewKeys = 32;
+constexpr int64_t kUsualKeys = 64;
+constexpr int64_t kManyKeys = 128;
+// From this many keys on, splitting them fills the adapter better than shorter tiles do.
+constexpr int64_t kLongRunKeys = 1024;
+// The merge costs a dispatch, about as much as this many tiles of the decode kernel.
+constexpr int64_t kMergeTiles = 4;
 // What may be spent on splits that only keep the sums short.
 constexpr int64_t kShortRunBytes = 32 << 20;
 // With fewer multiply-adds than this in the longest row, a merge costs more than evenness gains.
@@ -37,12 +61,14 @@ Tiling decode_tiling(const Problem& problem, const gpu::Limits& limits) {
   const bool has_runs = problem.cache_type == DType::i8 && depth >= kLeastRunDepth;
   Tiling tiling{.decode = true, .decode_run = has_runs ? 4 : 1, .decode_folds = has_runs ? 1 : 0};
   gpu::Teams& teams = tiling.tile.teams;
-  teams.lanes = has_runs ? power_of_two_in(ceil_div(depth, 16), 4, 32)
-                         : power_of_two_in(ceil_div(depth, 8), 8, 32);
+  teams.lanes = has_runs ? power_of_two_in(ceil_div(depth, 16), 4, kMaxTeamLanes)
+                         : power_of_two_in(ceil_div(depth, 8), 8, kMaxTeamLanes);
   const int64_t blocks = tiling.decode_blocks(depth);
-  const int64_t most_rows = (has_runs ? 16 : 8) / ceil_power_of_two(blocks);
+  const int64_t most_rows = (has_runs ? 2 : 1) * kDecodeSums / ceil_power_of_two(blocks);
   tiling.decode_rows = power_of_two_in(problem.packed_rows(), 1, most_rows);
-  teams.threads = tiling.decode_rows * blocks <= 4 && teams.lanes >= 16 ? 256 : 128;
+  const bool is_light =
+      tiling.decode_rows * blocks <= kFewDecodeSums && 2 * teams.lanes >= kMaxTeamLanes;
+  teams.threads = (is_light ? 2 : 1) * kUsualThreads;
   while (tiling.kept_teams() > 1 && (tiling.workgroup_bytes(problem) > limits.workgroup_bytes ||
                                      teams.threads > limits.workgroup_threads)) {
     teams.threads /= 2;
@@ -52,9 +78,11 @@ Tiling decode_tiling(const Problem& problem, const gpu::Limits& limits) {
 
 /// A tile of `rows` x `keys`, shared among 128 threads where it can be. Neighbouring threads hold
 /// different rows, which makes both sides' loads broadcasts.
-ProductTile prefill_tile(int64_t rows, int64_t keys, const gpu::Limits& limits) {
-  const int64_t blocks = std::clamp<int64_t>(rows * keys / (16 * 128), 1, 4);
-  ProductTile tile{.row_blocks = blocks == 4 || (blocks == 2 && rows >= keys) ? 2 : 1};
+gpu::ProductTile prefill_tile(int64_t rows, int64_t keys, const gpu::Limits& limits) {
+  const int64_t blocks =
+      std::clamp<int64_t>(rows * keys / (kBlockScores * kUsualThreads), 1, kMaxBlocks);
+  gpu::ProductTile tile{.row_blocks =
+                            blocks == kMaxBlocks || (blocks == 2 && rows >= keys) ? 2 : 1};
   tile.column_blocks = blocks / tile.row_blocks;
   const int64_t lanes = keys / (4 * tile.column_blocks);
   tile.teams = {rows / (4 * tile.row_blocks) * lanes, lanes, 2};
@@ -64,9 +92,9 @@ ProductTile prefill_tile(int64_t rows, int64_t keys, const gpu::Limits& limits) 
 
 /// The tallest tile, which reuses most, that leaves enough workgroups to fill the adapter.
 Tiling prefill_tiling(const Problem& problem, const gpu::Limits& limits, int64_t fill) {
-  const int64_t keys =
-      power_of_two_in(problem.block_cols > 0 ? problem.block_cols : problem.value_depth, 32, 128);
-  const int64_t most_rows = keys == 64 ? 256 : 128;
+  const int64_t keys = power_of_two_in(
+      problem.block_cols > 0 ? problem.block_cols : problem.value_depth, kFewKeys, kManyKeys);
+  const int64_t most_rows = keys == kUsualKeys ? kHugeRows : kLargeRows;
   const auto tile = [&](int64_t rows) {
     return Tiling{.tile =
                       prefill_tile(power_of_two_in(rows, kMinTileRows, most_rows), keys, limits)};
@@ -76,14 +104,14 @@ Tiling prefill_tiling(const Problem& problem, const gpu::Limits& limits, int64_t
     return t.workgroups(problem) * t.tile.teams.threads;
   };
   const int64_t rows = problem.packed_rows();
-  if (const Tiling huge = tile(rows); threads(huge) >= 8 * fill) return huge;
-  if (const Tiling large = tile(std::min<int64_t>(rows, 128)); threads(large) >= 2 * fill) {
+  if (const Tiling huge = tile(rows); threads(huge) >= kHugeFills * fill) return huge;
+  if (const Tiling large = tile(std::min(rows, kLargeRows)); threads(large) >= kLargeFills * fill) {
     return large;
   }
-  // A long run of keys can be split instead.
-  const Tiling medium = tile(std::min<int64_t>(rows, 64));
-  const bool enough = threads(medium) >= fill || (problem.keys >= 1024 && keys <= 64);
-  return enough ? medium : tile(32);
+  const Tiling medium = tile(std::min(rows, kMediumRows));
+  const bool enough =
+      threads(medium) >= fill || (problem.keys >= kLongRunKeys && keys <= kUsualKeys);
+  return enough ? medium : tile(kMinTileRows);
 }
 
 int64_t filling_splits(const Problem& problem, const Tiling& tiling, int64_t fill) {
@@ -98,8 +126,7 @@ int64_t choose_splits(const Problem& problem, const Tiling& tiling, const gpu::L
                       int64_t fill) {
   const int64_t keys = problem.keys_in_bounds();
   const int64_t tiles = keys / tiling.tile_keys();
-  // The merge costs a dispatch, about as much as four decode tiles.
-  if (tiling.decode && tiles <= 4) return 1;
+  if (tiling.decode && tiles <= kMergeTiles) return 1;
   const int64_t wanted = filling_splits(problem, tiling, fill);
   const int64_t split_bytes =
       problem.batch * problem.heads * problem.queries * 16 * (quads_of(problem.value_depth) + 1);

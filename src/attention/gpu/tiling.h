@@ -2,15 +2,15 @@
 #pragma once
 
 #include "attention/gpu/matrix_tile.h"
-#include "attention/gpu/product.h"
 #include "attention/problem.h"
+#include "gpu/product_tile.h"
 
 namespace flashmoon::attn {
 
 struct Tiling {
   bool decode = false;
   /// The decode and matrix kernels use only its teams.
-  ProductTile tile{};
+  gpu::ProductTile tile{};
   std::optional<MatrixTile> matrix{};
   /// For decode.wgsl: its rows, the most quads that a lane loads at once, and its FOLDS.
   int64_t decode_rows = 1;

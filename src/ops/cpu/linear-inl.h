@@ -15,6 +15,9 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 inline constexpr int64_t kTaskRows = 48;
 inline constexpr int64_t kMaxTaskRows = 256;
 
+// Wasm may be running on x86's sixteen.
+inline constexpr bool kManyRegisters = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM;
+
 /// Some rows of one part of the weight.
 struct Task {
   std::size_t part;
@@ -75,12 +78,13 @@ inline void finish(const Linear& op, const Task& task, int64_t token, const floa
 }
 
 /// Runs the tasks of a kernel whose `multiply(part, rows, products)` fills [tokens][kTaskRows].
+/// It may go on to a multiple of four tokens.
 void multiply_and_finish(const Linear& op, bool (*takes)(DType), int threads,
                          const auto& multiply) {
   const int64_t tokens = op.x.shape[0];
   for_each_task(op.weight, takes, kTaskRows, threads, [&](const Task& task) HWY_ATTR {
-    const auto [products, gates] =
-        cpu::task_scratch().arrays(tokens * kTaskRows, tokens * kTaskRows);
+    const int64_t room = round_up(tokens, 4) * kTaskRows;
+    const auto [products, gates] = cpu::task_scratch().arrays(room, room);
     multiply(op.weight[task.part], task.rows, products);
     if (!op.gate.empty()) multiply(op.gate[task.part], task.rows, gates);
     for (int64_t token = 0; token < tokens; ++token) {

@@ -1,7 +1,9 @@
 // Linear on the CPU, for weights of f32, f16 and bf16.
 //
-// GEMV, for a few tokens, is bound by reading them: it takes dot products with the weights in
-// place. GEMM puts the tokens in the SIMD lanes, as attention does its queries: x is transposed
+// GEMV, for one token, is bound by reading them: it takes dot products with the weights in place.
+// For a few tokens, a tile of such products shares its loads and its widening.
+//
+// GEMM puts the tokens in the SIMD lanes, as attention does its queries: x is transposed
 // into panels once, and a task widens a few weight rows to f32 and runs every panel past them.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/linear_floats.cpp"
@@ -56,9 +58,8 @@ HWY_INLINE std::array<float, kStreams> dots_with(const T* (&rows)[kStreams], DTy
   return dots;
 }
 
-/// products [tokens][kTaskRows] = x [tokens][pitch] · rows of the part.
-void dot_rows(const Operand& part, Range rows, const float* x, int64_t pitch, int64_t tokens,
-              float* products) {
+/// products [kTaskRows] = x · rows of the part.
+void dot_rows(const Operand& part, Range rows, const float* x, float* products) {
   const int64_t run = ceil_div(rows.size(), kStreams);
   with_type(part.data.host.get(), part.dtype, [&]<class T>(const T* data) HWY_ATTR {
     for (int64_t first = 0; first < run; ++first) {
@@ -66,23 +67,152 @@ void dot_rows(const Operand& part, Range rows, const float* x, int64_t pitch, in
       for (int i = 0; i < kStreams; ++i) {
         streams[i] = data + std::min(rows.begin + first + i * run, rows.end - 1) * part.strides[0];
       }
-      for (int64_t token = 0; token < tokens; ++token) {
-        const auto dots = dots_with(streams, part.dtype, x + token * pitch, part.shape[1]);
-        for (int i = 0; i < kStreams; ++i) products[token * kTaskRows + first + i * run] = dots[i];
+      const auto dots = dots_with(streams, part.dtype, x, part.shape[1]);
+      for (int i = 0; i < kStreams; ++i) products[first + i * run] = dots[i];
+    }
+  });
+}
+
+// A tile's sums, a vector of each of its rows, and one of x fill the registers.
+constexpr int kTileTokens = 4;
+constexpr int kTileRows = kManyRegisters ? 6 : 3;
+static_assert(kTaskRows % kTileRows == 0);
+// With more, x no longer stays in a near cache.
+constexpr int64_t kMostTiledTokens = std::min<int64_t>(4 * kPanel, 64);
+constexpr int64_t kBytesAhead = 4096;
+
+// A step takes two vectors of a row. Those of bf16 are its even and its odd elements, which are the
+// halves of its words, and so are widened without moving between lanes.
+constexpr int64_t kStep = 2 * kLanes;
+
+template <class T>
+HWY_INLINE Vec load_half(const T* step, int half) {
+  if constexpr (std::same_as<T, hwy::bfloat16_t>) {
+    const hn::Repartition<std::uint8_t, Floats> bytes;
+    const auto words =
+        hn::BitCast(kWords, hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(step)));
+    return hn::BitCast(
+        kFloats, half == 0 ? hn::ShiftLeft<16>(words) : hn::And(words, hn::Set(kWords, -0x10000)));
+  } else {
+    return load(step + half * kLanes);
+  }
+}
+
+/// x in groups of tokens, each as [steps][2][kTileTokens][kLanes], so that a tile reads it in
+/// order.
+struct TokenGroups {
+  float* in_order;
+  float* even_and_odd;
+  int64_t count;
+  int64_t width;
+
+  float* at(DType weights, int64_t group) const {
+    return (weights == DType::bf16 ? even_and_odd : in_order) + group * kTileTokens * width;
+  }
+};
+
+/// What a tile asks memory for, `step` bytes apart, as it goes.
+struct Lookahead {
+  const std::byte* next;
+  std::ptrdiff_t step;
+};
+
+/// products [kTileTokens][kTaskRows] = a group of x · the rows.
+template <class T>
+HWY_INLINE void dot_tile(const T* (&rows)[kTileRows], const float* x, int64_t width,
+                         Lookahead& ahead, float* products) {
+  Vec sums[kTileRows][kTileTokens];
+  for (auto& of_row : sums) std::fill_n(of_row, kTileTokens, splat(0));
+  const auto add = [&](const auto& step_of) HWY_ATTR {
+    HWY_UNROLL(2)
+    for (int half = 0; half < 2; ++half) {
+      Vec weights[kTileRows];
+      HWY_UNROLL(6)
+      for (int row = 0; row < kTileRows; ++row) weights[row] = load_half(step_of(row), half);
+      HWY_UNROLL(4)
+      for (int token = 0; token < kTileTokens; ++token, x += kLanes) {
+        const Vec inputs = load(x);
+        HWY_UNROLL(6)
+        for (int row = 0; row < kTileRows; ++row) {
+          sums[row][token] = mul_add(weights[row], inputs, sums[row][token]);
+        }
+      }
+      // There are no registers in which to keep the words for the other half.
+      HWY_FENCE;
+    }
+  };
+  constexpr int kLinesEachStep = ceil_div(kTileRows * kStep * sizeof(T), 64);
+  std::ptrdiff_t i = 0;
+  HWY_UNROLL(1)
+  for (; i + kStep <= width; i += kStep) {
+    for (int line = 0; line < kLinesEachStep; ++line) hwy::Prefetch(ahead.next + 64 * line);
+    ahead.next += ahead.step;
+    add([&](int row) { return rows[row] + i; });
+  }
+  if (i < width) {
+    T rest[kTileRows][kStep] = {};
+    for (int row = 0; row < kTileRows; ++row)
+      hwy::CopyBytes(rows[row] + i, rest[row], (width - i) * sizeof(T));
+    add([&](int row) { return &rest[row][0]; });
+  }
+  for (int row = 0; row < kTileRows; ++row) {
+    std::array<float, kTileTokens> dots{};
+    hn::StoreU(sums_of(sums[row][0], sums[row][1], sums[row][2], sums[row][3]), kQuads,
+               dots.data());
+    for (int token = 0; token < kTileTokens; ++token)
+      products[token * kTaskRows + row] = dots[token];
+  }
+}
+
+/// products [tokens][kTaskRows] = x · rows of the part. Memory is kept busy throughout: the groups
+/// that take a tile's rows fetch the next tile's between them.
+void dot_tiles(const Operand& part, Range rows, const TokenGroups& x, float* products) {
+  with_type(part.data.host.get(), part.dtype, [&]<class T>(const T* data) HWY_ATTR {
+    const int64_t pitch = part.strides[0];
+    for (int64_t first = rows.begin; first < rows.end; first += kTileRows) {
+      const T* tile[kTileRows];
+      for (int i = 0; i < kTileRows; ++i)
+        tile[i] = data + std::min(first + i, rows.end - 1) * pitch;
+      const auto* end = reinterpret_cast<const std::byte*>(tile[kTileRows - 1] + pitch);
+      Lookahead ahead{end + kBytesAhead, static_cast<std::ptrdiff_t>(
+                                             ceil_div(kTileRows * kStep * sizeof(T), x.count))};
+      for (int64_t group = 0; group < x.count; ++group) {
+        dot_tile(tile, x.at(part.dtype, group), part.shape[1], ahead,
+                 products + group * kTileTokens * kTaskRows + first - rows.begin);
       }
     }
   });
 }
 
 void gemv(const Linear& op, int threads, const float* norm_weight, float* inputs) {
-  const int64_t tokens = op.x.shape[0];
-  const int64_t pitch = round_up(op.x.shape[1], kLanes);
-  for (int64_t token = 0; token < tokens; ++token) {
-    load_input(op, token, norm_weight, inputs + token * pitch);
+  load_input(op, 0, norm_weight, inputs);
+  multiply_and_finish(op, is_storage_float, threads,
+                      [&](const Operand& part, Range rows, float* products)
+                          HWY_ATTR { dot_rows(part, rows, inputs, products); });
+}
+
+/// A short last group repeats the last token.
+void tiled_gemv(const Linear& op, int threads, const float* norm_weight, const TokenGroups& x) {
+  const auto [row] = cpu::task_scratch().arrays(x.width);
+  store(splat(0), row + x.width - kLanes);
+  for (int64_t token = 0; token < x.count * kTileTokens; ++token) {
+    if (token < op.x.shape[0]) load_input(op, token, norm_weight, row);
+    const int64_t start =
+        token / kTileTokens * kTileTokens * x.width + token % kTileTokens * kLanes;
+    for (int64_t i = 0; i < x.width; i += kStep) {
+      const Vec low = load(row + i);
+      const Vec high = load(row + i + kLanes);
+      const int64_t first = start + i * kTileTokens;
+      const int64_t second = first + kTileTokens * kLanes;
+      store(low, x.in_order + first);
+      store(high, x.in_order + second);
+      store(hn::ConcatEven(kFloats, high, low), x.even_and_odd + first);
+      store(hn::ConcatOdd(kFloats, high, low), x.even_and_odd + second);
+    }
   }
   multiply_and_finish(op, is_storage_float, threads,
                       [&](const Operand& part, Range rows, float* products)
-                          HWY_ATTR { dot_rows(part, rows, inputs, pitch, tokens, products); });
+                          HWY_ATTR { dot_tiles(part, rows, x, products); });
 }
 
 /// x as [count][steps][kPanel]. A short last panel repeats the last token.
@@ -164,14 +294,20 @@ void gemm(const Linear& op, int threads, const float* norm_weight, const Panels&
 void linear(const Linear& op, int threads) {
   const int64_t tokens = op.x.shape[0];
   const int64_t width = round_up(op.x.shape[1], kLanes);
-  const bool few = 3 * tokens <= kPanel;
+  const int64_t grouped = round_up(tokens, kTileTokens);
+  const int64_t panelled = round_up(tokens, kPanel);
+  const bool is_tiled = tokens <= kMostTiledTokens;
+  const int64_t stepped = round_up(width, kStep);
   const auto [norm_weight, inputs] =
-      cpu::call_scratch().arrays(width, (few ? tokens : round_up(tokens, kPanel)) * width);
+      cpu::call_scratch().arrays(width, is_tiled ? 2 * grouped * stepped : panelled * width);
   if (op.norm) widen_vector(op.norm->weight, norm_weight);
-  if (few) {
+  if (tokens == 1) {
     gemv(op, threads, norm_weight, inputs);
+  } else if (is_tiled) {
+    tiled_gemv(op, threads, norm_weight,
+               {inputs, inputs + grouped * stepped, grouped / kTileTokens, stepped});
   } else {
-    gemm(op, threads, norm_weight, {inputs, ceil_div(tokens, kPanel), width});
+    gemm(op, threads, norm_weight, {inputs, panelled / kPanel, width});
   }
 }
 

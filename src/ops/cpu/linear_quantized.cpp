@@ -19,8 +19,7 @@ constexpr hn::Repartition<std::int16_t, Floats> kHalves;
 using Halves = hn::Vec<decltype(kHalves)>;
 using Words = hn::Vec<decltype(kWords)>;
 
-// Each token's sums take a register. Wasm may be running on x86's sixteen.
-constexpr bool kManyRegisters = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM;
+// Each token's sums take a register.
 constexpr int kMostTokens = kManyRegisters ? 12 : 8;
 
 // With few registers, unrolled products are reordered until they spill.

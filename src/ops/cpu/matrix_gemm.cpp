@@ -193,9 +193,9 @@ HWY_EXPORT(matrix_gemm);
 bool suits_matrix_units(const Linear& op) {
   if (!cpu::uses_matrix_units(op.precision)) return false;
   // Fewer tokens do not repay making the panels. The integer kernel has twice f32's speed too.
-  const bool is_close = cpu::matrix_units()->speed <= 2 &&
-                        std::ranges::all_of(op.weight, is_quantized, &Operand::dtype);
-  return op.x.shape[0] >= (is_close ? 96 : 8);
+  const bool is_integer = std::ranges::all_of(op.weight, is_quantized, &Operand::dtype);
+  const bool is_close = is_integer && cpu::matrix_units()->speed <= 2;
+  return op.x.shape[0] >= (is_close ? 96 : is_integer ? 8 : 13);
 }
 
 void linear_on_matrix_units(const Linear& op, int threads) {

@@ -6,9 +6,14 @@
 // those in a turn, so that the loads can wait side by side. The norm is fused: each team sums the
 // squares of x as it goes, and scales the products at the end.
 //
+// A workgroup takes TOKENS tokens past the same loads of the weight.
+//
 // The weight's rows may go on in `tail`, which has a type of its own.
 
 const ROW_BITS = countTrailingZeros(SIDE_ROWS);
+const HAS_SECOND = gate_PRESENT || SIDES == 2u;
+
+alias ByToken = array<vec4f, TOKENS>;
 
 fn side_dots(n: u32, octet: u32, x: mat2x4f) -> vec4f {
   if tail_PRESENT && n >= params.tail_start {
@@ -18,51 +23,80 @@ fn side_dots(n: u32, octet: u32, x: mat2x4f) -> vec4f {
 }
 
 fn finish(t: u32, n: u32, product: f32, factor: f32) {
-  if n >= params.out.width { return; }
+  if n >= params.out.width || t >= params.tokens { return; }
   var y = (product + bitcast<f32>(bias_bits(bias_row(0u, 0u, 0u), n))) * factor;
   if ACCUMULATE { y += bitcast<f32>(out_bits(out_row(0u, 0u, t), n)); }
   out_set_bits(out_row(0u, 0u, t), n, bitcast<u32>(y));
 }
 
+// Neighbouring lanes deal out a side's rows, so that one vector can hold both sides and the squares.
+fn for_own_row(first: vec4f, second: vec4f, squares: f32, subgroup_width: u32) -> vec4f {
+  let row = lane_index() % SIDE_ROWS;
+  var own = vec4f();
+  own.x = reduce_bits(SUM, first, 0u, ROW_BITS, subgroup_width)[row];
+  if HAS_SECOND { own.y = reduce_bits(SUM, second, 0u, ROW_BITS, subgroup_width)[row]; }
+  if norm_PRESENT { own.z = reduce_bits(SUM, vec4f(squares), 0u, ROW_BITS, subgroup_width).x; }
+  return own;
+}
+
+// The next lanes deal out the tokens. At each bit a lane hands over half of those that it has left.
+fn for_own_token(sums: ByToken, subgroup_width: u32) -> vec4f {
+  var left = sums;
+  for (var bit = 0u; bit < TOKEN_BITS; bit++) {
+    let is_odd = (lane_index() & (SIDE_ROWS << bit)) != 0u;
+    for (var pair = 0u; pair < TOKEN_PAIRS; pair++) {
+      if pair < (TOKEN_PAIRS >> bit) {
+        let even = left[2u * pair];
+        let odd = left[2u * pair + 1u];
+        let lanes = (LANE_STRIDE * SIDE_ROWS) << bit;
+        left[pair] =
+            select(even, odd, is_odd) + exchange(select(odd, even, is_odd), lanes, subgroup_width);
+      }
+    }
+  }
+  return reduce_bits(SUM, left[0], ROW_BITS + TOKEN_BITS, LANE_BITS, subgroup_width);
+}
+
 fn run(workgroup: u32, subgroup_width: u32) {
-  let t = workgroup % params.tokens;
-  let n = (workgroup / params.tokens * TEAMS + team_index()) * SIDES * SIDE_ROWS;
+  let groups = (params.tokens + TOKENS - 1u) / TOKENS;
+  let first_token = workgroup % groups * TOKENS;
+  let n = (workgroup / groups * TEAMS + team_index()) * SIDES * SIDE_ROWS;
   let last = (params.out.width - 1u) / SIDE_ROWS * SIDE_ROWS;
 
-  var first_sums = vec4f();
-  var second_sums = vec4f();  // Of the gate, or of the second side.
-  var squares = 0.0;
+  var first_sums = ByToken();
+  var second_sums = ByToken();  // Of the gate, or of the second side.
+  var squares = array<f32, TOKENS>();
   for (var first = 0u; first < OCTETS; first += ROUNDS * LANES) {
     for (var round = 0u; round < ROUNDS; round++) {
       let wanted = first + round * LANES + lane_index();
       let octet = min(wanted, OCTETS - 1u);
-      var x = x_octet(x_row(0u, 0u, t), octet);
-      if OCTETS % (ROUNDS * LANES) != 0u { x *= f32(wanted == octet); }
-      if norm_PRESENT {
-        squares += octet_dot(x, x);
-        let factors = norm_octet(norm_row(0u, 0u, 0u), octet);
-        x = mat2x4f(x[0] * factors[0], x[1] * factors[1]);
+      let factors = norm_octet(norm_row(0u, 0u, 0u), octet);
+      for (var t = 0u; t < TOKENS; t++) {
+        var x = x_octet(x_row(0u, 0u, min(first_token + t, params.tokens - 1u)), octet);
+        if OCTETS % (ROUNDS * LANES) != 0u { x *= f32(wanted == octet); }
+        if norm_PRESENT {
+          squares[t] += octet_dot(x, x);
+          x = mat2x4f(x[0] * factors[0], x[1] * factors[1]);
+        }
+        first_sums[t] += side_dots(min(n, last), octet, x);
+        if gate_PRESENT { second_sums[t] += gate_dots(gate_row(0u, 0u, min(n, last)), octet, x); }
+        if SIDES == 2u { second_sums[t] += side_dots(min(n + SIDE_ROWS, last), octet, x); }
       }
-      first_sums += side_dots(min(n, last), octet, x);
-      if gate_PRESENT { second_sums += gate_dots(gate_row(0u, 0u, min(n, last)), octet, x); }
-      if SIDES == 2u { second_sums += side_dots(min(n + SIDE_ROWS, last), octet, x); }
     }
   }
 
-  // Neighbouring lanes first deal out a side's rows, so that one vector can make the other steps.
-  let row = lane_index() % SIDE_ROWS;
-  var totals = vec4f();
-  totals.x = reduce_bits(SUM, first_sums, 0u, ROW_BITS, subgroup_width)[row];
-  if gate_PRESENT || SIDES == 2u {
-    totals.y = reduce_bits(SUM, second_sums, 0u, ROW_BITS, subgroup_width)[row];
+  var sums = ByToken();
+  for (var t = 0u; t < TOKENS; t++) {
+    sums[t] = for_own_row(first_sums[t], second_sums[t], squares[t], subgroup_width);
   }
-  if norm_PRESENT { totals.z = reduce_bits(SUM, vec4f(squares), 0u, ROW_BITS, subgroup_width).x; }
-  totals = reduce_bits(SUM, totals, ROW_BITS, LANE_BITS, subgroup_width);
+  var totals = for_own_token(sums, subgroup_width);
   let epsilon = params.epsilon_bits;  // naga cannot bitcast a constant.
   if norm_PRESENT { totals *= rms_scale(totals.z, params.x.width, bitcast<f32>(epsilon)); }
 
-  if lane_index() < SIDES * SIDE_ROWS {
-    let product = select(totals.y, totals.x, lane_index() < SIDE_ROWS);
-    finish(t, n + lane_index(), product, select(1.0, silu(totals).y, gate_PRESENT));
+  let side = lane_index() / (SIDE_ROWS * TOKENS);
+  if side < SIDES {
+    finish(first_token + lane_index() / SIDE_ROWS % TOKENS,
+           n + side * SIDE_ROWS + lane_index() % SIDE_ROWS, select(totals.y, totals.x, side == 0u),
+           select(1.0, silu(totals).y, gate_PRESENT));
   }
 }

@@ -3,16 +3,18 @@
 
 #include <algorithm>
 
-#include "attention/gpu/product.h"
 #include "core/quantized.h"
+#include "gpu/product_tile.h"
 #include "ops_wgsl.h"
 
 namespace flashmoon::ops {
 namespace {
 
 using gpu::Grain;
-// Each token reads the weight again, from cache at best.
-constexpr int64_t kMaxGemvTokens = 6;
+// GEMV reads the weight once for each group of tokens: after the first, from cache at best.
+constexpr int64_t kGroupTokens = 8;
+// It is quicker than GEMM for two groups, and than matrix units for one.
+constexpr int64_t kMaxGemvTokens = 2 * kGroupTokens;
 // Shorter parts of the summed axis, or more of them, cost more to add up than they gain.
 constexpr int64_t kMinSplitInputs = 128;
 constexpr int64_t kMaxSplits = 8;
@@ -28,6 +30,7 @@ void add_output(gpu::Launch& launch, const LinearPiece& piece, Grain grain) {
 struct GemvShape {
   int64_t side_rows;
   int64_t sides;
+  int64_t tokens;
   gpu::Teams teams{};
 
   int64_t team_rows() const { return sides * side_rows; }
@@ -38,13 +41,16 @@ struct GemvShape {
 GemvShape choose_gemv(const gpu::Device& device, const LinearPiece& piece, int64_t octets) {
   constexpr int64_t kThreads = 128;
   const bool quantized = is_quantized(piece.weight.dtype);
-  GemvShape shape{quantized ? 4 : 1, quantized || piece.gate ? 1 : 2};
+  GemvShape shape{quantized ? 4 : 1, quantized || piece.gate ? 1 : 2,
+                  std::min(ceil_power_of_two(piece.tokens()), kGroupTokens)};
   const int64_t stride = quantized ? kBandRows / shape.side_rows : 1;
   const int64_t most_lanes = std::min(kThreads, device.limits().workgroup_threads / stride);
   const int64_t usual_lanes = device.info().kind == gpu::AdapterKind::software ? 8 : 32;
   const int64_t enough = 4 * gpu::threads_to_fill(device.info().kind);
   const int64_t teams = ceil_div(piece.outputs(), shape.team_rows());
-  int64_t lanes = std::clamp(ceil_power_of_two(octets), shape.team_rows(), usual_lanes);
+  // Each result needs a lane to write it.
+  int64_t lanes =
+      std::max(std::min(ceil_power_of_two(octets), usual_lanes), shape.team_rows() * shape.tokens);
   while (2 * lanes <= most_lanes && lanes < octets && lanes * teams < enough) lanes *= 2;
   shape.teams = {std::max(lanes * stride, kThreads), lanes, stride};
   return shape;
@@ -60,9 +66,12 @@ void append_gemv(gpu::Plan& plan, const Linear& op, const LinearPiece& piece) {
   add_linear_inputs(launch, piece, Grain::octets);
   add_output(launch, piece, Grain::elements);
   // Decoding repeats a few shapes without end.
-  if (piece.tokens() == 1) launch.fix_params();
+  if (piece.tokens() % shape.tokens == 0) launch.fix_params();
   launch.constant("OCTETS", octets)
       .constant("ROUNDS", ceil_div(loads, ceil_div(loads, kMaxRounds)))
+      .constant("TOKENS", shape.tokens)
+      .constant("TOKEN_PAIRS", shape.tokens / 2)
+      .constant("TOKEN_BITS", std::countr_zero(static_cast<std::uint64_t>(shape.tokens)))
       .constant("SIDES", shape.sides)
       .constant("SIDE_ROWS", shape.side_rows)
       .uniform("epsilon_bits", std::bit_cast<std::uint32_t>(epsilon))
@@ -70,13 +79,14 @@ void append_gemv(gpu::Plan& plan, const Linear& op, const LinearPiece& piece) {
       .reads("tail", piece.tail, Grain::octets)
       .reads("norm", resident(op.norm), Grain::octets)
       .include(wgsl::gemv)
-      .append_to(
-          plan, piece.tokens() * ceil_div(piece.outputs(), shape.team_rows() * shape.teams.count()),
-          piece.flops());
+      .append_to(plan,
+                 ceil_div(piece.tokens(), shape.tokens) *
+                     ceil_div(piece.outputs(), shape.team_rows() * shape.teams.count()),
+                 piece.flops());
 }
 
 /// The largest tile that fills the GPU. Each has two blocks of columns, for the gate's sake.
-attn::ProductTile choose_tile(const gpu::Device& device, const LinearPiece& piece, int64_t splits) {
+gpu::ProductTile choose_tile(const gpu::Device& device, const LinearPiece& piece, int64_t splits) {
   struct Choice {
     gpu::Teams teams;
     int64_t row_blocks;
@@ -84,7 +94,7 @@ attn::ProductTile choose_tile(const gpu::Device& device, const LinearPiece& piec
     double fills;
   };
   const auto fill = static_cast<double>(gpu::threads_to_fill(device.info().kind));
-  attn::ProductTile tile;
+  gpu::ProductTile tile;
   for (const auto& [teams, row_blocks, fills] : {Choice{{256, 16, 2}, 2, 4},
                                                  {{128, 16, 2}, 2, 1},
                                                  {{128, 8, 2}, 1, 0.5},
@@ -113,7 +123,7 @@ void append_sum(gpu::Plan& plan, const LinearPiece& piece, const gpu::TensorView
 void append_gemm(gpu::Plan& plan, const Linear& op, const LinearPiece& piece) {
   // A gate needs whole sums, and a norm has cost a dispatch already.
   const int64_t most = op.norm || piece.gate ? 1 : most_splits(piece.inputs(), 16);
-  const attn::ProductTile tile = choose_tile(plan.device, piece, most);
+  const gpu::ProductTile tile = choose_tile(plan.device, piece, most);
   const int64_t workgroups = piece.workgroups(tile.rows(), tile.columns());
   const int64_t fill = gpu::threads_to_fill(plan.device.info().kind);
   const int64_t splits =
@@ -166,13 +176,13 @@ void append_product(gpu::Plan& plan, gpu::Launch& launch, const LinearPiece& pie
 }
 
 void append_kernels(gpu::Plan& plan, const Linear& op) {
-  const bool is_fast = op.precision == Precision::fast && op.x.shape[0] > kMaxGemvTokens;
+  const bool is_fast = op.precision == Precision::fast && op.x.shape[0] > kGroupTokens;
   append_linear(plan, op, is_fast ? matrix_units_for_gemm(plan.device) : std::nullopt);
 }
 
 void append_linear(gpu::Plan& plan, const Linear& op,
                    const std::optional<gpu::MatrixUnits>& units) {
-  const bool few = op.x.shape[0] <= kMaxGemvTokens;
+  const bool few = !units && op.x.shape[0] <= kMaxGemvTokens;
   std::vector<LinearPiece> pieces;
   for_each_piece(plan.device, op.weight, op.gate, [&](std::size_t part, Range rows, int64_t first) {
     const int64_t end = first + rows.size();

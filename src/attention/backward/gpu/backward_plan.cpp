@@ -76,7 +76,7 @@ void append_pass(gpu::Plan& plan, const ResidentBackward& call, const RowStatist
   if (tiling.matrix) {
     add_matrix_kernel(launch, *tiling.matrix, operands);
   } else {
-    tiling.tile.add_with_weighing(launch);
+    add_weighing(launch, tiling.tile);
     // Checks would take a tenth of its time. Without them a software adapter unrolls every loop.
     if (plan.device.info().kind != gpu::AdapterKind::software) launch.trust();
     launch.constant("KEY_ROUNDS", tiling.tile.rounds(tiling.lines(), 4))

@@ -65,14 +65,15 @@ std::optional<MatrixLines> matrix_lines(const BackwardPass& pass, const gpu::Mat
 
 /// A thread has 4 x 8 results of each product, or 4 x 4 if the pass would otherwise leave cores
 /// idle. `doublings` make the tile taller.
-ProductTile plain_tile(const BackwardPass& pass, const gpu::Device& device, int doublings = 0) {
+gpu::ProductTile plain_tile(const BackwardPass& pass, const gpu::Device& device,
+                            int doublings = 0) {
   const int64_t columns = std::clamp<int64_t>(ceil_power_of_two(pass.width()), 32, 128);
   const int64_t lines = (kPlainTileResults / std::max<int64_t>(columns, 64)) << doublings;
   const int64_t tiles = tiles_of(pass, lines) * ceil_div(pass.columns(), columns);
   const bool is_small =
       doublings == 0 &&
       tiles * lines * columns <= kSmallPassResults * gpu::threads_to_fill(device.info().kind);
-  ProductTile tile{.column_blocks = columns == 32 || is_small ? 1 : 2};
+  gpu::ProductTile tile{.column_blocks = columns == 32 || is_small ? 1 : 2};
   const int64_t lanes = columns / (4 * tile.column_blocks);
   for (int64_t teams = lines / 4;; teams /= 2) {
     tile.teams = {teams * lanes, lanes, 2};
@@ -116,7 +117,8 @@ BackwardTiling choose_backward_tiling(const BackwardPass& pass, const gpu::Devic
                                       int64_t splits) {
   BackwardTiling tiling{pass};
   if (units) tiling.matrix = matrix_lines(pass, *units, device);
-  tiling.tile = tiling.matrix ? ProductTile{{tiling.matrix->threads()}} : plain_tile(pass, device);
+  tiling.tile =
+      tiling.matrix ? gpu::ProductTile{{tiling.matrix->threads()}} : plain_tile(pass, device);
   tiling.splits = splits > 0 ? splits : choose_splits(pass, tiling, device);
   return tiling;
 }

@@ -2,8 +2,8 @@
 // are.
 #pragma once
 
-#include "attention/gpu/product.h"
 #include "attention/problem.h"
+#include "gpu/product_tile.h"
 
 namespace flashmoon::attn {
 
@@ -44,7 +44,7 @@ struct MatrixLines {
 struct BackwardTiling {
   BackwardPass pass;
   /// The matrix kernel uses only its teams.
-  ProductTile tile{};
+  gpu::ProductTile tile{};
   std::optional<MatrixLines> matrix{};
   int64_t splits = 1;
   /// See dq_parts.wgsl.

@@ -1,13 +1,13 @@
-// The tile of a matrix product on the GPU, which attention's prefill and GEMM share.
+// The tile of a matrix product in f32.
 #pragma once
 
 #include "gpu/launch.h"
 
-namespace flashmoon::attn {
+namespace flashmoon::gpu {
 
-/// The names are those of product.wgsl.
+/// The names are those of wgsl/product.wgsl.
 struct ProductTile {
-  gpu::Teams teams{};
+  Teams teams{};
   int64_t row_blocks = 1;
   int64_t column_blocks = 1;
   int64_t steps = 16;
@@ -18,12 +18,12 @@ struct ProductTile {
     return 4 * steps * (rows() + columns() + 8) + teams.scratch_bytes();
   }
 
-  bool fits(const gpu::Limits& limits) const {
+  bool fits(const Limits& limits) const {
     return workgroup_bytes() <= limits.workgroup_bytes && teams.threads <= limits.workgroup_threads;
   }
 
   /// More steps mean fewer barriers, but past 192 bytes a thread fewer workgroups share a core.
-  void fit_steps(const gpu::Limits& limits) {
+  void fit_steps(const Limits& limits) {
     steps = 32;
     if (!fits(limits) || workgroup_bytes() > 192 * teams.threads) steps = 16;
   }
@@ -34,9 +34,7 @@ struct ProductTile {
   }
 
   /// Adds product.wgsl and its constants.
-  void add_to(gpu::Launch& launch) const;
-  /// The same with weighing.wgsl.
-  void add_with_weighing(gpu::Launch& launch) const;
+  void add_to(Launch& launch) const;
 };
 
-}  // namespace flashmoon::attn
+}  // namespace flashmoon::gpu
