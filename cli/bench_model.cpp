@@ -1,20 +1,45 @@
-// flashmoon bench model
+// flashmoon bench model, and bench engine
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "bench/model.h"
+#include "bench/engine.h"
 #include "gpu_limits.h"
 #include "model_arguments.h"
 
 namespace flashmoon::cli {
 namespace {
 
-struct BenchModelArguments {
+/// What both commands take.
+struct BenchArguments {
   ModelArguments model;
   GpuLimitArguments limits;
-  SamplingArguments sampling;
-  bench::ModelSettings settings;
+  llm::SamplingChoices sampling;
   bool json = false;
+
+  void add_to(CLI::App& command, bench::ModelSettings& settings) {
+    model.add_to(command);
+    limits.add_to(command);
+    add_arithmetic_options(command, settings.sequence);
+    command.add_flag("--random-weights", settings.random_weights,
+                     "Read only config.json, and use random bf16 weights of its shape");
+    const auto add_count = [&](const char* name, auto& count, const char* help) {
+      command.add_option(name, count, help)->check(between(1, 1 << 24))->capture_default_str();
+    };
+    add_count("--prefill", settings.prefill_tokens, "Tokens in the prompt");
+    add_count("--decode", settings.decode_tokens, "Tokens to generate");
+    add_count("--repeats", settings.repeats, "Timed runs, of which the median counts");
+    add_sampling_options(command, sampling, "Sampling (the default is greedy)");
+    command.add_flag("--json", json, "Print a JSON object");
+  }
+
+  void complete(bench::ModelSettings& settings) const {
+    settings.target = select_device(model.device, limits.options());
+    settings.threads = model.threads;
+    settings.weights = model.weights;
+    settings.sampling = sampling_for(sampling);
+  }
+
+  llm::Sources files() const { return llm::sources_of(open_model(model.model)); }
 };
 
 double megabytes(int64_t bytes) { return static_cast<double>(bytes) * 1e-6; }
@@ -49,46 +74,53 @@ void print_table(const std::string& device, const bench::ModelResult& result) {
   }
 }
 
-void bench_model(const BenchModelArguments& arguments) {
-  bench::ModelSettings settings = arguments.settings;
-  settings.target = select_device(arguments.model.device, arguments.limits.options());
-  settings.threads = arguments.model.threads;
-  settings.weights = arguments.model.weights;
-  settings.sampling = arguments.sampling.over({});
-  const bench::ModelResult result =
-      bench::measure_model(llm::sources_of(open_model(arguments.model.model)), settings).get();
+void bench_model(const BenchArguments& arguments, bench::ModelSettings settings) {
+  arguments.complete(settings);
+  const bench::ModelResult result = bench::measure_model(arguments.files(), settings).get();
   (arguments.json ? print_json : print_table)(bench::describe(settings.target, settings.threads),
                                               result);
+}
+
+void bench_engine(const BenchArguments& arguments, bench::EngineSettings settings) {
+  arguments.complete(settings.model);
+  const std::string device = bench::describe(settings.model.target, settings.model.threads);
+  nlohmann::ordered_json report{{"device", device}};
+  if (!arguments.json) std::puts(device.c_str());
+  bench::measure_engine(arguments.files(), settings, [&](const std::string& name, double value) {
+    report["figures"].push_back({{"name", name}, {"value", value}});
+    if (!arguments.json) std::printf("%-62s %10.1f\n", name.c_str(), value);
+  });
+  if (arguments.json) std::puts(report.dump(2).c_str());
 }
 
 }  // namespace
 
 void add_bench_model(CLI::App& bench) {
-  const auto arguments = std::make_shared<BenchModelArguments>();
-  bench::ModelSettings& settings = arguments->settings;
-  const auto from = [](int least) { return between(least, 1 << 24); };
+  const auto arguments = std::make_shared<BenchArguments>();
+  const auto settings = std::make_shared<bench::ModelSettings>();
   CLI::App& command =
       *bench.add_subcommand("model", "Time a model's loading, prefill and decoding");
-  arguments->model.add_to(command);
-  arguments->limits.add_to(command);
-  add_arithmetic_options(command, settings.sequence);
-  command.add_flag("--random-weights", settings.random_weights,
-                   "Read only config.json, and use random bf16 weights of its shape");
-  command.add_option("--prefill", settings.prefill_tokens, "Tokens in the prompt")
-      ->check(from(1))
-      ->capture_default_str();
-  command.add_option("--decode", settings.decode_tokens, "Tokens to generate")
-      ->check(from(1))
-      ->capture_default_str();
-  command.add_option("--depths", settings.depths, "Tokens already in the cache, such as 0,8192")
+  arguments->add_to(command, *settings);
+  command.add_option("--depths", settings->depths, "Tokens already in the cache, such as 0,8192")
       ->delimiter(',')
-      ->check(from(0));
-  command.add_option("--repeats", settings.repeats, "Timed runs, of which the median counts")
-      ->check(from(1))
-      ->capture_default_str();
-  arguments->sampling.add_to(command, "Sampling (the default is greedy)");
-  command.add_flag("--json", arguments->json, "Print a JSON object");
-  command.callback([arguments] { bench_model(*arguments); });
+      ->check(between(0, 1 << 24));
+  command.callback([arguments, settings] { bench_model(*arguments, *settings); });
+}
+
+void add_bench_engine(CLI::App& bench) {
+  const auto arguments = std::make_shared<BenchArguments>();
+  const auto settings = std::make_shared<bench::EngineSettings>();
+  CLI::App& command =
+      *bench.add_subcommand("engine", "Time batches, changing prompts, cached prefixes and drafts");
+  arguments->add_to(command, settings->model);
+  command
+      .add_option("--sequences", settings->batches, "How many decode together (default: 1,8,32)")
+      ->delimiter(',')
+      ->check(between(1, 64));
+  command.add_option("--only", settings->parts, "Some of the trials (default: all)")
+      ->delimiter(',')
+      ->check(CLI::IsMember(settings->parts));
+  command.callback([arguments, settings] { bench_engine(*arguments, *settings); });
 }
 
 }  // namespace flashmoon::cli

@@ -1,6 +1,7 @@
 #include "command_line.h"
 
-#include "numbers.h"
+#include "core/message.h"
+#include "io/numbers.h"
 #include "terminal.h"
 
 namespace flashmoon::cli {
@@ -32,7 +33,7 @@ bool has_check(CLI::Option& option) {
 void read_numbers_strictly(CLI::Option& option) {
   const std::string type = option.get_type_name().substr(0, option.get_type_name().find(':'));
   if (type != "INT" && type != "UINT" && type != "FLOAT") return;
-  const auto plain = type == "FLOAT" ? plain_real_number : plain_whole_number;
+  const auto plain = type == "FLOAT" ? io::plain_real_number : io::plain_whole_number;
   option.transform(
       [plain, name = option.get_name(), checked = has_check(option)](const std::string& text) {
         try {

@@ -6,7 +6,7 @@
 namespace flashmoon::cli {
 
 /// Runs the subcommand that the arguments name, and gives the exit status. Every option of a
-/// numeric type, in every subcommand, goes through numbers.h.
+/// numeric type, in every subcommand, goes through io/numbers.h.
 int run_command_line(CLI::App& app, int argc, char** argv);
 
 }  // namespace flashmoon::cli

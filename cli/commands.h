@@ -22,6 +22,7 @@ void add_bench_ceilings(CLI::App& bench);
 void add_bench_kernels(CLI::App& bench);
 void add_bench_layouts(CLI::App& bench);
 void add_bench_model(CLI::App& bench);
+void add_bench_engine(CLI::App& bench);
 
 inline CLI::Option* add_device_option(CLI::App& command, std::string& device) {
   return command

@@ -21,21 +21,29 @@ struct GenerateArguments {
   TextArguments prompt;
   bool raw = false;
   bool json = false;
+  int top_logprobs = 0;
 };
 
 void print_json(const Generation& result, const std::vector<Token>& prompt,
                 const Sampling& sampling, const std::string& device, double load_seconds) {
-  const nlohmann::ordered_json report{{"prompt_ids", prompt},
-                                      {"ids", result.ids},
-                                      {"logprobs", result.logprobs},
-                                      {"text", result.text},
-                                      {"finish_reason", to_string(result.finish_reason)},
-                                      {"seed", sampling.seed},
-                                      {"device", device},
-                                      {"timings",
-                                       {{"load_seconds", load_seconds},
-                                        {"prefill_seconds", result.prefill_seconds},
-                                        {"decode_seconds", result.decode_seconds}}}};
+  nlohmann::ordered_json report{{"prompt_ids", prompt},
+                                {"ids", result.ids},
+                                {"logprobs", result.logprobs},
+                                {"text", result.text},
+                                {"finish_reason", to_string(result.finish_reason)},
+                                {"seed", sampling.seed},
+                                {"drafted_tokens", result.drafted_tokens},
+                                {"accepted_tokens", result.accepted_tokens},
+                                {"device", device},
+                                {"timings",
+                                 {{"load_seconds", load_seconds},
+                                  {"prefill_seconds", result.prefill_seconds},
+                                  {"decode_seconds", result.decode_seconds}}}};
+  for (const std::vector<TokenLogprob>& likeliest : result.top_logprobs) {
+    auto& list = report["top_logprobs"].emplace_back(nlohmann::ordered_json::array());
+    for (const auto& [token, logprob] : likeliest)
+      list.push_back({{"id", token}, {"logprob", logprob}});
+  }
   std::puts(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).c_str());
 }
 
@@ -73,21 +81,23 @@ Exchange answer_message(const Model& model, const ReplyArguments& arguments, std
 
 void generate(const GenerateArguments& arguments) {
   const std::string text = read_prompt(arguments);
-  arguments.reply.sampling.over({});  // Refuses a bad value before the model loads.
+  sampling_for(arguments.reply.sampling);  // Refuses a bad value before the model loads.
   const Stopwatch loading;
-  const CheckedModel loaded = arguments.reply.model.load_checked();
+  const llm::CheckedModel loaded = arguments.reply.model.load_checked();
   const double load_seconds = loading.seconds();
-  if (loaded.gate) loaded.announce(arguments.reply.model.model);
+  if (loaded.gate) arguments.reply.model.announce(loaded);
 
   GenerateOptions options = arguments.reply.options(loaded.model);
   options.logprobs = arguments.json;
+  options.top_logprobs = arguments.top_logprobs;
   if (arguments.json) options.on_text = {};
   const InterruptGuard guard;
   const auto [prompt, result] = (arguments.raw ? continue_text : answer_message)(
       loaded.model, arguments.reply, text, options);
   if (arguments.json) {
     show_status("");
-    print_json(result, prompt, *options.sampling, loaded.device, load_seconds);
+    print_json(result, prompt, *options.sampling,
+               bench::describe(loaded.device, arguments.reply.model.threads), load_seconds);
   } else {
     print_reply("\n", false);
   }
@@ -120,6 +130,11 @@ void add_generate(CLI::App& app) {
       ->excludes("--system")
       ->excludes("--think");
   command.add_flag("--json", arguments->json, "Print ids, log-probabilities and timings as JSON");
+  command
+      .add_option("--top-logprobs", arguments->top_logprobs,
+                  "Add this many of the likeliest tokens at each position")
+      ->check(between(0, ops::kMaxAlternatives))
+      ->needs("--json");
   command.callback([arguments] { generate(*arguments); });
 }
 

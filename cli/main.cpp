@@ -27,6 +27,7 @@ int run(int argc, char** argv) {
   add_bench_attention(bench);
   add_bench_kernels(bench);
   add_bench_model(bench);
+  add_bench_engine(bench);
   add_bench_ceilings(bench);
   add_bench_layouts(bench);
   const int status = run_command_line(app, argc, argv);

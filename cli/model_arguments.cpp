@@ -5,11 +5,41 @@
 #include "bench/measure.h"
 #include "core/message.h"
 #include "hub/hub.h"
-#include "ops/check.h"
+#include "io/numbers.h"
 #include "terminal.h"
 #include "text_arguments.h"
 
 namespace flashmoon::cli {
+namespace {
+
+class TerminalHost final : public llm::LoadHost {
+ public:
+  explicit TerminalHost(const ModelArguments& arguments) : arguments_(arguments) {}
+
+  Async<std::optional<gpu::Device>> open_device() override {
+    co_return select_device(arguments_.device);
+  }
+  int threads(const std::optional<gpu::Device>& /*device*/) const override {
+    return arguments_.threads;
+  }
+  void warn(std::string_view warning) override { note(warning); }
+  void warn_of_fallback(const std::string& warning) override { note("Warning: " + warning); }
+
+ private:
+  const ModelArguments& arguments_;
+};
+
+std::pair<Token, float> parse_bias(std::string_view text) {
+  constexpr std::string_view kName = "--logit-bias";
+  const std::size_t sign = text.find('=');
+  require(sign != std::string_view::npos, kName, " takes ID=BIAS, not '", text, "'");
+  const int64_t token = io::whole_number(kName, text.substr(0, sign));
+  require(token >= 0 && token <= INT32_MAX, kName, ": ", token, " is no token's id");
+  return {static_cast<Token>(token),
+          static_cast<float>(io::real_number(kName, text.substr(sign + 1)))};
+}
+
+}  // namespace
 
 void add_model_option(CLI::App& command, std::string& model) {
   command.add_option("--model", model, "A folder, or a Hugging Face id")
@@ -40,60 +70,45 @@ ModelOptions ModelArguments::options() const {
   return {select_device(device), threads, weights, note};
 }
 
-CheckedModel ModelArguments::load_checked() const {
-  const ModelFiles files = open_model(model);
-  std::string warning;
-  try {
-    if (const ModelOptions on_gpu = options(); on_gpu.device) {
-      const Model loaded(files, on_gpu);
-      const Agreement gate = loaded.check_against_cpu();
-      require(gate.matches(), "MISMATCH: ", on_gpu.device->info().name, " differs from the CPU at ",
-              gate.op, ", by ", gate.error, " (tolerance ", gate.tolerance, ")");
-      return {loaded, bench::describe(on_gpu.device), gate};
-    }
-  } catch (const Error& error) {
-    if (device != "auto") throw;
-    warning = concat("Warning: ", error.what(), "\nGoing on with the CPU.");
-  }
-  // If the fault is the model's, this throws it again, and the GPU is not blamed.
-  const Model loaded(files, {.threads = threads, .weights = weights, .on_warning = note});
-  if (!warning.empty()) note(warning);
-  return {loaded, bench::describe(std::nullopt, threads), std::nullopt};
+llm::CheckedModel ModelArguments::load_checked() const {
+  TerminalHost host(*this);
+  return llm::load_checked(llm::sources_of(open_model(model)), weights, device == "auto", host)
+      .get();
 }
 
-void CheckedModel::announce(std::string_view name) const {
-  note(concat(name, " on ", device));
-  if (gate) note(concat("MATCH: the GPU agrees with the CPU to ", gate->error));
+void ModelArguments::announce(const llm::CheckedModel& loaded) const {
+  note(concat(model, " on ", bench::describe(loaded.device, threads)));
+  if (loaded.gate) note(concat("MATCH: the GPU agrees with the CPU to ", loaded.gate->error));
 }
 
 void add_arithmetic_options(CLI::App& command, SequenceOptions& sequence) {
   add_choice(
-      command, "--kv", {"f16", "f32"},
+      command, "--kv", {"f16", "f32", "q8"},
       [&sequence](const std::string& name) {
-        sequence.kv = name == "f32" ? DType::f32 : DType::f16;
+        sequence.kv = name == "f32" ? DType::f32 : name == "q8" ? DType::q8 : DType::f16;
       },
       "The KV cache's type (default: f16)");
   add_precision_option(command, sequence.precision, "fast unless the cache is f32");
 }
 
-void SamplingArguments::add_to(CLI::App& command, const char* group) {
-  command.add_option("--temperature", temperature, "0 is greedy")->group(group);
-  command.add_option("--top-k", top_k, "Keep this many tokens; 0 keeps all")->group(group);
-  command.add_option("--top-p", top_p, "Keep tokens up to this probability")->group(group);
-  command.add_option("--repetition-penalty", repetition_penalty, "1 is none")->group(group);
-  command.add_option("--seed", seed, "Makes sampling repeatable")->group(group);
+void add_sampling_options(CLI::App& command, llm::SamplingChoices& sampling, const char* group) {
+  const auto add = [&](const char* name, auto& value, const char* help) {
+    command.add_option(name, value, help)->group(group);
+  };
+  add("--temperature", sampling.temperature, "0 is greedy");
+  add("--top-k", sampling.top_k, "Keep this many tokens; 0 keeps all");
+  add("--top-p", sampling.top_p, "Keep tokens up to this probability");
+  add("--min-p", sampling.min_p, "Keep tokens at least this share as likely as the likeliest");
+  add("--repetition-penalty", sampling.repetition_penalty, "1 is none");
+  add("--presence-penalty", sampling.presence_penalty,
+      "Taken from the logits of the reply's tokens");
+  add("--frequency-penalty", sampling.frequency_penalty, "The same, for each time that they came");
+  add("--seed", sampling.seed, "Makes sampling repeatable");
 }
 
-Sampling SamplingArguments::over(Sampling defaults) const {
-  // Asking a greedy model for top-k or top-p is asking it to sample.
-  if (defaults.temperature == 0 && (top_k.value_or(0) > 0 || top_p.value_or(1) < 1))
-    defaults.temperature = 1;
-  const Sampling sampling{temperature.value_or(defaults.temperature),
-                          top_k.value_or(defaults.top_k), top_p.value_or(defaults.top_p),
-                          repetition_penalty.value_or(defaults.repetition_penalty),
-                          seed.value_or(std::random_device()())};
-  ops::check_sampling(sampling);
-  return sampling;
+Sampling sampling_for(const llm::SamplingChoices& choices, Sampling defaults) {
+  defaults.seed = std::random_device()();
+  return choices.over(defaults);
 }
 
 void ReplyArguments::add_to(CLI::App& command) {
@@ -118,7 +133,24 @@ void ReplyArguments::add_to(CLI::App& command) {
       command, "--think", {"on", "off"},
       [this](const std::string& state) { thinking = state == "on"; },
       "Thinking, for models that have it (default: as their template has it)");
-  sampling.add_to(command, "Sampling (defaults come from generation_config.json)");
+  add_choice(
+      command, "--speculate", {"auto", "on", "off"},
+      [this](const std::string& name) {
+        sequence.speculate = name == "on"    ? Speculation::on
+                             : name == "off" ? Speculation::off
+                                             : Speculation::automatic;
+      },
+      "Draft tokens from the text so far (default: auto, while that pays)");
+  constexpr const char* kGroup = "Sampling (defaults come from generation_config.json)";
+  add_sampling_options(command, sampling, kGroup);
+  command.add_option("--logit-bias", "Add to a token's logit; may be repeated")
+      ->type_name("ID=BIAS")
+      ->group(kGroup)
+      ->take_all()
+      ->each([this](const std::string& text) {
+        const auto [token, bias] = parse_bias(text);
+        logit_bias[token] = bias;
+      });
 }
 
 Chat ReplyArguments::start_chat(const Model& loaded) const {
@@ -133,12 +165,13 @@ Chat ReplyArguments::start_chat(const Model& loaded) const {
 }
 
 GenerateOptions ReplyArguments::options(const Model& loaded) const {
-  return {.sampling = sampling.over(loaded.default_sampling()),
+  return {.sampling = sampling_for(sampling, loaded.default_sampling()),
           .max_tokens = max_tokens,
           .stop = stop,
           .on_text = [](const Piece& piece) { print_reply(piece.text, piece.thinking); },
           .cancelled = InterruptGuard::interrupted,
-          .on_prompt = show_reading};
+          .on_prompt = show_reading,
+          .logit_bias = logit_bias};
 }
 
 }  // namespace flashmoon::cli

@@ -36,13 +36,13 @@ void perplexity(const PerplexityArguments& arguments) {
     const nlohmann::ordered_json report{{"perplexity", result.value},
                                         {"tokens", tokens.size()},
                                         {"scored_tokens", result.scored_tokens},
-                                        {"weight_bytes", network.weight_bytes},
+                                        {"weight_bytes", network.weight_bytes()},
                                         {"device", bench::describe(where.device, where.threads)}};
     std::puts(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).c_str());
   } else {
     std::printf("Perplexity %.4f over %lld tokens, with %.0f MB of weights\n", result.value,
                 static_cast<long long>(result.scored_tokens),
-                static_cast<double>(network.weight_bytes) * 1e-6);
+                static_cast<double>(network.weight_bytes()) * 1e-6);
   }
 }
 

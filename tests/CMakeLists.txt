@@ -20,11 +20,13 @@ flashmoon_test(attention SHARDS 3
 
 flashmoon_test(ops SHARDS 2
   SOURCES ops/fast_test.cpp ops/fixture.cpp ops/ops_test.cpp ops/quantized_test.cpp
+          ops/sample_rows_test.cpp
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(model
-  SOURCES model/checkpoint_test.cpp model/faults_test.cpp model/generation_test.cpp
-          model/loading_test.cpp model/quantized_test.cpp
+  SOURCES model/checkpoint_test.cpp model/crowd.cpp model/engine_test.cpp model/faults_test.cpp
+          model/generation_test.cpp model/loading_test.cpp model/quantized_test.cpp
+          model/scheduling_test.cpp
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io plain_tiles)
 
 if(FLASHMOON_WEBGPU)

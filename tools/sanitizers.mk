@@ -7,7 +7,7 @@ ASAN_TESTS := core attention ops model template tokenizer hub
 TSAN_TESTS := core attention model tokenizer hub
 # The tests that start threads. The random problems of attention are too slow here.
 TSAN_FILTER := ParallelFor.*:Attention.Concurrent*:*Golden.*:*Generating.*:*Quantized.*:Threads.*
-TSAN_FILTER := $(TSAN_FILTER):Downloads.*
+TSAN_FILTER := $(TSAN_FILTER):Downloads.*:*Crowds*:*Engines*
 
 # Only this machine's best instruction set is compiled. The fuzzers and test-asan share one tree.
 ONE_SIMD_TARGET := -march=native -DHWY_COMPILE_ONLY_STATIC

@@ -15,6 +15,8 @@ class Chat {
  public:
   /// Throws if the model has no chat template.
   explicit Chat(const Model& model, const SequenceOptions& options = {});
+  /// Chats on one engine may be on different threads, and are answered together.
+  explicit Chat(const Engine& engine);
 
   /// The conversation, which may be edited. A system message goes first.
   std::vector<ChatMessage> messages;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,8 +18,10 @@ namespace flashmoon {
 namespace llm {
 struct Access;
 struct ModelState;
-class Context;
+class Runner;
 }  // namespace llm
+
+class Engine;
 
 using ops::Sampling;
 
@@ -68,13 +71,22 @@ class Model {
   std::shared_ptr<const llm::ModelState> state_;
 };
 
+/// Whether to draft tokens from the prompt and the reply so far, and check several in one step.
+/// That speeds up a reply that copies, and changes no token unless rounding turns a near tie.
+enum class Speculation : std::uint8_t {
+  automatic,  ///< While it is expected to pay.
+  on,         ///< Whenever there is a guess.
+  off,
+};
+
 struct SequenceOptions {
-  /// The cache's type: f16, or f32 for exact work.
+  /// The cache's type: f16, f32 for exact work, or q8 for about half the memory of f16.
   DType kv = DType::f16;
   /// The most tokens in a prompt and its reply. 0 suits the memory at hand.
   std::int64_t context = 0;
   /// `automatic` is fast unless the cache is f32.
   Precision precision = Precision::automatic;
+  Speculation speculate = Speculation::automatic;
 };
 
 /// Some of a reply's text. It never splits a character.
@@ -100,6 +112,10 @@ struct GenerateOptions {
   /// Told how many of the prompt's tokens have been read, the reused ones included: before each
   /// chunk, and with `read == total` before the first text.
   std::function<void(std::int64_t read, std::int64_t total)> on_prompt{};
+  /// Added to these tokens' logits, before the penalties. At most 1,024; -100 all but bans a token.
+  std::map<Token, float> logit_bias{};
+  /// How many of the likeliest tokens to report at each position, up to 20.
+  int top_logprobs = 0;
 };
 
 enum class FinishReason : std::uint8_t {
@@ -110,6 +126,11 @@ enum class FinishReason : std::uint8_t {
 };
 
 std::string to_string(FinishReason reason);
+
+struct TokenLogprob {
+  Token token = 0;
+  float logprob = 0;
+};
 
 struct Generation {
   /// With the end token, if it was reached.
@@ -124,17 +145,24 @@ struct Generation {
   /// Until the first token, and from then until the last.
   double prefill_seconds = 0;
   double decode_seconds = 0;
+  /// For each id, the likeliest tokens first, as in `logprobs`; empty unless asked for.
+  std::vector<std::vector<TokenLogprob>> top_logprobs{};
+  /// The tokens that were drafted, and those of them that were right.
+  std::int64_t drafted_tokens = 0;
+  std::int64_t accepted_tokens = 0;
 };
 
 /// One line of text and its KV cache, which grows with use. For one thread at a time.
 class Sequence {
  public:
   explicit Sequence(Model model, const SequenceOptions& options = {});
+  /// Its cache is part of the engine's, and its replies run together with the engine's others.
+  explicit Sequence(const Engine& engine);
   Sequence(Sequence&&) noexcept;
   Sequence& operator=(Sequence&&) noexcept;
   ~Sequence();
 
-  const Model& model() const { return model_; }
+  const Model& model() const;
   std::int64_t context() const;
 
   /// Continues `prompt`, which is the whole text so far. Only what differs from the last call's
@@ -143,8 +171,8 @@ class Sequence {
 
  private:
   friend struct llm::Access;
-  Model model_;
-  std::unique_ptr<llm::Context> context_;
+  std::unique_ptr<Engine> engine_;
+  std::shared_ptr<const void> claim_;
 };
 
 }  // namespace flashmoon

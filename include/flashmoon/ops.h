@@ -59,7 +59,7 @@ struct Norm {
 
 // Ops on T tokens of a sequence take `length`, i32 [1]: the sequence's length including them, so
 // that row t has position length - T + t. It is read when the op runs. Without it, row t has
-// position t.
+// position t. For tokens of several sequences, `positions`, i32 [T], takes its place.
 
 /// out[t] = table[tokens[position of t]]
 struct Embed {
@@ -67,6 +67,7 @@ struct Embed {
   Weight table;    ///< [V,W]
   Operand tokens;  ///< i32 [P]
   std::optional<Operand> length{};
+  std::optional<Operand> positions{};
 };
 
 /// y = norm(x) · weightᵀ + bias: a GEMV for a few rows, a GEMM for more. Against q8 and q4, the CPU
@@ -109,6 +110,9 @@ struct Rope {
   std::optional<Operand> length{};
   std::optional<Norm> norm{};
   std::optional<Cache> cache{};
+  std::optional<Operand> positions{};
+  /// i32 [T]: where in the cache each token goes, if not to its position.
+  std::optional<Operand> cache_rows{};
 };
 
 /// f32 [positions, D] for D/2 frequencies: each row's cosines, then its sines, times `factor`.
@@ -135,7 +139,7 @@ struct Argmax {
   Operand x;    ///< [V]
 };
 
-/// Applied in the order of transformers: the penalty, temperature, top-k, then top-p.
+/// Applied in the order of transformers: the penalties, temperature, top-k, top-p, then min-p.
 struct Sampling {
   /// 0 is greedy, and then ties take the lowest id.
   double temperature = 0;
@@ -147,6 +151,11 @@ struct Sampling {
   double repetition_penalty = 1;
   /// A draw depends on the seed and the position alone.
   std::uint64_t seed = 0;
+  /// Keeps the tokens that are at least this share as likely as the likeliest.
+  double min_p = 0;
+  /// Taken from the logits of the reply's tokens so far: once, and once for each time.
+  double presence_penalty = 0;
+  double frequency_penalty = 0;
 };
 
 /// Chooses the next token: tokens[length] = choose(logits), penalising tokens[0..length).
@@ -161,6 +170,8 @@ struct Sample {
   /// boolean [V]: only these tokens can be chosen. If none has a finite logit, that is an error
   /// too.
   std::optional<Operand> allowed{};
+  /// The position of the reply's first token, for the presence and frequency penalties.
+  std::int32_t reply_start = 0;
 };
 
 using Op = std::variant<Embed, Linear, RmsNorm, Rope, SiluMultiply, Add, Argmax, Sample>;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 
 #include "attention/checks.h"
@@ -127,14 +128,37 @@ struct Call : Problem, Placement<Input> {
 using HostCall = Call<TensorView, MutableTensorView>;
 using LayoutOptions = BasicAttentionOptions<Layout, Layout>;
 
-/// The same options with only the layout of each tensor.
+/// The same options for another kind of memory. `view_of` takes and gives an optional tensor.
+template <class Options, class Input, class Output>
+Options converted(const BasicAttentionOptions<Input, Output>& from, const auto& view_of) {
+  return {from.causal,
+          from.scale,
+          from.softcap,
+          from.window_left,
+          from.window_right,
+          view_of(from.mask),
+          view_of(from.kv_lengths),
+          view_of(from.sinks),
+          view_of(from.lse),
+          from.block_rows,
+          from.block_cols,
+          from.threads,
+          from.precision,
+          view_of(from.q_lengths),
+          view_of(from.q_offsets),
+          view_of(from.kv_offsets),
+          view_of(from.page_table),
+          view_of(from.k_scales),
+          view_of(from.v_scales),
+          view_of(from.alibi_slopes),
+          from.dropout,
+          from.seed,
+          view_of(from.step)};
+}
+
 template <class Input, class Output>
 LayoutOptions layouts_of(const BasicAttentionOptions<Input, Output>& from) {
-  return {from.causal,     from.scale,      from.softcap,   from.window_left, from.window_right,
-          from.mask,       from.kv_lengths, from.sinks,     from.lse,         from.block_rows,
-          from.block_cols, from.threads,    from.precision, from.q_lengths,   from.q_offsets,
-          from.kv_offsets, from.page_table, from.k_scales,  from.v_scales,    from.alibi_slopes,
-          from.dropout,    from.seed,       from.step};
+  return converted<LayoutOptions>(from, std::identity());
 }
 
 /// q's shape with V's depth. Throws unless q, k and v fit together.

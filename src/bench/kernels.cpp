@@ -198,9 +198,8 @@ std::shared_ptr<const Backend> backend_for(const Target& target, int threads) {
 
 Async<double> kernel_error(const KernelCase& kernel, const Backend& backend) {
   const auto outputs_on = [&](const Backend& on) -> Async<std::vector<Tensor>> {
-    const ops::Op op = kernel.make(on);
-    const llm::Program program = on.compile({{kernel.name, op}});
-    on.run({&program});
+    const ops::AnyOp op = kernel.make(on);
+    on.run(on.compile({{kernel.name, op}}));
     std::vector<Tensor> outputs;
     for (const Operand& output : ops::outputs_of(op)) {
       const llm::PendingRead read = on.start_read(output);
@@ -232,7 +231,7 @@ Async<double> kernel_milliseconds(const KernelCase& kernel, const Backend& backe
   if (const std::optional<gpu::Device> device = backend.device()) {
     co_return co_await median_milliseconds(*device, program.dispatches) / copies;
   }
-  co_return median_milliseconds([&] { backend.run({&program}); }) / copies;
+  co_return median_milliseconds([&] { backend.run(program); }) / copies;
 }
 
 }  // namespace flashmoon::bench

@@ -22,7 +22,7 @@ inline constexpr double kFastCpuTolerance = 8 * kFastTolerance;
 struct KernelCase {
   std::string name;
   /// Gives the same op with the same random inputs on any backend.
-  std::function<ops::Op(const llm::Backend&)> make;
+  std::function<ops::AnyOp(const llm::Backend&)> make;
   /// The least traffic and arithmetic that it needs; `flops` is 0 unless they are what bounds it.
   double bytes = 0;
   double flops = 0;

@@ -45,7 +45,11 @@ Value::~Value() {
 }
 
 Value Value::adopt(Handle handle) {
-  if (handle < 0) throw Thrown(adopt(-handle));
+  if (handle < 0) {
+    const Value thrown = adopt(-handle);
+    if (Thrown::code_of(thrown) == "memory") throw OutOfMemory(thrown.text());
+    throw Thrown(thrown);
+  }
   Value value;
   value.handle_ = handle;
   return value;

@@ -106,10 +106,15 @@ struct Property {
   Value value;
 };
 
-/// What JavaScript threw, on its way through C++.
+/// What JavaScript threw, on its way through C++. A lack of memory becomes OutOfMemory instead.
 class Thrown : public Error {
  public:
   explicit Thrown(Value thrown) : Error(thrown.text()), value(std::move(thrown)) {}
+
+  /// An ErrorCode of web/src/error.ts, if it has one.
+  static std::string code_of(const Value& thrown) {
+    return thrown.type() == Type::object ? thrown["code"].text() : "";
+  }
 
   Value value;
 };

@@ -1,28 +1,20 @@
 // Where a model's tensors live and its steps run: the CPU, the f64 reference, or a GPU.
 #pragma once
 
-#include <variant>
-
-#include "flashmoon/ops.h"
 #include "gpu/launch.h"
 #include "llm/checkpoint.h"
+#include "ops/any_op.h"
 
 namespace flashmoon::llm {
 
 using ops::Operand;
 
-/// Causal attention on the first `length` entries of a cache.
-struct Attend {
-  Operand out, q, keys, values, length;
-  Precision precision = Precision::exact;
-};
-
 struct Step {
   std::string name;
-  std::variant<ops::Op, Attend> work;
+  ops::AnyOp op;
 };
 
-/// Steps, and on a GPU their dispatches, which fix every pipeline, bind group and scratch buffer.
+/// Steps, or on a GPU their dispatches, which fix every pipeline, bind group and scratch buffer.
 struct Program {
   std::vector<Step> steps;
   std::vector<gpu::Dispatch> dispatches;
@@ -69,7 +61,7 @@ class Backend {
 
   /// Programs that are given the same `scratch` share that memory.
   virtual Program compile(std::vector<Step> steps, gpu::ScratchMemory& scratch) const = 0;
-  virtual void run(std::initializer_list<const Program*> programs) const = 0;
+  virtual void run(const Program& program) const = 0;
   virtual Async<> sync() const = 0;
   /// A host that cannot block gets fast kernels only once it has awaited this.
   virtual Async<> check_fast_kernels() const { co_return; }

@@ -1,37 +1,41 @@
-// Sizing and growing a sequence's cache, and telling when it has overflowed.
+// What a backend keeps from step to step: the pool of pages, and each running sequence's tokens.
 #pragma once
 
-#include "llm/decoder.h"
-#include "ops/operand.h"
+#include "llm/batch.h"
+#include "llm/network.h"
 
 namespace flashmoon::llm {
 
-inline constexpr int64_t kMinDefaultContext = 2048;
+struct Cache {
+  /// One layer's keys or values. Page n is the rows from n · kPageTokens on.
+  struct Side {
+    Operand numbers;                ///< [HKV,rows,D]
+    std::optional<Operand> scales;  ///< [HKV,rows,blocks], if the numbers have 8 bits.
+  };
+  struct Layer {
+    Side keys, values;
+  };
 
-/// `exact` or `fast`.
-Precision resolve_precision(const Network& network, const SequenceOptions& options);
+  std::vector<Layer> layers;
+  /// i32 [slots,P+1] for P positions. A chosen token is written where the next step embeds it.
+  Operand tokens;
+  /// [P,D], for each of the config's rotations.
+  std::vector<Operand> rotations;
+};
 
-/// The context that `options` ask for, or one that suits the memory at hand. Throws if the model or
-/// the device cannot hold it.
-int64_t resolve_context(const Network& network, const SequenceOptions& options);
+/// A Side's tensor as attention takes it: [pages,HKV,kPageTokens,D].
+Operand as_pages(const Operand& rows);
+std::optional<Operand> as_pages(const std::optional<Operand>& rows);
 
-/// Moves the cache, which may be empty, to room for `positions`, keeping what it holds. It goes a
-/// few layers at a time, so that little is held twice. If it throws, the layers that did move still
-/// hold their contents, and it can be called again.
-Async<> grow(Cache& cache, const Network& network, DType kv, int64_t positions);
+int64_t cache_bytes_per_token(const Config& config, DType kv);
 
-/// Throws if an f16 cache has overflowed within its length.
-Async<> refuse_overflow(const Cache& cache, const Backend& backend);
+/// These move part of a cache, which may be empty, to more room, and keep what it holds. The pool
+/// goes a few layers at a time, so that little is held twice.
+Async<> grow_pool(Cache& cache, const Network& network, DType kv, int64_t pages);
+void grow_slots(Cache& cache, const Network& network, int64_t slots, int64_t positions);
 
-/// The result of `work`. If that meets logits that are not finite, the cache is searched for why.
-template <class T>
-Async<T> naming_overflow(Async<T> work, const Cache& cache, const Backend& backend) {
-  try {
-    co_return co_await work;
-  } catch (const ops::NonFiniteLogits&) {  // NOLINT(bugprone-empty-catch): a handler cannot wait.
-  }
-  co_await refuse_overflow(cache, backend);
-  throw ops::NonFiniteLogits();
-}
+/// Says why a sequence's logits were not finite: it may have overflowed an f16 cache.
+Async<Error> explain_non_finite(const Cache& cache, const Backend& backend,
+                                std::span<const Page> pages, int64_t length);
 
 }  // namespace flashmoon::llm

@@ -78,6 +78,8 @@ Chat::Chat(const Model& model, const SequenceOptions& options) : sequence_(model
   template_of(model);
 }
 
+Chat::Chat(const Engine& engine) : sequence_(engine) { template_of(sequence_.model()); }
+
 bool Chat::can_switch_thinking() const {
   return template_of(sequence_.model()).has_thinking_switch();
 }

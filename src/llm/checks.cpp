@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
-#include "llm/cache.h"
+#include "llm/executor.h"
 #include "llm/loading.h"
-#include "ops/check.h"
 
 namespace flashmoon::llm {
 namespace {
 
 // Enough tokens for the GEMM and prefill kernels; then one more for the GEMV and decode kernels.
 constexpr int64_t kPrefillTokens = 20;
-constexpr int64_t kPositions = 256;
+// The input is not on the first page, so that the table of pages is checked too.
+constexpr Page kPagesBefore = 3;
 constexpr int64_t kGateVocabulary = 2048;
 // The gate's cache is f16 and a GPU's products are fast, as a chat's are. It may round either way.
 constexpr double kGateTolerance = 5e-3;
@@ -21,49 +21,41 @@ constexpr double kReferenceTolerance = 1e-3;
 /// One network working through the fixed input, a step at a time.
 class Run {
  public:
-  Run(const Network& network, Precision precision)
-      : network_(network), backend_(*network.backend), precision_(precision) {}
+  Run(const Network& network, const SequenceOptions& options)
+      : network_(network), executor_(network, with_room_for_input(network, options)) {}
 
-  Async<> start(DType kv) {
-    if (precision_ == Precision::fast) co_await backend_.check_fast_kernels();
-    co_await grow(cache_, network_, kv, kPositions);
-    std::vector<Token> tokens(kPrefillTokens + 1);
-    for (int64_t i = 0; i < std::ssize(tokens); ++i) {
-      tokens[i] = static_cast<Token>((300 + 7919 * i) % network_.config.vocabulary);
+  Async<std::vector<Step>> steps(Range positions) {
+    Batch::Entry entry{
+        .positions = positions, .pages = {kPagesBefore}, .first_new = positions.begin};
+    for (int64_t at = positions.begin; at < positions.end; ++at) {
+      entry.new_tokens.push_back(
+          static_cast<Token>((300 + 7919 * at) % network_.config.vocabulary));
     }
-    backend_.write(cache_.tokens.slice(0, 0, std::ssize(tokens)),
-                   {tokens.data(), {std::ssize(tokens)}});
-  }
-
-  std::vector<Step> steps(int64_t tokens, std::int32_t length) {
-    backend_.write(cache_.length, {&length, {1}});
-    const Activations activations(network_, tokens);
-    std::vector<Step> all = layer_steps(network_, cache_, activations, precision_);
-    all.push_back(head_step(network_, activations.x.slice(0, tokens - 1, tokens),
-                            alloc_rows(network_, 1, network_.config.vocabulary), precision_));
-    return all;
+    const Batch batch{Batch::Kind::writing, {entry}};
+    co_return co_await executor_.steps_for(batch);
   }
 
   /// Runs the step, and starts reading what it wrote.
   std::vector<PendingRead> perform(const Step& step) const {
-    const Program program = backend_.compile({step});
-    backend_.run({&program});
-    const auto* attend = std::get_if<Attend>(&step.work);
-    // Attention's output is a transposed view of contiguous memory.
-    const std::vector<Operand> outputs = attend != nullptr
-                                             ? std::vector{attend->out.transpose(1, 2)}
-                                             : ops::outputs_of(std::get<ops::Op>(step.work));
+    const Backend& backend = *network_.backend;
+    backend.run(backend.compile({step}));
     std::vector<PendingRead> reads;
-    reads.reserve(outputs.size());
-    for (const Operand& output : outputs) reads.push_back(backend_.start_read(output));
+    // Each fills its memory, though not always in the order of its axes.
+    for (const Operand& output : ops::outputs_of(step.op)) {
+      reads.push_back(backend.start_read({output.data, output.dtype, {output.elements()}}));
+    }
     return reads;
   }
 
  private:
+  static Sizing with_room_for_input(const Network& network, const SequenceOptions& options) {
+    Sizing sizing = size_for_check(network, options, (kPagesBefore + 1) * kPageTokens);
+    sizing.write_rows = kPrefillTokens;
+    return sizing;
+  }
+
   const Network& network_;
-  const Backend& backend_;
-  Precision precision_;
-  Cache cache_;
+  Executor executor_;
 };
 
 /// The largest difference as a share of the largest expected value; infinite for a NaN.
@@ -89,16 +81,14 @@ bool is_finite(const Tensor& tensor) {
 
 Async<Agreement> compare(const Network& tested, const Network& trusted, DType kv,
                          double tolerance) {
-  Run ours(tested, tested.backend->device() ? resolve_precision(tested, {kv}) : Precision::exact);
-  Run theirs(trusted, Precision::exact);
-  co_await ours.start(kv);
-  co_await theirs.start(kv);
+  Run ours(tested, {kv, 0, tested.backend->device() ? Precision::automatic : Precision::exact});
+  Run theirs(trusted, {kv, 0, Precision::exact});
   Agreement agreement{0, tolerance, ""};
   for (const bool prefill : {true, false}) {
-    const int64_t tokens = prefill ? kPrefillTokens : 1;
-    const auto length = static_cast<std::int32_t>(prefill ? kPrefillTokens : kPrefillTokens + 1);
-    const std::vector<Step> our_steps = ours.steps(tokens, length);
-    const std::vector<Step> their_steps = theirs.steps(tokens, length);
+    const Range positions =
+        prefill ? Range{0, kPrefillTokens} : Range{kPrefillTokens, kPrefillTokens + 1};
+    const std::vector<Step> our_steps = co_await ours.steps(positions);
+    const std::vector<Step> their_steps = co_await theirs.steps(positions);
     for (std::size_t i = 0; i < our_steps.size(); ++i) {
       const auto actual = ours.perform(our_steps[i]);
       const auto expected = theirs.perform(their_steps[i]);

@@ -37,6 +37,23 @@ const Family& family_of(const Fields& fields) {
   return *family;
 }
 
+LayerConfig parse_layer(const Fields& fields, const Family& family, int64_t hidden) {
+  LayerConfig layer;
+  layer.intermediate = fields.integer("intermediate_size", kWidths, family.default_intermediate);
+  layer.heads = fields.integer("num_attention_heads", kCounts, 32);
+  layer.kv_heads = fields.integer("num_key_value_heads", kCounts, layer.heads);
+  fields.expect(layer.heads % layer.kv_heads == 0, "num_key_value_heads",
+                concat("a divisor of the ", layer.heads, " attention heads"));
+  layer.head_size =
+      fields.integer("head_dim", kCounts, family.default_head_size.value_or(hidden / layer.heads));
+  require(layer.head_size % 2 == 0, "config.json: the head size is ", layer.head_size,
+          ", but RoPE needs an even one");
+  layer.output_bias = !family.always_qkv_bias && fields.flag("attention_bias", false);
+  layer.qkv_bias = family.always_qkv_bias || layer.output_bias;
+  layer.qk_norm = family.qk_norm;
+  return layer;
+}
+
 void refuse_quantized(const Fields& fields) {
   const io::Json& settings = fields.raw("quantization_config");
   if (settings.empty()) return;
@@ -65,9 +82,10 @@ void refuse_sliding_windows(const Fields& fields, const Config& config) {
   fields.refuse_if(!lists_only(fields, "layer_types", {"full_attention", "attention", harmless}),
                    "layer_types");
   // Only the layers from max_window_layers on would slide.
-  fields.refuse_if(is_on && !hides_nothing && !fields.has("layer_types") &&
-                       fields.integer("max_window_layers", {0, INT32_MAX}, 28) < config.layers,
-                   "use_sliding_window");
+  fields.refuse_if(
+      is_on && !hides_nothing && !fields.has("layer_types") &&
+          fields.integer("max_window_layers", {0, INT32_MAX}, 28) < std::ssize(config.layers),
+      "use_sliding_window");
 }
 
 void refuse_other_maths(const Fields& fields, const Config& config) {
@@ -103,27 +121,16 @@ Config parse_config(std::string_view config_json) {
   Config config;
   config.vocabulary = fields.integer("vocab_size", {1, (1 << 20) + 1}, family.default_vocabulary);
   config.hidden = fields.integer("hidden_size", kWidths, 4096);
-  config.intermediate = fields.integer("intermediate_size", kWidths, family.default_intermediate);
-  config.layers = fields.integer("num_hidden_layers", kCounts, 32);
-  config.heads = fields.integer("num_attention_heads", kCounts, 32);
-  config.kv_heads = fields.integer("num_key_value_heads", kCounts, config.heads);
-  fields.expect(config.heads % config.kv_heads == 0, "num_key_value_heads",
-                concat("a divisor of the ", config.heads, " attention heads"));
-  config.head_size = fields.integer(
-      "head_dim", kCounts, family.default_head_size.value_or(config.hidden / config.heads));
-  require(config.head_size % 2 == 0, "config.json: the head size is ", config.head_size,
-          ", but RoPE needs an even one");
+  config.layers.assign(fields.integer("num_hidden_layers", kCounts, 32),
+                       parse_layer(fields, family, config.hidden));
   config.epsilon = fields.positive("rms_norm_eps", 1e-6);
   config.tied_embeddings = fields.flag("tie_word_embeddings", false);
-  config.output_bias = !family.always_qkv_bias && fields.flag("attention_bias", false);
-  config.qkv_bias = family.always_qkv_bias || config.output_bias;
-  config.qk_norm = family.qk_norm;
   config.weights_file = fields.text("transformers_weights", "");
 
   const int64_t positions =
       fields.integer("max_position_embeddings", {2, (1 << 24) + 1}, family.default_positions);
-  config.frequencies = parse_frequencies(fields, config.head_size, positions);
-  config.max_context = std::max(positions, config.frequencies.stretched_context);
+  config.rotations = {parse_frequencies(fields, config.layers[0].head_size, positions)};
+  config.max_context = std::max(positions, config.rotations[0].stretched_context);
   refuse_other_maths(fields, config);
   return config;
 }

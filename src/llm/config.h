@@ -18,27 +18,34 @@ struct Frequencies {
   int64_t stretched_context = 0;
 };
 
-struct Config {
-  int64_t vocabulary = 0;
-  int64_t hidden = 0;
-  int64_t intermediate = 0;
-  int64_t layers = 0;
+struct LayerConfig {
   int64_t heads = 0;
   int64_t kv_heads = 0;
   int64_t head_size = 0;
-  int64_t max_context = 0;
-  double epsilon = 0;
-  bool tied_embeddings = false;
+  int64_t intermediate = 0;
+  /// Which of the config's rotations it has.
+  std::size_t rotation = 0;
+  /// As attention's option. Without it, a token sees all before it.
+  std::optional<int64_t> window_left{};
   bool qkv_bias = false;
   bool output_bias = false;
   bool qk_norm = false;
-  Frequencies frequencies;
+
+  int64_t query_width() const { return heads * head_size; }
+  int64_t kv_width() const { return kv_heads * head_size; }
+  int64_t qkv_width() const { return query_width() + 2 * kv_width(); }
+};
+
+struct Config {
+  int64_t vocabulary = 0;
+  int64_t hidden = 0;
+  int64_t max_context = 0;
+  double epsilon = 0;
+  bool tied_embeddings = false;
+  std::vector<LayerConfig> layers;
+  std::vector<Frequencies> rotations;
   /// The safetensors file or index, if the config names one.
   std::string weights_file;
-
-  int64_t cache_bytes_per_token(DType kv) const {
-    return 2 * layers * kv_heads * head_size * size_of(kv);
-  }
 };
 
 /// What to do about weights that are quantized already, and about an adapter.

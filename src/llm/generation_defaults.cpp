@@ -4,7 +4,7 @@
 #include <set>
 
 #include "llm/fields.h"
-#include "ops/check.h"
+#include "ops/sampling.h"
 
 namespace flashmoon::llm {
 namespace {
@@ -23,7 +23,7 @@ struct Option {
 
 constexpr Option kFollowed[] = {{"do_sample"},       {"temperature", 1}, {"top_k", 50},
                                 {"top_p", 1},        {"bad_words_ids"},  {"repetition_penalty", 1},
-                                {"suppress_tokens"}, {"max_new_tokens"}};
+                                {"suppress_tokens"}, {"max_new_tokens"}, {"min_p", 0}};
 
 constexpr Option kIgnored[] = {{"begin_suppress_tokens"},
                                {"constraints"},
@@ -41,7 +41,6 @@ constexpr Option kIgnored[] = {{"begin_suppress_tokens"},
                                {"max_time"},
                                {"min_length", 0},
                                {"min_new_tokens", 0},
-                               {"min_p", 0},
                                {"no_repeat_ngram_size", 0},
                                {"num_beams", 1},
                                {"penalty_alpha", 0},
@@ -75,7 +74,8 @@ Sampling read_sampling(const Fields& fields) {
   const Sampling sampling{.temperature = samples ? fields.number("temperature", 1) : 0,
                           .top_k = static_cast<int>(std::max<int64_t>(top_k, 0)),
                           .top_p = std::min(fields.number("top_p", 1), 1.0),
-                          .repetition_penalty = fields.number("repetition_penalty", 1)};
+                          .repetition_penalty = fields.number("repetition_penalty", 1),
+                          .min_p = fields.number("min_p", 0)};
   try {
     ops::check_sampling(sampling);
   } catch (const Error& error) {

@@ -73,25 +73,14 @@ class GpuBackend final : public Backend {
 
   Program compile(std::vector<Step> steps, gpu::ScratchMemory& scratch) const override {
     gpu::Plan plan{.device = device_, .scratch_memory = scratch};
-    for (const Step& step : steps) {
-      if (const auto* op = std::get_if<Attend>(&step.work)) {
-        attn::append_attention(
-            plan,
-            attn::validate_resident(
-                device_, resident(op->out), resident(op->q), resident(op->keys),
-                resident(op->values),
-                {.causal = true, .kv_lengths = resident(op->length), .precision = op->precision}));
-      } else {
-        ops::append_op(plan, std::get<ops::Op>(step.work));
-      }
-    }
+    for (const Step& step : steps) ops::append_op(plan, step.op);
     scratch = plan.scratch_memory;
-    return {std::move(steps), std::move(plan.dispatches)};
+    return {{}, std::move(plan.dispatches)};
   }
 
-  void run(std::initializer_list<const Program*> programs) const override {
+  void run(const Program& program) const override {
     gpu::Pass pass;
-    for (const Program* program : programs) pass.dispatch(program->dispatches);
+    pass.dispatch(program.dispatches);
     device_.submit(pass);
   }
 

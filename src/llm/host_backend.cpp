@@ -1,4 +1,3 @@
-#include "flashmoon/attention.h"
 #include "llm/backend.h"
 #include "ops/operand.h"
 #include "os/os.h"
@@ -63,33 +62,15 @@ class HostBackend final : public Backend {
     return {std::move(steps), {}};
   }
 
-  void run(std::initializer_list<const Program*> programs) const override {
-    for (const Program* program : programs) {
-      for (const Step& step : program->steps) {
-        std::visit([this](const auto& work) { this->perform(work); }, step.work);
-      }
+  void run(const Program& program) const override {
+    for (const Step& step : program.steps) {
+      is_oracle_ ? ops::run_any_reference(step.op) : ops::run_any(step.op, threads());
     }
   }
 
   Async<> sync() const override { co_return; }
 
  private:
-  void perform(const ops::Op& op) const {
-    is_oracle_ ? ops::run_reference(op) : ops::run(op, threads());
-  }
-
-  void perform(const Attend& op) const {
-    const AttentionOptions options{.causal = true,
-                                   .kv_lengths = host(op.length),
-                                   .threads = threads(),
-                                   .precision = op.precision};
-    if (!is_oracle_) {
-      attention_into(host(op.out), host(op.q), host(op.keys), host(op.values), options);
-    } else {
-      write(op.out, reference::attention(host(op.q), host(op.keys), host(op.values), options));
-    }
-  }
-
   bool is_oracle_;
 };
 

@@ -1,7 +1,8 @@
 #include "llm/loading.h"
 
 #include "core/message.h"
-#include "llm/cache.h"
+#include "llm/decoder.h"
+#include "llm/sizing.h"
 
 namespace flashmoon::llm {
 namespace {
@@ -19,9 +20,7 @@ Async<bool> has_room_for(const Backend& backend, const auto& allocate) {
     allocate();
     co_await backend.sync();
     co_return true;
-  } catch (const std::exception& error) {
-    // By its text, since JavaScript's errors are no OutOfMemory.
-    if (!std::string_view(error.what()).starts_with("out of ")) throw;
+  } catch (const OutOfMemory&) {
     co_return false;
   }
 }
@@ -76,8 +75,8 @@ Async<> check_estimate(const Config& config, const Checkpoint& checkpoint,
 int64_t memory_needed(const Network& planned) {
   const Config& config = planned.config;
   const int64_t tokens = std::min(kMinDefaultContext, config.max_context);
-  return planned.weight_bytes + tokens * config.cache_bytes_per_token(DType::f16) +
-         Activations::bytes(config, std::min(tokens, kMaxChunkTokens));
+  return planned.weight_bytes() + tokens * cache_bytes_per_token(config, DType::f16) +
+         Activations::bytes(config, std::min(tokens, kMaxReadRows));
 }
 
 Async<> check_that_it_may_fit(const Config& config, Quantization quantization,

@@ -1,6 +1,6 @@
+#include "llm/checked_model.h"
 #include "llm/checks.h"
 #include "llm/loading.h"
-#include "llm/model_state.h"
 #include "llm/tokenizer_files.h"
 
 namespace flashmoon {
@@ -31,15 +31,28 @@ Model Access::make_model(ModelState state) {
 
 }  // namespace llm
 
+namespace {
+
+class PlainHost final : public llm::LoadHost {
+ public:
+  explicit PlainHost(const ModelOptions& options) : options_(options) {}
+
+  int threads(const std::optional<gpu::Device>& /*device*/) const override {
+    return options_.threads;
+  }
+  void warn(std::string_view warning) override {
+    if (options_.on_warning) options_.on_warning(warning);
+  }
+
+ private:
+  const ModelOptions& options_;
+};
+
+}  // namespace
+
 Model::Model(const ModelFiles& files, const ModelOptions& options) {
-  const llm::Sources sources = llm::sources_of(files);
-  const auto backend = options.device ? llm::gpu_backend(*options.device, options.threads)
-                                      : llm::cpu_backend(options.threads);
-  llm::Blueprint blueprint =
-      llm::read_blueprint(sources, options.weights, *backend, options.on_warning).get();
-  llm::Network network =
-      llm::load_network(blueprint.config, blueprint.checkpoint, options.weights, backend).get();
-  *this = llm::Access::make_model({std::move(blueprint), std::move(network), options.threads});
+  PlainHost host(options);
+  *this = llm::load_model(llm::sources_of(files), options.weights, options.device, host).get();
 }
 
 const Tokenizer& Model::tokenizer() const { return state_->tokenizer; }

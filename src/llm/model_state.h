@@ -34,6 +34,11 @@ struct Access {
   static Model make_model(ModelState state);
   static const ModelState& state(const Model& model) { return *model.state_; }
 
+  /// `claim` is a Claim of kv_store.h.
+  static Async<Generation> generate(const Engine& engine, std::span<const Token> prompt,
+                                    const GenerateOptions& options,
+                                    std::shared_ptr<const void> claim,
+                                    std::optional<Token> end_of_turn = {});
   static Async<Generation> generate(Sequence& sequence, std::span<const Token> prompt,
                                     const GenerateOptions& options,
                                     std::optional<Token> end_of_turn = {});

@@ -1,8 +1,8 @@
 // A model's weights, loaded on a backend. They are constant, and sequences share them.
 #pragma once
 
-#include "llm/backend.h"
 #include "llm/config.h"
+#include "llm/placer.h"
 
 namespace flashmoon::llm {
 
@@ -20,9 +20,6 @@ struct Layer {
   ops::Weight down;
 };
 
-/// q8, q4, or nothing for the checkpoint's own types.
-using Quantization = std::optional<DType>;
-
 struct Network {
   Config config;
   Quantization quantization;
@@ -32,9 +29,10 @@ struct Network {
   ops::Norm final_norm;
   /// The embedding itself when they are tied.
   ops::Weight head;
+
   /// The bytes of the matrices, and those of them that a decode step reads.
-  int64_t weight_bytes = 0;
-  int64_t step_bytes = 0;
+  int64_t weight_bytes() const;
+  int64_t step_bytes() const;
 };
 
 /// The first layers of a model, and the first rows of its embedding and head.

@@ -1,67 +1,39 @@
 #include "llm/perplexity.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/message.h"
-#include "llm/cache.h"
+#include "llm/executor.h"
 
 namespace flashmoon::llm {
 namespace {
 
-// A whole window's logits would take 300 MB for Qwen3.
-constexpr int64_t kLogitsAtOnce = 12 << 20;
-
-/// The greedy token's log-probability gives all the others'.
-double log_probability(std::span<const float> logits, Token token) {
-  Token best = 0;
-  float of_best = 0;
-  ops::run(ops::Sample{.tokens = {&best, {1}},
-                       .logits = {logits.data(), {std::ssize(logits)}},
-                       .logprob = Operand(&of_best, {1})});
-  return double{of_best} + logits[token] - logits[best];
-}
-
-/// The summed log-probabilities of `targets`, each after the same row of `states`.
-Async<double> score_states(const Network& network, const Operand& states,
-                           std::span<const Token> targets, Precision precision) {
-  const Backend& backend = *network.backend;
-  const int64_t vocabulary = network.config.vocabulary;
-  const int64_t step = std::min(kLogitsAtOnce / vocabulary, states.shape[0]);
-  const Operand room = alloc_rows(network, step, vocabulary);
-  double sum = 0;
-  for (int64_t first = 0; first < states.shape[0]; first += step) {
-    const int64_t count = std::min(step, states.shape[0] - first);
-    const Operand logits = room.slice(0, 0, count);
-    const Program head = backend.compile(
-        {head_step(network, states.slice(0, first, first + count), logits, precision)});
-    backend.run({&head});
-    const PendingRead read = backend.start_read(logits);
-    const Tensor values = co_await read();
-    for (int64_t row = 0; row < count; ++row) {
-      sum += log_probability(values.values<float>().subspan(row * vocabulary, vocabulary),
-                             targets[first + row]);
-    }
-  }
-  co_return sum;
-}
-
-Async<double> score_window(const Network& network, const Cache& cache,
-                           std::span<const Token> window, Precision precision) {
-  const Backend& backend = *network.backend;
-  backend.write(cache.tokens.slice(0, 0, std::ssize(window)),
-                {window.data(), {std::ssize(window)}});
+/// The summed log-probabilities of all but the first token. `rows` go in each step.
+Async<double> score_window(Executor& executor, const Backend& backend,
+                           std::span<const Token> window, int64_t rows) {
+  Batch batch{Batch::Kind::writing,
+              {{.positions = {},
+                .pages = std::vector<Page>(ceil_div(std::ssize(window), kPageTokens)),
+                .rule = ops::SampleRule{.is_given = 1},
+                .new_tokens = {window.begin(), window.end()}}}};
+  Batch::Entry& entry = batch.entries.front();
+  std::iota(entry.pages.begin(), entry.pages.end(), 0);
   // Nothing follows the last token, so it is not run.
   const int64_t inputs = std::ssize(window) - 1;
   double sum = 0;
-  const int64_t chunk = chunk_tokens(network, precision);
-  for (int64_t first = 0; first < inputs; first += chunk) {
-    const int64_t count = std::min(chunk, inputs - first);
-    const auto length = static_cast<std::int32_t>(first + count);
-    backend.write(cache.length, {&length, {1}});
-    const Activations activations(network, count);
-    const Program layers = backend.compile(layer_steps(network, cache, activations, precision));
-    backend.run({&layers});
-    sum += co_await score_states(network, activations.x, window.subspan(first + 1), precision);
+  for (int64_t first = 0; first < inputs; first += rows) {
+    entry.positions = {first, std::min(first + rows, inputs)};
+    const PendingChoices pending = co_await executor.queue(batch);
+    entry.new_tokens.clear();
+    const std::vector<Chosen> choices = co_await pending();
+    for (const Chosen& chosen : choices) {
+      if (chosen.token < 0) {
+        throw co_await explain_non_finite(executor.cache(), backend, entry.pages,
+                                          entry.positions.end);
+      }
+      sum += chosen.logprob;
+    }
   }
   co_return sum;
 }
@@ -73,15 +45,13 @@ Async<Perplexity> perplexity(const Network& network, std::span<const Token> toke
   const int64_t count = std::ssize(tokens);
   require(count >= 2, "perplexity needs at least 2 tokens, but the text has ", count);
   check_tokens(network.config, tokens);
-  const Precision precision = resolve_precision(network, options);
-  Cache cache;
-  co_await grow(cache, network, options.kv, kPerplexityWindow);
+  const Sizing sizing = size_for_check(network, options, kPerplexityWindow);
+  Executor executor(network, sizing);
   double sum = 0;
   for (int64_t first = 0; first < count; first += kPerplexityWindow) {
     const int64_t end = std::min(first + kPerplexityWindow, count);
-    sum += co_await naming_overflow(
-        score_window(network, cache, tokens.subspan(first, end - first), precision), cache,
-        *network.backend);
+    sum += co_await score_window(executor, *network.backend, tokens.subspan(first, end - first),
+                                 sizing.write_rows);
     if (on_window) on_window(end);
   }
   const int64_t scored = count - ceil_div(count, kPerplexityWindow);

@@ -5,7 +5,7 @@
 #include "core/message.h"
 #include "core/quantized.h"
 #include "gpu/launch.h"
-#include "ops/operand.h"
+#include "ops/attention.h"
 
 namespace flashmoon::ops {
 namespace {
@@ -27,7 +27,7 @@ class Operands {
     Use use;
   };
 
-  Operands(const Op& op, bool allow_f64) : allow_f64_(allow_f64) {
+  Operands(const AnyOp& op, bool allow_f64) : allow_f64_(allow_f64) {
     std::visit([this](const auto& described) { list(described); }, op);
   }
 
@@ -81,12 +81,18 @@ class Operands {
     if (length) add("length", *length, {1}, Type::integer);
   }
 
+  void add_positions(const auto& op) {
+    require(!op.length || !op.positions, op_name_, ": give length or positions, not both");
+    add_length(op.length);
+    if (op.positions) add("positions", *op.positions, {op.out.shape[0]}, Type::integer);
+  }
+
   void list(const Embed& op) {
     op_name_ = "embed";
     add("out", op.out, leading("out", op.out, 2), Type::activation, Use::write);
     add_weight("table", op.table, op.out.shape[1]);
     add("tokens", op.tokens, leading("tokens", op.tokens, 1), Type::integer);
-    add_length(op.length);
+    add_positions(op);
   }
 
   void list(const Linear& op) {
@@ -134,7 +140,9 @@ class Operands {
     add("rotations", op.rotations, {leading("rotations", op.rotations, 2)[0], depth},
         Type::activation);
     if (op.norm) add_norm(*op.norm, depth);
-    add_length(op.length);
+    add_positions(op);
+    require(op.cache || !op.cache_rows, "rope: there are cache_rows, but no cache");
+    if (op.cache_rows) add("cache_rows", *op.cache_rows, {op.out.shape[0]}, Type::integer);
   }
 
   void list(const SiluMultiply& op) {
@@ -150,10 +158,10 @@ class Operands {
     add("out", op.out, op.x.shape, Type::activation, Use::write);
   }
 
-  void add_vocabulary(std::string_view name, const Operand& logits) {
-    add(name, logits, leading(name, logits, 1), Type::activation);
-    require(logits.shape[0] <= kMaxVocabulary, op_name_, ": ", name, " has ", logits.shape[0],
-            " values, more than ", kMaxVocabulary);
+  void add_vocabulary(std::string_view name, const Operand& logits, int rank = 1) {
+    add(name, logits, leading(name, logits, rank), Type::activation);
+    require(logits.shape[rank - 1] <= kMaxVocabulary, op_name_, ": ", name, " has ",
+            logits.shape[rank - 1], " values, more than ", kMaxVocabulary);
   }
 
   void list(const Argmax& op) {
@@ -169,8 +177,29 @@ class Operands {
     add_length(op.length);
     if (op.logprob) add("logprob", *op.logprob, {1}, Type::activation, Use::write);
     if (op.allowed) add("allowed", *op.allowed, op.logits.shape, Type::boolean);
+    require(op.reply_start >= 0, "sample: reply_start is ", op.reply_start,
+            ", but must not be negative");
     check_sampling(op.sampling);
   }
+
+  void list(const SampleRows& op) {
+    op_name_ = "sample";
+    add_vocabulary("logits", op.logits, 2);
+    const int64_t rows = op.logits.shape[0];
+    add("tokens", op.tokens, leading("tokens", op.tokens, 2), Type::integer, Use::write);
+    add("rules", op.rules, {rows, kRuleWords}, Type::integer);
+    add_length(op.length);
+    if (op.report) {
+      add("report", *op.report, {rows, op.report->shape[1]}, Type::activation, Use::write);
+    }
+    if (op.biases) {
+      add("biases", *op.biases, {op.tokens.shape[0], op.biases->shape[1]}, Type::integer);
+    }
+    if (op.allowed) add("allowed", *op.allowed, {op.logits.shape[1]}, Type::boolean);
+  }
+
+  /// These check their own.
+  void list(const AttentionOp auto& /*op*/) {}
 
   bool allow_f64_;
   std::string_view op_name_;
@@ -187,54 +216,42 @@ void check_apart(const Operands& operands, const auto& collide, std::string_view
   }
 }
 
-void check_positions(std::string_view op_name, Range positions, int64_t capacity) {
-  require(positions.begin >= 0 && positions.end <= capacity, op_name, ": positions ",
-          positions.begin, " to ", positions.end - 1, " are outside 0 to ", capacity - 1);
+void check_position(std::string_view op_name, int64_t position, int64_t capacity) {
+  require(position >= 0 && position < capacity, op_name, ": position ", position,
+          " is outside 0 to ", capacity - 1);
 }
 
-void check_tokens(std::string_view op_name, const Operand& tokens, Range positions,
-                  int64_t vocabulary) {
-  for (int64_t position = positions.begin; position < positions.end; ++position) {
-    const std::int32_t token = integer(tokens, position);
-    require(token >= 0 && token < vocabulary, op_name, ": token ", token, " at position ", position,
-            " is outside a vocabulary of ", vocabulary);
-  }
+void check_token(std::string_view op_name, const Operand& tokens, int64_t position,
+                 int64_t vocabulary) {
+  const std::int32_t token = integer(tokens, position);
+  require(token >= 0 && token < vocabulary, op_name, ": token ", token, " at position ", position,
+          " is outside a vocabulary of ", vocabulary);
 }
 
-void check_contents(const Op& op) {
-  const auto positions_of = [](const auto& described) {
-    const int64_t first = first_position(described.length, described.out.shape[0]);
-    return Range{first, first + described.out.shape[0]};
-  };
+void check_contents(const AnyOp& op) {
   if (const auto* embed = std::get_if<Embed>(&op)) {
-    check_positions("embed", positions_of(*embed), embed->tokens.shape[0]);
-    check_tokens("embed", embed->tokens, positions_of(*embed), rows_of(embed->table));
+    for (int64_t t = 0; t < embed->out.shape[0]; ++t) {
+      check_position("embed", position_of(*embed, t), embed->tokens.shape[0]);
+      check_token("embed", embed->tokens, position_of(*embed, t), rows_of(embed->table));
+    }
   } else if (const auto* rope = std::get_if<Rope>(&op)) {
-    check_positions("rope", positions_of(*rope), rope->rotations.shape[0]);
-    if (rope->cache) check_positions("rope", positions_of(*rope), rope->cache->keys.shape[1]);
+    for (int64_t t = 0; t < rope->out.shape[0]; ++t) {
+      check_position("rope", position_of(*rope, t), rope->rotations.shape[0]);
+      if (rope->cache) check_position("rope", cache_row_of(*rope, t), rope->cache->keys.shape[1]);
+    }
   } else if (const auto* sample = std::get_if<Sample>(&op)) {
     const int64_t length = first_position(sample->length, 0);
-    check_positions("sample", {length, length + 1}, sample->tokens.shape[0]);
-    if (sample->sampling.repetition_penalty != 1) {
-      check_tokens("sample", sample->tokens, {0, length}, sample->logits.shape[0]);
+    check_position("sample", length, sample->tokens.shape[0]);
+    const int64_t penalised = rule_of(*sample).has_penalty() ? length : 0;
+    for (int64_t position = 0; position < penalised; ++position) {
+      check_token("sample", sample->tokens, position, sample->logits.shape[0]);
     }
   }
 }
 
 }  // namespace
 
-void check_sampling(const Sampling& sampling) {
-  const auto check = [](std::string_view name, double value, double least, double most) {
-    require(value >= least && value <= most, name, " is ", value, ", but must be from ", least,
-            " to ", most);
-  };
-  check("temperature", sampling.temperature, 0, 1e6);
-  check("top_k", sampling.top_k, 0, INT32_MAX);
-  check("top_p", sampling.top_p, 0, 1);
-  check("repetition_penalty", sampling.repetition_penalty, 1e-6, 1e6);
-}
-
-void check_on_host(const Op& op, bool allow_f64) {
+void check_on_host(const AnyOp& op, bool allow_f64) {
   const Operands operands(op, allow_f64);
   for (const auto& [name, operand, use] : operands.entries()) {
     require(operand->data.host != nullptr, operands.op_name(), ": ", name,
@@ -248,7 +265,7 @@ void check_on_host(const Op& op, bool allow_f64) {
   check_contents(op);
 }
 
-void check_on_device(const Op& op, const gpu::Device& device) {
+void check_on_device(const AnyOp& op, const gpu::Device& device) {
   const Operands operands(op, false);
   for (const auto& [name, operand, use] : operands.entries()) {
     gpu::check_resident(device, concat(operands.op_name(), ": ", name), resident(*operand));
@@ -261,7 +278,9 @@ void check_on_device(const Op& op, const gpu::Device& device) {
       " is in one buffer with ");
 }
 
-std::vector<Operand> outputs_of(const Op& op) {
+std::vector<Operand> outputs_of(const AnyOp& op) {
+  if (const auto* attend = std::get_if<Attend>(&op)) return written_by(*attend);
+  if (const auto* append = std::get_if<AppendKv>(&op)) return written_by(*append);
   const Operands operands(op, true);
   std::vector<Operand> outputs;
   for (const auto& [name, operand, use] : operands.entries()) {

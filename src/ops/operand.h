@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/layout.h"
-#include "flashmoon/error.h"
 #include "flashmoon/ops.h"
 
 namespace flashmoon::ops {
@@ -47,28 +46,18 @@ inline int64_t first_position(const std::optional<Operand>& length, int64_t rows
   return length ? integer(*length) - rows : 0;
 }
 
+/// Of row t of an Embed or a Rope on the host.
+int64_t position_of(const auto& op, int64_t t) {
+  return op.positions ? integer(*op.positions, t) : first_position(op.length, op.out.shape[0]) + t;
+}
+
+inline int64_t cache_row_of(const Rope& op, int64_t t) {
+  return op.cache_rows ? integer(*op.cache_rows, t) : position_of(op, t);
+}
+
 int64_t rows_of(const Weight& weight);
 
 /// The part of a weight on the host that holds a row, and the row's index there.
 std::pair<TensorView, int64_t> find_row(const Weight& weight, int64_t row);
-
-/// What sampling throws on the host, so that a model's runner can look for the cause.
-class NonFiniteLogits : public Error {
- public:
-  NonFiniteLogits() : Error("sample: the logits hold NaN or +inf, or no finite value") {}
-};
-
-/// Argmax is sampling with the defaults.
-inline Sample as_sample(const Argmax& op) { return {op.out, op.x}; }
-
-std::uint32_t fold_seed(std::uint64_t seed);
-
-/// The random word that a draw starts from; see `gumbel_noise`.
-std::uint32_t draw_key(std::uint64_t seed, int64_t position);
-
-/// Adding this to each token's score and taking the largest draws from their softmax. A token's
-/// noise does not depend on the others, so backends that round differently still nearly always
-/// agree.
-double gumbel_noise(std::uint32_t key, int64_t token);
 
 }  // namespace flashmoon::ops

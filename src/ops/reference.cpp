@@ -2,13 +2,14 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <numeric>
 
 #include "core/element.h"
 #include "core/message.h"
 #include "cpu/parallel.h"
+#include "ops/attention.h"
 #include "ops/check.h"
-#include "ops/operand.h"
 #include "ops/quantize.h"
 
 namespace flashmoon::ops {
@@ -66,9 +67,8 @@ Row rotated(const Row& x, const Row& rotation) {
 }
 
 void define(const Embed& op) {
-  const int64_t first = first_position(op.length, op.out.shape[0]);
   for (int64_t t = 0; t < op.out.shape[0]; ++t) {
-    write(row_view(op.out, t), read(op.table, integer(op.tokens, first + t)));
+    write(row_view(op.out, t), read(op.table, integer(op.tokens, position_of(op, t))));
   }
 }
 
@@ -104,16 +104,15 @@ void define(const Rope& op) {
   const int64_t heads = op.out.shape[1];
   const int64_t kv_heads = op.cache ? op.cache->keys.shape[0] : 0;
   for (int64_t t = 0; t < op.out.shape[0]; ++t) {
-    const int64_t position = first_position(op.length, op.out.shape[0]) + t;
-    const Row rotation = read(row_view(op.rotations, position));
+    const Row rotation = read(row_view(op.rotations, position_of(op, t)));
     const auto head = [&](int64_t h) { return read(row_view(op.x, t, h)); };
     for (int64_t h = 0; h < heads; ++h) {
       write(row_view(op.out, t, h), rotated(normed(head(h), op.norm), rotation));
     }
     for (int64_t h = 0; h < kv_heads; ++h) {
-      write(row_view(op.cache->keys, h, position),
+      write(row_view(op.cache->keys, h, cache_row_of(op, t)),
             rotated(normed(head(heads + h), op.cache->key_norm), rotation));
-      write(row_view(op.cache->values, h, position), head(heads + kv_heads + h));
+      write(row_view(op.cache->values, h, cache_row_of(op, t)), head(heads + kv_heads + h));
     }
   }
 }
@@ -133,64 +132,91 @@ void define(const Add& op) {
 }
 
 /// The lowest score that top-k and then top-p keep. Tokens that tie with it are all kept.
-double cutoff(Row scores, const Sampling& sampling) {
+double cutoff(Row scores, const SampleRule& rule) {
   std::ranges::sort(scores, std::greater());
-  if (sampling.top_k > 0 && sampling.top_k < std::ssize(scores)) {
-    std::erase_if(scores, [kth = scores[sampling.top_k - 1]](double score) { return score < kth; });
+  if (rule.top_k > 0 && rule.top_k < std::ssize(scores)) {
+    std::erase_if(scores, [kth = scores[rule.top_k - 1]](double score) { return score < kth; });
   }
-  const auto mass = [&](double score) {
-    return std::exp((score - scores[0]) / sampling.temperature);
-  };
+  const auto mass = [&](double score) { return std::exp((score - scores[0]) / rule.temperature); };
   double total = 0;
   for (const double score : scores) total += mass(score);
   double reached = 0;
   for (const double score : scores) {
     reached += mass(score);
-    if (sampling.top_p < 1 && reached >= sampling.top_p * total) return score;
+    if (rule.top_p < 1 && reached >= rule.top_p * total) return score;
   }
   return scores.back();
 }
 
-void define(const Sample& op) {
-  const Sampling& sampling = op.sampling;
-  const int64_t length = first_position(op.length, 0);
-  const Row logits = read(row_view(op.logits));
-  const double top = std::ranges::max(logits);
-  double sum = 0;
-  for (const double logit : logits) sum += std::exp(logit - top);
-  if (!std::isfinite(sum)) throw NonFiniteLogits();
-
-  Row scores = logits;
-  const double penalty = sampling.repetition_penalty;
-  for (int64_t position = 0; penalty != 1 && position < length; ++position) {
-    const std::int32_t seen = integer(op.tokens, position);
-    scores[seen] = logits[seen] < 0 ? logits[seen] * penalty : logits[seen] / penalty;
+Row scores_of(const SampleRows& op, const SampleRule& rule, Row scores) {
+  for (const Bias& bias : biases_of(op, rule)) scores[bias.token] += bias.value;
+  std::map<std::int32_t, int> times_in_reply;
+  for (int64_t position = 0; rule.has_penalty() && position < rule.position; ++position) {
+    times_in_reply[history_of(op, rule)[position]] += position >= rule.reply_start ? 1 : 0;
+  }
+  for (const auto& [token, times] : times_in_reply) {
+    double& score = scores[token];
+    score = score < 0 ? score * rule.repetition_penalty : score / rule.repetition_penalty;
+    if (times > 0) score -= rule.presence_penalty + times * double{rule.frequency_penalty};
   }
   for (std::size_t token = 0; op.allowed && token < scores.size(); ++token) {
     if (flags(*op.allowed)[token] == 0) scores[token] = -HUGE_VAL;
   }
-  require(std::ranges::max(scores) > -HUGE_VAL, "sample: no allowed token has a finite logit");
-  if (sampling.temperature > 0) {
-    const double least = cutoff(scores, sampling);
-    const double best = std::ranges::max(scores);
+  return scores;
+}
+
+std::int32_t drawn_from(Row scores, const SampleRule& rule) {
+  const double best = std::ranges::max(scores);
+  if (best == -HUGE_VAL) return -1;
+  if (rule.temperature > 0) {
+    const double least = cutoff(scores, rule);
     for (int64_t token = 0; token < std::ssize(scores); ++token) {
-      const double noise = gumbel_noise(draw_key(sampling.seed, length), token);
-      scores[token] =
-          scores[token] < least ? -HUGE_VAL : (scores[token] - best) / sampling.temperature + noise;
+      const double behind = (scores[token] - best) / rule.temperature;
+      const bool is_kept = scores[token] >= least && std::exp(behind) >= rule.min_p;
+      scores[token] = is_kept ? behind + gumbel_noise(rule, token) : -HUGE_VAL;
     }
   }
-  const auto chosen = std::ranges::max_element(scores) - scores.begin();
-  integer(op.tokens, length) = static_cast<std::int32_t>(chosen);
-  if (op.logprob) write(row_view(*op.logprob), {logits[chosen] - top - std::log(sum)});
+  return static_cast<std::int32_t>(std::ranges::max_element(scores) - scores.begin());
+}
+
+std::vector<Choice> choices_of(const SampleRows& op, const SampleRule& rule, const Row& logits) {
+  const double top = std::ranges::max(logits);
+  double sum = 0;
+  for (const double logit : logits) sum += std::exp(logit - top);
+  if (!std::isfinite(sum)) return {{}};
+  const std::int32_t chosen = rule.is_given != 0 ? history_of(op, rule).back()
+                                                 : drawn_from(scores_of(op, rule, logits), rule);
+  if (chosen < 0) return {{}};
+  std::vector<Choice> choices{{logits[chosen] - top - std::log(sum), chosen}};
+  for (std::int32_t token = 0; rule.alternatives > 0 && token < std::ssize(logits); ++token) {
+    if (logits[token] > -HUGE_VAL) choices.push_back({logits[token] - top - std::log(sum), token});
+  }
+  std::ranges::stable_sort(std::span(choices).subspan(1), std::greater(), &Choice::logprob);
+  return choices;
+}
+
+void define(const SampleRows& op) {
+  std::vector<std::vector<Choice>> rows(op.logits.shape[0]);
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    const SampleRule rule = rule_at(op, row);
+    if (rule.history >= 0) rows[row] = choices_of(op, rule, read(row_view(op.logits, row)));
+  }
+  store_choices(op, rows);
+}
+
+void define(const Sample& op) {
+  run_as_rows(op, [](const SampleRows& rows) { define(rows); });
 }
 
 void define(const Argmax& op) { define(as_sample(op)); }
 
 }  // namespace
 
-void run_reference(const Op& op) {
+void run_any_reference(const AnyOp& op) {
   check_on_host(op, true);
   std::visit([](const auto& described) { define(described); }, op);
 }
+
+void run_reference(const Op& op) { run_any_reference(as_any(op)); }
 
 }  // namespace flashmoon::ops

@@ -15,6 +15,11 @@ bool start_thread(void (*body)(void*), void* argument);
 void sleep_while(std::atomic<int>& word, int value);
 void wake(std::atomic<int>& word, int threads);
 
+/// As `sleep_while`, for a caller on any host: one with an event loop goes on with other work. It
+/// may return early.
+Async<> wait_while(std::atomic<int>& word, int value);
+void end_waits(std::atomic<int>& word);
+
 /// Now and then lets a host with an event loop hear of a cancellation.
 Async<> yield_to_host();
 

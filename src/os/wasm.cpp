@@ -15,6 +15,16 @@ constexpr double kSecondsBetweenYields = 0.016;
 
 int* address_of(std::atomic<int>& word) { return reinterpret_cast<int*>(&word); }
 
+/// Suspends a coroutine until the next `end_waits`.
+struct Waiting : std::suspend_always {
+  static std::vector<std::coroutine_handle<>>& all() {
+    static std::vector<std::coroutine_handle<>> waiters;
+    return waiters;
+  }
+
+  void await_suspend(std::coroutine_handle<> waiter) const { all().push_back(waiter); }
+};
+
 }  // namespace
 
 int usable_cores() { return static_cast<int>(js::services()["cores"].number()); }
@@ -54,6 +64,17 @@ void sleep_while(std::atomic<int>& word, int value) {
 
 void wake(std::atomic<int>& word, int threads) {
   __builtin_wasm_memory_atomic_notify(address_of(word), threads);
+}
+
+Async<> wait_while(std::atomic<int>& word, int value) {
+  if (word != value) co_return;
+  co_await Waiting();
+  // It goes on in a microtask, and not on the stack of whoever ended the wait.
+  co_await js::Value();
+}
+
+void end_waits(std::atomic<int>& /*word*/) {
+  for (const std::coroutine_handle<> waiter : std::exchange(Waiting::all(), {})) waiter.resume();
 }
 
 Async<> yield_to_host() {

@@ -33,6 +33,23 @@ class Generate(CommandTest):
         plain = subprocess.check_output([FLASHMOON, "generate", *map(str, options)])
         self.assertEqual(plain.decode(), result["text"] + "\n")
 
+    def test_biases_drafts_and_alternatives_reach_the_json(self):
+        options = [*TINY, "--raw", "--max-tokens=20", "--logit-bias=7=50", "--top-logprobs=3", "Hi"]
+        for mode, drafts in ("off", False), ("auto", True), ("on", True):
+            result = self.generate(*options, f"--speculate={mode}")
+            self.assertEqual(result["ids"], [7] * 20)
+            self.assertEqual(result["accepted_tokens"] > 10, drafts)
+            self.assertEqual([len(likeliest) for likeliest in result["top_logprobs"]], [3] * 20)
+        self.assertEqual(self.generate(*options, "--frequency-penalty=60")["ids"].count(7), 1)
+        self.assert_fails("takes ID=BIAS, not '7'", "generate", *TINY, "--logit-bias=7", "Hi")
+        self.assert_fails("min_p is 2", "generate", *TINY, "--min-p=2", "Hi")
+
+    def test_the_engines_benchmark_gives_a_figure_for_each_trial(self):
+        trials = ["--only=batches,lengths,drafts", "--sequences=1,3", "--prefill=5", "--decode=9"]
+        flags = [*TINY[:2], "--device=cpu", "--kv=q8", "--repeats=1", "--json"]
+        figures = json.loads(self.output("bench", "engine", *flags, *trials))["figures"]
+        self.assertEqual([figure["value"] > 0 for figure in figures], [True] * 5)
+
     @unittest.skipUnless("LOSING_GPU" in os.environ, "the library that loses the GPU is not built")
     def test_a_gpu_passes_the_gate_or_gives_way_to_the_cpu(self):
         if "gpu" not in self.devices():
@@ -40,7 +57,7 @@ class Generate(CommandTest):
         command = ["generate", *TINY[:2], "--json", "--kv=f32", "--temperature=0", "--max-tokens=4"]
         expected = json.loads(self.output(*command, "--device=cpu", "Hi"))
         env = {**os.environ, "LD_PRELOAD": os.environ["LOSING_GPU"]}
-        for lost_at, note, device in (("0", "MATCH", "GPU"), ("20", "on with the CPU", "CPU")):
+        for lost_at, note, device in (("0", "MATCH", "GPU"), ("20", "using the CPU", "CPU")):
             env["LOSE_GPU_AT"] = lost_at
             result = self.call(*command, "Hi", env=env)
             self.assertIn(note, result.stderr)

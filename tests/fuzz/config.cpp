@@ -32,8 +32,8 @@ class Text final : public File {
 void check_config(std::string_view text) {
   const llm::Config config = llm::parse_config(text);
   const auto is_finite = [](double value) { return std::isfinite(static_cast<float>(value)); };
-  check(std::ranges::all_of(config.frequencies.values, is_finite) &&
-            is_finite(config.frequencies.factor) && is_finite(1 / config.epsilon),
+  check(std::ranges::all_of(config.rotations[0].values, is_finite) &&
+            is_finite(config.rotations[0].factor) && is_finite(1 / config.epsilon),
         "the config gives numbers that f32 cannot hold");
 }
 

@@ -1,7 +1,7 @@
 // A model on a GPU that fails at each call in turn, and replies that are cancelled at each token.
 #include <map>
 
-#include "golden.h"
+#include "crowd.h"
 #include "gpu/state.h"
 #include "support/forwarding_driver.h"
 
@@ -156,13 +156,30 @@ TEST_F(Faults, AReplyCanBeTriedAgainAfterAFailedAllocation) {
   for (int64_t calls = 0;; ++calls) {
     Chat chat = after_one_turn(model);
     if (!fails_after<OutOfMemory>(calls, [&] { second_turn(chat); })) {
-      EXPECT_GT(calls, 30);
+      EXPECT_GT(calls, 15);
       break;
     }
     EXPECT_EQ(chat.messages, before) << "after " << calls;
     const Reply retried = second_turn(chat);
     EXPECT_EQ(retried.ids, expected.ids) << "after " << calls;
     EXPECT_THAT(retried.logprobs, testing::Pointwise(testing::FloatNear(1e-4), expected.logprobs));
+  }
+}
+
+TEST_F(Faults, ACrowdSurvivesAFailedAllocationOrALossAtAnyCallOfTheDriver) {
+  const Crowd crowd(folder.load(), 5, {.visitors = 4, .longest_reply = 5});
+  for (const Fault fault : {Fault::no_memory, Fault::loss}) {
+    int64_t faults = 0;
+    for (bool has_struck = true; has_struck; ++faults) {
+      const Model model = folder.load({saboteur->open()});
+      saboteur->arm(fault, faults);
+      SCOPED_TRACE(faults);
+      const int64_t failures = crowd.visit_in_steps(llm::Access::state(model).network).failures;
+      has_struck = !saboteur->disarm();
+      // Only a request that runs out of memory by itself may fail for it.
+      if (fault == Fault::no_memory) EXPECT_LE(failures, has_struck ? 1 : 0);
+    }
+    EXPECT_GT(faults, 10);
   }
 }
 

@@ -4,11 +4,11 @@
 #include "core/message.h"
 #include "golden.h"
 #include "llm/checks.h"
-#include "llm/context.h"
 #include "llm/loading.h"
 #include "llm/model_state.h"
 #include "llm/perplexity.h"
 #include "llm/reply_text.h"
+#include "networks.h"
 #include "support/units.h"
 
 namespace flashmoon::test {
@@ -18,53 +18,24 @@ using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
 
-std::optional<gpu::Device> device_named(const std::string& name) {
-  if (!name.starts_with("gpu")) return std::nullopt;
-  // Bindings this small cut the embedding and the longer caches, as real limits do for real models.
-  static const auto* const devices = new std::array{
-      gpu::Device::open(), gpu::Device::open({.limits = gpu::Limits{.binding_bytes = 100'000}})};
-  return (*devices)[name == "gpu" ? 0 : 1];
-}
-
-llm::Network network_of(const ModelFiles& files, const std::string& backend) {
-  const std::optional<gpu::Device> device = device_named(backend);
-  const auto on = device             ? llm::gpu_backend(*device)
-                  : backend == "cpu" ? llm::cpu_backend(0)
-                                     : llm::reference_backend();
-  const llm::Blueprint blueprint = llm::read_blueprint(llm::sources_of(files), {}, *on, {}).get();
-  return llm::load_network(blueprint.config, blueprint.checkpoint, {}, on).get();
-}
-
-class OnBackend : public testing::TestWithParam<std::string> {
- protected:
-  void SetUp() override {
-    if (GetParam().starts_with("gpu")) {
-      REQUIRE_GPU();
-    }
-  }
-
-  static Model model() { return Model(folder_files(golden("qwen3")), {device_named(GetParam())}); }
-};
-
 using Golden = OnBackend;
 
 TEST_P(Golden, GivesTheTokensOfTransformers) {
   double worst = 0;
   for (const char* name : {"qwen3", "qwen2-sharded", "qwen2-yarn", "llama3"}) {
     const llm::Network network = network_of(folder_files(golden(name)), GetParam());
-    llm::Context context(network, {.kv = DType::f32});
+    llm::Runner runner(network, {.kv = DType::f32});
     for (const io::Json& expected : read_json(golden(name) / "expected.json")) {
       const auto ids = expected["ids"].get<std::vector<Token>>();
-      context
-          .start(expected["prompt_ids"].get<std::vector<Token>>(),
-                 {{.repetition_penalty = expected["repetition_penalty"]}, true, std::ssize(ids)})
-          .get();
+      const std::vector<llm::Chosen> reply =
+          run_alone(runner, {expected["prompt_ids"].get<std::vector<Token>>(),
+                             {.repetition_penalty = expected["repetition_penalty"]},
+                             std::ssize(ids)});
+      ASSERT_EQ(ids_of(reply), ids) << name;
       for (std::size_t i = 0; i < ids.size(); ++i) {
-        const auto [token, logprob] = context.next().get();
-        ASSERT_EQ(token, ids[i]) << name << ", token " << i;
-        EXPECT_NEAR(logprob, expected["logprobs"][i].get<double>(), 2e-4)
-            << name << ", token " << i;
-        worst = std::max(worst, std::abs(logprob - expected["logprobs"][i].get<double>()));
+        const double error = std::abs(reply[i].logprob - expected["logprobs"][i].get<double>());
+        EXPECT_LT(error, 2e-4) << name << ", token " << i;
+        worst = std::max(worst, error);
       }
     }
   }
@@ -118,8 +89,8 @@ TEST_P(Generating, ASeedRepeatsAndTheContextBounds) {
 TEST_P(Generating, NanLogitsAreAnError) {
   llm::Network network = network_of(folder_files(golden("qwen3")), GetParam());
   network.final_norm.weight = network.backend->upload(filled({48}, kNan));
-  llm::Context context(network, {});
-  EXPECT_ERROR((context.start({{1, 2}}, {}).get(), context.next().get()), "NaN");
+  llm::Runner runner(network, {});
+  EXPECT_ERROR(run_alone(runner, {{1, 2}}), "NaN");
 }
 
 TEST_P(Generating, AgreesWithTheReference) {
@@ -177,7 +148,8 @@ TEST_P(FastModel, MovesThePerplexityLittle) {
 TEST(GeneratingOnGpu, ADecodeStepCreatesNothing) {
   REQUIRE_GPU();
   const gpu::Device device = gpu::Device::open();
-  Sequence sequence(Model(folder_files(golden("qwen3")), {device}));
+  Sequence sequence(Model(folder_files(golden("qwen3")), {device}),
+                    {.speculate = Speculation::off});
   std::vector<gpu::Statistics> seen;
   GenerateOptions options = greedy(60);
   options.cancelled = [&] {
@@ -201,28 +173,24 @@ TEST(GeneratingOnGpu, PromptsOfSimilarLengthsShareTheirPrograms) {
   REQUIRE_GPU();
   const llm::Network network = network_of(folder_files(golden("qwen3")), "gpu");
   const llm::Network oracle = network_of(folder_files(golden("qwen3")), "reference");
-  const SequenceOptions options{.kv = DType::f32, .context = 60};
-  llm::Context context(network, options);
+  const EngineOptions options{.kv = DType::f32, .context = 60};
+  llm::Runner runner(network, options);
   const auto bind_groups_for = [&](Token first, int length) {
-    std::vector<Token> prompt(length);
-    std::iota(prompt.begin(), prompt.end(), first);
-    llm::Context expected(oracle, options);
+    llm::Job job{.prompt = std::vector<Token>(length), .max_tokens = 2};
+    std::iota(job.prompt.begin(), job.prompt.end(), first);
     const int64_t before = network.backend->device()->statistics().bind_groups;
-    context.start(prompt, {{}, true, 2}).get();
-    const int64_t created = network.backend->device()->statistics().bind_groups - before;
-    expected.start(prompt, {{}, true, 2}).get();
-    for (int step = 0; step < 2; ++step) {
-      EXPECT_NEAR(context.next().get().logprob, expected.next().get().logprob, 2e-4) << length;
-    }
-    return created;
+    llm::Runner expected(oracle, options);
+    EXPECT_THAT(logprobs_of(run_alone(runner, job)),
+                Pointwise(FloatNear(2e-4), logprobs_of(run_alone(expected, job))))
+        << length;
+    return network.backend->device()->statistics().bind_groups - before;
   };
-  const int64_t when_new = bind_groups_for(1, 30);
-  const int64_t when_kept = bind_groups_for(2, 9);
-  EXPECT_LT(when_kept, when_new);
-  EXPECT_EQ(bind_groups_for(3, 32), when_kept);
-  // The context has no room for all of the padding, from the start or after 33 tokens.
-  bind_groups_for(3, 33);
-  bind_groups_for(3, 57);
+  EXPECT_GT(bind_groups_for(1, 30), 0);
+  EXPECT_EQ(bind_groups_for(2, 9), 0);
+  EXPECT_EQ(bind_groups_for(3, 32), 0);
+  // The padding goes past the end of the context.
+  EXPECT_GT(bind_groups_for(4, 33), 0);
+  EXPECT_EQ(bind_groups_for(5, 57), 0);
 }
 
 TEST(GeneratingOnGpu, LosingTheDeviceInMidReplyKeepsTheConversation) {

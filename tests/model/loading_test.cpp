@@ -113,7 +113,8 @@ TEST(Config, Llama3Frequencies) {
           "rope_theta": 500000, "rope_scaling": {")" +
                           key + R"(": "llama3", "factor": 32,
           "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8192}})")
-            .frequencies.values;
+            .rotations[0]
+            .values;
     EXPECT_EQ(frequencies[0], 1);
     EXPECT_NEAR(frequencies[16], 4.29557e-4, 1e-9);
     EXPECT_NEAR(frequencies[31], 9.41831e-8, 1e-13);
@@ -158,13 +159,15 @@ TEST(GenerationConfig, GivesDefaultsAndEitherFilesEndTokens) {
 
   std::string warnings;
   const ModelCopy copy("qwen3");
-  copy.patch("generation_config.json",
-             R"({"do_sample": true, "temperature": 0.6, "top_k": 20, "min_p": 0.1})");
+  copy.patch(
+      "generation_config.json",
+      R"({"do_sample": true, "temperature": 0.6, "top_k": 20, "min_p": 0.1, "typical_p": 0.5})");
   const Sampling sampling =
       copy.load({.on_warning = [&](auto line) { warnings += line; }}).default_sampling();
   EXPECT_EQ(sampling.temperature, 0.6);
   EXPECT_EQ(sampling.top_k, 20);
-  EXPECT_THAT(warnings, testing::HasSubstr("min_p"));
+  EXPECT_EQ(sampling.min_p, 0.1);
+  EXPECT_THAT(warnings, testing::HasSubstr("typical_p"));
   EXPECT_EQ(copy.patch("generation_config.json", R"({"do_sample": false})")
                 .load()
                 .default_sampling()

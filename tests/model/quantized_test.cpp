@@ -103,7 +103,7 @@ llm::StoredTensor unread(const std::string& /*name*/, const Shape& shape) {
 
 TEST(Quantizing, QwensWeightsTakeWhatTheDocsSay) {
   const auto megabytes = [](llm::Quantization type) {
-    return ceil_div(llm::plan_network(qwen3(), unread, type).network.weight_bytes, 1'000'000);
+    return ceil_div(llm::plan_network(qwen3(), unread, type).network.weight_bytes(), 1'000'000);
   };
   EXPECT_EQ(megabytes({}), 1192);
   EXPECT_EQ(megabytes(DType::q8), 634);
@@ -134,7 +134,7 @@ class Ledger final : public llm::Backend {
   }
 
   Async<> sync() const override {
-    require(!std::exchange(overdrawn_, false), "out of GPU memory");
+    if (std::exchange(overdrawn_, false)) throw OutOfMemory("out of GPU memory");
     co_return;
   }
 
@@ -145,7 +145,7 @@ class Ledger final : public llm::Backend {
                        gpu::ScratchMemory& /*scratch*/) const override {
     return {};
   }
-  void run(std::initializer_list<const llm::Program*> /*programs*/) const override {}
+  void run(const llm::Program& /*program*/) const override {}
 
  private:
   int64_t bytes_;

@@ -34,7 +34,7 @@ class FastLinear : public UnitsTest {
     const ops::Linear op{
         .out = out, .x = backend_->upload(x), .weight = weight, .precision = precision};
     const llm::Program program = backend_->compile({{"product", op}});
-    backend_->run({&program});
+    backend_->run(program);
     return values_of(backend_->start_read(out)().get());
   }
 
@@ -50,7 +50,7 @@ Tensor in_sizes(DType dtype, int64_t rows, const std::vector<double>& sizes) {
 }
 
 TEST_P(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
-  check({9, 3, 13, DType::f32});
+  check({13, 3, 13, DType::f32});
   check({33, 70, 100, DType::f16, true, true});
   check({40, 45, 72, DType::bf16, true, true, true, true});
   check({20, 50, 96, DType::q8, true});
@@ -62,16 +62,16 @@ TEST_P(FastLinear, TakesLargeTilesAndSplitSums) {
   const int64_t size = on_gpu() && !on_software_gpu() ? 1300 : 200;
   check({size, size + 1, 32, DType::f16});
   check({size, size / 2, 96, DType::q4, false, false, true});
-  check({9, 20, 1024, DType::bf16, true, true, false, true});
+  check({13, 20, 1024, DType::bf16, true, true, false, true});
   if (on_software_gpu()) return;
   check({530, 9, 40, DType::bf16, false, true, false, true});
-  check({10, 1700, 8, DType::f16, true});
+  check({13, 1700, 8, DType::f16, true});
   check({35, 70, 1100, DType::f32, true, true, true});
   check({35, 70, 1120, DType::q4, true, true, true});
 }
 
 TEST_P(FastLinear, TakesRowsBeyondTheRangeOfF16) {
-  const Tensor x = in_sizes(DType::f32, 12, {1, 1e-12, 1e6, 0, 1e15});
+  const Tensor x = in_sizes(DType::f32, 14, {1, 1e-12, 1e6, 0, 1e15});
   for (const std::vector<double>& sizes :
        {std::vector{0.02}, {2e-6, 30.0, 0.0}, {1e-20}, {1e5}, {1.0, 1e-15, 1e20, 0.0}}) {
     const Tensor weight = in_sizes(DType::bf16, 40, sizes);
@@ -95,7 +95,7 @@ TEST_P(FastLinear, TakesRowsBeyondTheRangeOfF16) {
 }
 
 TEST_P(FastLinear, IsNotTheDefaultAndRepeatsExactly) {
-  const Tensor x = in_sizes(DType::f32, 12, {1});
+  const Tensor x = in_sizes(DType::f32, 14, {1});
   const Tensor weight = in_sizes(DType::bf16, 40, {1});
   const std::vector<double> fast = product(x, {&weight}, Precision::fast);
   EXPECT_EQ(product(x, {&weight}, Precision::fast), fast);

@@ -41,9 +41,9 @@ class Ops : public testing::TestWithParam<int64_t> {
     return on().upload(tensor_of(shape, values, dtype));
   }
 
-  void run(const ops::Op& op) const {
+  void run(const ops::AnyOp& op) const {
     const llm::Program program = on().compile({{"op", op}});
-    on().run({&program});
+    on().run(program);
   }
 
   std::vector<double> read(const Operand& operand) const {
@@ -59,7 +59,7 @@ class Ops : public testing::TestWithParam<int64_t> {
         {{"draw", ops::Sample{tokens, given({std::ssize(logits)}, logits), sampling, length}}});
     for (int position = 0; position < count; ++position) {
       on().write(length, {&position, {1}});
-      on().run({&program});
+      on().run(program);
     }
     return read(tokens);
   }

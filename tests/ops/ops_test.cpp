@@ -15,7 +15,7 @@ TEST_P(Ops, LinearOnRandomShapes) {
     return choices.begin()[engine() % choices.size()];
   };
   for (int round = 0; round < (on_gpu() ? 16 : 120); ++round) {
-    check(linear_case({round % 2 == 0 ? pick({1, 1, 2, 5}) : pick({7, 33, 130}),
+    check(linear_case({round % 2 == 0 ? pick({1, 1, 2, 3, 5, 8, 11}) : pick({17, 33, 130}),
                        pick({1, 7, 64, 131, 500}), pick({1, 7, 36, 64, 250, 576, 2056}),
                        static_cast<DType>(round % 3), engine() % 2 == 0, engine() % 2 == 0,
                        engine() % 2 == 0, engine() % 2 == 0}));
@@ -24,7 +24,7 @@ TEST_P(Ops, LinearOnRandomShapes) {
 
 TEST_P(Ops, LinearWithFewOutputsAndManyInputs) {
   check(
-      linear_case({.tokens = 9, .outputs = 37, .inputs = 1024, .bias = true, .accumulate = true}));
+      linear_case({.tokens = 29, .outputs = 37, .inputs = 1024, .bias = true, .accumulate = true}));
   check(linear_case({.tokens = 40, .outputs = 64, .inputs = 288, .dtype = DType::f16}));
 }
 
@@ -41,7 +41,7 @@ TEST_P(Ops, GemvWritesEveryRowOfAVocabularyAndNothingBeyond) {
 }
 
 TEST_P(Ops, AWeightsPartsKeepTheirOwnDtypes) {
-  for (const int64_t tokens : {1, 9}) {
+  for (const int64_t tokens : {1, 9, 29}) {
     check({"blocks", [tokens](const llm::Backend& backend) {
              auto op = std::get<ops::Linear>(
                  linear_case({.tokens = tokens, .outputs = 64, .inputs = 16, .bias = true})
@@ -222,7 +222,7 @@ TEST(OpErrors, NameTheOperandAndTheNumbers) {
   EXPECT_ERROR(ops::run(ops::Embed{x.view(), {weight.view()}, ids.view()}),
                "token 3 at position 1");
   EXPECT_ERROR(ops::run(ops::Embed{x.view(), {weight.view()}, ids.view().slice(0, 0, 1)}),
-               "positions 0 to 1");
+               "position 1 is outside 0 to 0");
   EXPECT_ERROR(ops::run(ops::Sample{ids.view(), logits.view()}), "NaN");
   EXPECT_ERROR(ops::run(ops::Sample{ids.view(), logits.view(), {.top_p = 1.5}}), "top_p is 1.5");
 }

@@ -63,6 +63,6 @@ flashmoon_wasm(backward
   KERNELS relaxed_backward
   LIBRARIES flashmoon::gpu_attention)
 flashmoon_wasm(model
-  SOURCES bench.cpp files.cpp generation.cpp model.cpp ops.cpp tokenizer.cpp
+  SOURCES bench.cpp conversation.cpp files.cpp generation.cpp model.cpp ops.cpp tokenizer.cpp
   KERNELS relaxed_attention relaxed_linear
   LIBRARIES flashmoon::bench flashmoon::chat_template)

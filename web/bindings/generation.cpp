@@ -1,5 +1,7 @@
-// The exports behind web/src/model/writer.ts.
+// The exports behind web/src/model/proxies.ts.
+#include "conversation.h"
 #include "exports.h"
+#include "flashmoon/engine.h"
 #include "llm/model_state.h"
 #include "sampling.h"
 #include "tensors.h"
@@ -9,25 +11,59 @@ namespace {
 
 using js::Value;
 
-SequenceOptions read_sequence_options(const Argument& given) {
-  given.allow_only({"kv", "context", "precision"});
-  SequenceOptions options{.precision = precision_of(given["precision"])};
-  if (given["kv"]) options.kv = dtype_named(given["kv"]);
-  given["context"].read_into(options.context);
-  return options;
+/// The value whose name is given; the first if none is.
+template <class T>
+T chosen(const Argument& given, std::initializer_list<std::pair<std::string_view, T>> values,
+         std::string_view names) {
+  for (const auto& [name, value] : values) {
+    if (!given || given.as<std::string>() == name) return value;
+  }
+  given.refuse(names);
+}
+
+/// Chats and sequences with the same options share an engine, which goes with the last of them.
+std::shared_ptr<Engine> engine_for(const Argument& request) {
+  const Argument given = request["options"];
+  given.allow_only({"kv", "context", "precision", "speculate"});
+  using enum Speculation;
+  const EngineOptions options{
+      chosen<DType>(given["kv"], {{"f16", DType::f16}, {"f32", DType::f32}, {"q8", DType::q8}},
+                    "'f16', 'f32' or 'q8'"),
+      given["context"].optional<std::int64_t>().value_or(0), precision_of(given["precision"]),
+      chosen<Speculation>(given["speculate"], {{"auto", automatic}, {"on", on}, {"off", off}},
+                          "'auto', 'on' or 'off'")};
+  const std::tuple key(request["model"].as<int>(), options.kv, options.context, options.precision,
+                       options.speculate);
+
+  static std::map<std::remove_const_t<decltype(key)>, std::weak_ptr<Engine>> engines;
+  std::erase_if(engines, [](const auto& entry) { return entry.second.expired(); });
+  if (const auto found = engines.find(key); found != engines.end()) return found->second.lock();
+  auto engine = std::make_shared<Engine>(*kept<Model>(request["model"]), options);
+  engines[key] = engine;
+  return engine;
+}
+
+template <class Writer>
+std::shared_ptr<Writer> new_writer(const Argument& request) {
+  const std::shared_ptr<Engine> engine = engine_for(request);
+  const auto both = std::make_shared<std::pair<std::shared_ptr<Engine>, Writer>>(engine, *engine);
+  return {both, &both->second};
 }
 
 /// `request.host` hears of each piece, and with `onPrompt` of the prompt. It says when to stop.
 GenerateOptions read_generate_options(const Argument& request) {
   const Argument given = request["options"];
-  given.allow_only({"temperature", "topK", "topP", "repetitionPenalty", "seed", "maxTokens", "stop",
-                    "logprobs", "signal", "onPrompt"});
-  Sampling sampling = read_sampling(given, kept<Model>(request["model"])->default_sampling());
-  const bool narrows = given["topK"].optional<int>().value_or(0) > 0 ||
-                       given["topP"].optional<double>().value_or(1) < 1;
-  if (narrows && !given["temperature"] && sampling.temperature == 0) sampling.temperature = 1;
-
-  GenerateOptions options{sampling, given["maxTokens"].optional<std::int64_t>()};
+  given.allow_only({"temperature", "topK", "topP", "minP", "repetitionPenalty", "presencePenalty",
+                    "frequencyPenalty", "logitBias", "seed", "maxTokens", "stop", "logprobs",
+                    "topLogprobs", "signal", "onPrompt"});
+  GenerateOptions options{
+      read_sampling(given).over(kept<Model>(request["model"])->default_sampling()),
+      given["maxTokens"].optional<std::int64_t>()};
+  for (const Argument& pair :
+       given["logitBias"] ? given["logitBias"].items() : std::vector<Argument>()) {
+    options.logit_bias[pair["token"].as<int>()] = static_cast<float>(pair["bias"].as<double>());
+  }
+  given["topLogprobs"].read_into(options.top_logprobs);
   if (given["stop"]) {
     for (const Argument& stop : given["stop"].items()) {
       options.stop.push_back(stop.as<std::string>());
@@ -49,39 +85,33 @@ GenerateOptions read_generate_options(const Argument& request) {
   return options;
 }
 
-std::vector<ChatMessage> read_messages(const Argument& given) {
-  std::vector<ChatMessage> messages;
-  for (const Argument& message : given.items()) {
-    messages.push_back({message["role"].as<std::string>(), message["content"].as<std::string>()});
-  }
-  return messages;
-}
-
 Value to_js(const Generation& generation, std::optional<std::int64_t> dropped_messages = {}) {
+  const Value likeliest = Value::array();
+  for (const std::vector<TokenLogprob>& tokens : generation.top_logprobs) {
+    const Value list = Value::array();
+    for (const auto& [token, logprob] : tokens) {
+      list.call("push", Value::object({{"token", token}, {"logprob", logprob}}));
+    }
+    likeliest.call("push", list);
+  }
   return Value::object({{"ids", Value::array(generation.ids)},
                         {"logprobs", Value::array(generation.logprobs)},
+                        {"topLogprobs", likeliest},
                         {"text", generation.text},
                         {"finishReason", to_string(generation.finish_reason)},
                         {"promptTokens", generation.prompt_tokens},
                         {"reusedTokens", generation.reused_tokens},
                         {"prefillSeconds", generation.prefill_seconds},
                         {"decodeSeconds", generation.decode_seconds},
+                        {"draftedTokens", generation.drafted_tokens},
+                        {"acceptedTokens", generation.accepted_tokens},
                         {"droppedMessages", dropped_messages}});
-}
-
-Value to_js(std::span<const ChatMessage> messages) {
-  Value list = Value::array();
-  for (const auto& [role, content] : messages) {
-    list.call("push", Value::object({{"role", role}, {"content", content}}));
-  }
-  return list;
 }
 
 }  // namespace
 
 FLASHMOON_EXPORT(new_sequence) {
-  const auto sequence = std::make_shared<Sequence>(*kept<Model>(request["model"]),
-                                                   read_sequence_options(request["options"]));
+  const auto sequence = new_writer<Sequence>(request);
   co_return Value::object({{"id", keep(sequence)}, {"context", sequence->context()}});
 }
 
@@ -96,8 +126,7 @@ FLASHMOON_EXPORT(generate) {
 }
 
 FLASHMOON_EXPORT(new_chat) {
-  const auto chat = std::make_shared<Chat>(*kept<Model>(request["model"]),
-                                           read_sequence_options(request["options"]));
+  const auto chat = new_writer<Chat>(request);
   co_return Value::object({{"id", keep(chat)},
                            {"context", chat->context()},
                            {"canSwitchThinking", chat->can_switch_thinking()}});
@@ -111,8 +140,12 @@ FLASHMOON_EXPORT(send) {
   chat->thinking = request["thinking"].optional<bool>();
   chat->keep_unanswered = request["keepUnanswered"].optional<bool>().value_or(true);
   const Reply reply = co_await llm::Access::send(*chat, text, options);
-  co_return Value::object(
-      {{"reply", to_js(reply, reply.dropped_messages)}, {"messages", to_js(chat->messages)}});
+  // The caller owns the conversation, and is told only how it changed.
+  const std::vector<ChatMessage> messages = std::exchange(chat->messages, {});
+  const bool is_kept = chat->keep_unanswered || !reply.ids.empty();
+  co_return Value::object({{"reply", to_js(reply, reply.dropped_messages)},
+                           {"droppedFrom", is_kept && messages.front().role == "system" ? 1 : 0},
+                           {"added", to_js(std::span(messages).last(is_kept ? 2 : 0))}});
 }
 
 }  // namespace flashmoon::web

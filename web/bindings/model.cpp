@@ -2,9 +2,7 @@
 #include "bench/measure.h"
 #include "exports.h"
 #include "files.h"
-#include "llm/checks.h"
-#include "llm/loading.h"
-#include "llm/model_state.h"
+#include "llm/checked_model.h"
 #include "llm/tokenizer_files.h"
 #include "threads.h"
 #include "weights.h"
@@ -18,12 +16,60 @@ Value to_js(const Sampling& sampling) {
   return Value::object({{"temperature", sampling.temperature},
                         {"topK", sampling.top_k},
                         {"topP", sampling.top_p},
+                        {"minP", sampling.min_p},
                         {"repetitionPenalty", sampling.repetition_penalty}});
 }
 
 Value to_js(const Agreement& agreement) {
   return Value::object(
       {{"error", agreement.error}, {"tolerance", agreement.tolerance}, {"op", agreement.op}});
+}
+
+/// Passes loading's questions and news to `hostFor` of load.ts.
+class JsHost final : public llm::LoadHost {
+ public:
+  explicit JsHost(const Argument& request) : request_(request), host_(request["host"].value) {}
+
+  Async<std::optional<gpu::Device>> open_device() override {
+    const Value opening = host_.call("openDevice");
+    co_return device_of({co_await opening, "device"});
+  }
+
+  /// The MATCH gate is too short to be worth workers.
+  int threads(const std::optional<gpu::Device>& device) const override {
+    return device && !request_["weights"] ? 1 : threads_of(request_["threads"]);
+  }
+
+  bool may_be_the_gpus_fault(const Error& error) const override {
+    const auto* thrown = dynamic_cast<const js::Thrown*>(&error);
+    const std::string code = thrown != nullptr ? js::Thrown::code_of(thrown->value) : "";
+    return code == "no-gpu" || code == "gpu" || code == "device-lost";
+  }
+
+  void warn(std::string_view warning) override { host_.call("warn", warning); }
+
+  Async<> prepare(std::span<const llm::Transfer> reads, int threads) override {
+    co_await host_.call("download", ranges_of(reads));
+    co_await start_threads(threads);
+  }
+
+  void on_copied(int64_t bytes) override { host_.call("loaded", bytes); }
+  void on_checking() override { host_.call("checking"); }
+
+ private:
+  const Argument& request_;
+  Value host_;
+};
+
+Async<llm::CheckedModel> load_checked(const Argument& request) {
+  JsHost host(request);
+  const llm::Sources files = sources_of(request["files"].value);
+  try {
+    co_return co_await llm::load_checked(files, quantization_of(request["weights"]),
+                                         request["mayFallBack"].as<bool>(), host);
+  } catch (const llm::Mismatch& mismatch) {
+    throw js::Thrown(js::services().call("makeError", "mismatch", mismatch.what()));
+  }
 }
 
 }  // namespace
@@ -52,44 +98,21 @@ FLASHMOON_EXPORT(list_ranges) {
   const auto [network, transfers] = llm::plan_network(config, checkpoint, weights);
   co_return Value::object({{"weights", ranges_of(transfers)},
                            {"texts", texts},
-                           {"weightBytes", network.weight_bytes},
+                           {"weightBytes", network.weight_bytes()},
                            {"canChat", can_chat}});
 }
 
 FLASHMOON_EXPORT(load_model) {
-  const Value host = request["host"].value;
-  const std::optional<gpu::Device> device = device_of(request["device"]);
-  const llm::Quantization weights = quantization_of(request["weights"]);
-  // The MATCH gate is too short to be worth workers.
-  const int threads = device && !weights ? 1 : threads_of(request["threads"]);
-  const auto backend = device ? llm::gpu_backend(*device, threads) : llm::cpu_backend(threads);
-  const llm::Sources files = sources_of(request["files"].value);
-  llm::Blueprint blueprint = co_await llm::read_blueprint(
-      files, weights, *backend, [&](std::string_view line) { host.call("warn", line); });
-
-  // A model that does not fit is refused before it is downloaded.
-  auto [network, transfers] =
-      co_await llm::reserve_network(blueprint.config, blueprint.checkpoint, weights, backend);
-  co_await host.call(
-      "download",
-      ranges_of(llm::plan_network(blueprint.config, blueprint.checkpoint, weights).transfers));
-  co_await start_threads(threads);
-  co_await backend->fill(transfers, [&](int64_t bytes) { host.call("loaded", bytes); });
-
-  Value agreement;
-  if (device) {
-    host.call("checking");
-    const Agreement gate = co_await llm::check_against_cpu(network, blueprint.checkpoint, threads);
-    agreement = to_js(gate);
-    if (!gate.matches()) throw js::Thrown(host.call("mismatchError", agreement));
-  }
-  const auto model = std::make_shared<Model>(
-      llm::Access::make_model({std::move(blueprint), std::move(network), threads}));
-  co_return Value::object({{"model", keep(model)},
-                           {"tokenizer", keep(std::make_shared<Tokenizer>(model->tokenizer()))},
-                           {"agreement", agreement},
-                           {"defaultSampling", to_js(model->default_sampling())},
-                           {"maxContext", model->max_context()}});
+  const auto [model, device, gate] = co_await load_checked(request);
+  const Value info =
+      Value::object({{"kind", device ? "gpu" : "cpu"},
+                     {"description", bench::describe(device, threads_of(request["threads"]))}});
+  co_return Value::object({{"model", keep(std::make_shared<Model>(model))},
+                           {"tokenizer", keep(std::make_shared<Tokenizer>(model.tokenizer()))},
+                           {"device", info},
+                           {"agreement", gate ? to_js(*gate) : Value()},
+                           {"defaultSampling", to_js(model.default_sampling())},
+                           {"maxContext", model.max_context()}});
 }
 
 }  // namespace flashmoon::web

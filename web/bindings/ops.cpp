@@ -19,9 +19,9 @@ class OpReader {
   ops::Op read(const Argument& op) {
     const auto name = op["op"].as<std::string>();
     if (name == "embed") {
-      op.allow_only({"op", "out", "table", "tokens", "length"});
+      op.allow_only({"op", "out", "table", "tokens", "length", "positions"});
       return ops::Embed{out(op["out"]), weight(op["table"]), in(op["tokens"]),
-                        maybe_in(op["length"])};
+                        maybe_in(op["length"]), maybe_in(op["positions"])};
     }
     if (name == "linear") {
       op.allow_only(
@@ -40,10 +40,16 @@ class OpReader {
       return ops::RmsNorm{out(op["out"]), in(op["x"]), norm(op["norm"]), maybe_out(op["residual"])};
     }
     if (name == "rope") {
-      op.allow_only({"op", "out", "x", "rotations", "length", "norm", "cache"});
-      return ops::Rope{out(op["out"]),         in(op["x"]),
-                       in(op["rotations"]),    maybe_in(op["length"]),
-                       maybe_norm(op["norm"]), maybe_cache(op["cache"])};
+      op.allow_only(
+          {"op", "out", "x", "rotations", "length", "norm", "cache", "positions", "cacheRows"});
+      return ops::Rope{out(op["out"]),
+                       in(op["x"]),
+                       in(op["rotations"]),
+                       maybe_in(op["length"]),
+                       maybe_norm(op["norm"]),
+                       maybe_cache(op["cache"]),
+                       maybe_in(op["positions"]),
+                       maybe_in(op["cacheRows"])};
     }
     if (name == "siluMultiply") {
       op.allow_only({"op", "out", "gate", "up"});
@@ -56,9 +62,18 @@ class OpReader {
     }
     if (name == "sample") {
       op.allow_only({"op", "tokens", "logits", "length", "logprob", "allowed", "temperature",
-                     "topK", "topP", "repetitionPenalty", "seed"});
-      return ops::Sample{out(op["tokens"]),      in(op["logits"]),         read_sampling(op),
-                         maybe_in(op["length"]), maybe_out(op["logprob"]), maybe_in(op["allowed"])};
+                     "topK", "topP", "minP", "repetitionPenalty", "presencePenalty",
+                     "frequencyPenalty", "replyStart", "seed"});
+      // Here top-k alone does not turn sampling on.
+      llm::SamplingChoices sampling = read_sampling(op);
+      sampling.temperature = sampling.temperature.value_or(0);
+      return ops::Sample{out(op["tokens"]),
+                         in(op["logits"]),
+                         sampling.over({}),
+                         maybe_in(op["length"]),
+                         maybe_out(op["logprob"]),
+                         maybe_in(op["allowed"]),
+                         op["replyStart"].optional<int>().value_or(0)};
     }
     op["op"].refuse(
         "'embed', 'linear', 'rmsNorm', 'rope', 'siluMultiply', 'add', 'argmax' or 'sample'");

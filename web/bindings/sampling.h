@@ -2,21 +2,21 @@
 #pragma once
 
 #include "argument.h"
-#include "flashmoon/ops.h"
+#include "llm/sampling_choices.h"
 
 namespace flashmoon::web {
 
-/// `sampling`, with whatever `given` sets.
-inline ops::Sampling read_sampling(const Argument& given, ops::Sampling sampling = {}) {
-  given["temperature"].read_into(sampling.temperature);
-  given["topK"].read_into(sampling.top_k);
-  given["topP"].read_into(sampling.top_p);
-  given["repetitionPenalty"].read_into(sampling.repetition_penalty);
-  if (const std::optional seed = given["seed"].optional<std::int64_t>()) {
-    if (*seed < 0) given["seed"].refuse("0 or more");
-    sampling.seed = *seed;
-  }
-  return sampling;
+inline llm::SamplingChoices read_sampling(const Argument& given) {
+  const std::optional seed = given["seed"].optional<std::int64_t>();
+  if (seed.value_or(0) < 0) given["seed"].refuse("0 or more");
+  return {given["temperature"].optional<double>(),
+          given["topK"].optional<int>(),
+          given["topP"].optional<double>(),
+          given["minP"].optional<double>(),
+          given["repetitionPenalty"].optional<double>(),
+          given["presencePenalty"].optional<double>(),
+          given["frequencyPenalty"].optional<double>(),
+          seed};
 }
 
 }  // namespace flashmoon::web

@@ -20,6 +20,8 @@ interface Positioned<T> {
    * position length - T + t. Without it, row t has position t.
    */
   length?: T;
+  /** i32 [T]. Takes the place of `length`, for tokens of several sequences. */
+  positions?: T;
 }
 
 /** out[t] = table[tokens[position of t]], with out [T,W], table [V,W] and tokens i32 [P]. */
@@ -67,6 +69,8 @@ export interface Rope<T> extends Positioned<T> {
   norm?: Norm<T>;
   /** Both [HKV,P,D]. The keys, rotated, and the values go to their positions. */
   cache?: { keys: T; values: T; keyNorm?: Norm<T> };
+  /** i32 [T]: where in the cache each token goes, if not to its position. */
+  cacheRows?: T;
 }
 
 /** out = silu(gate) · up, all [T,W]. */
@@ -92,8 +96,8 @@ export interface Argmax<T> {
 }
 
 /**
- * tokens[length] = choose(logits [V]), by the penalty on tokens[0..length), temperature, top-k, then
- * top-p. Logits with a NaN or +Infinity are an error; a GPU writes the token -1.
+ * tokens[length] = choose(logits [V]), by the penalties on tokens[0..length), temperature, top-k,
+ * top-p, then min-p. Logits with a NaN or +Infinity are an error; a GPU writes the token -1.
  */
 export interface Sample<T> {
   op: 'sample';
@@ -109,7 +113,12 @@ export interface Sample<T> {
   temperature?: number;
   topK?: number;
   topP?: number;
+  minP?: number;
   repetitionPenalty?: number;
+  /** These count the tokens from position `replyStart` on. */
+  presencePenalty?: number;
+  frequencyPenalty?: number;
+  replyStart?: number;
   /** A draw depends on the seed, 0 by default, and the position alone. */
   seed?: number;
 }

@@ -12,17 +12,19 @@ for (const device of ['cpu', 'gpu']) {
     const { open } = await loadHere(t, endlessQwen3(), device);
     const options = { maxTokens: TOKENS, logprobs: true };
     const request = { text: 'Hello! '.repeat(75), messages: [], options };
-    const { reply: whole } = await open('chat', { kv: 'f32' }).write(request, cancellingAt());
+    const first = open('chat', { kv: 'f32' });
+    const { reply: whole } = await first.write(request, cancellingAt());
+    first.dispose();
 
     const lengths = [];
     for (let nth = 1; lengths.at(-1) !== TOKENS; nth++) {
       const [chat, caller] = [open('chat', { kv: 'f32' }), cancellingAt(nth)];
-      const { reply, messages } = await chat.write(request, caller);
+      const { reply, added } = await chat.write(request, caller);
       lengths.push(reply.ids.length);
       assert.deepEqual(reply.ids, whole.ids.slice(0, reply.ids.length));
       assert.equal(reply.finishReason, reply.ids.length < TOKENS ? 'cancelled' : 'length');
       assert.deepEqual(
-        messages.map(({ content }) => content),
+        added.map(({ content }) => content),
         [request.text, caller.text],
       );
 

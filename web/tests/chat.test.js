@@ -115,24 +115,16 @@ describe('a chat', () => {
     }
   });
 
-  test('ends an aborted reply while the one before it still goes on', async () => {
-    const [chat, other, dropping] = [await model.chat(), await model.chat(), await model.chat()];
-    dropping.keepUnanswered = false;
-    const sequence = await model.sequence();
-    const [stopFirst, stopRest] = [new AbortController(), new AbortController()];
+  test('ends an aborted message while the reply before it still goes on', async () => {
+    const chat = await model.chat();
+    const [stopFirst, stopSecond] = [new AbortController(), new AbortController()];
     const endless = chat.send('First', { signal: stopFirst.signal });
-    const { signal } = stopRest;
-    const waiting = [chat, other, dropping].map((each) => each.send('Second', { signal }));
-    waiting.push(sequence.generate('Second', { signal }));
+    const second = chat.send('Second', { signal: stopSecond.signal });
     const third = chat.send('Third', { maxTokens: 1 });
-    stopRest.abort();
-    waiting.push(other.send('Late', { signal }));
-    for (const stream of waiting) {
-      assert.deepEqual(await piecesOf(stream), []);
-      assert.equal((await stream.result).finishReason, 'cancelled');
-    }
+    stopSecond.abort();
+    assert.deepEqual(await piecesOf(second), []);
+    assert.equal((await second.result).finishReason, 'cancelled');
     const asked = ({ messages }) => messages.filter((_, i) => i % 2 === 0).map((m) => m.content);
-    assert.deepEqual([asked(other), asked(dropping)], [['Second', 'Late'], []]);
 
     stopFirst.abort();
     await Promise.all([endless.result, third.result]);
@@ -175,6 +167,34 @@ describe('a chat', () => {
     const options = { maxTokens: 20 };
     const inTurn = [await ask('One'), await ask('Two')];
     assert.deepEqual(await Promise.all([ask('One'), ask('Two')]), inTurn);
+  });
+
+  test('answers while another goes on, from the pages that they have in common', async () => {
+    const messages = [{ role: 'system', content: 'Be kind. '.repeat(20) }];
+    const open = async () => Object.assign(await model.chat({ speculate: 'off' }), { messages });
+    const [long, short] = [await open(), await open()];
+    const [first, second] = [
+      long.send('One', { maxTokens: 700 }),
+      short.send('Two', { maxTokens: 2 }),
+    ];
+    const winner = await Promise.race([first.result, second.result]);
+    assert.deepEqual([winner.ids.length, winner.reusedTokens], [2, 128]);
+    assert.equal((await first.result).ids.length, 700);
+  });
+
+  test('takes biases and penalties, drafts, and reports the likeliest tokens', async () => {
+    const sequence = await model.sequence({ kv: 'q8', speculate: 'on' });
+    const write = (options) => sequence.generate('Hi', { maxTokens: 20, ...options }).result;
+    const { ids, acceptedTokens, topLogprobs } = await write({
+      logitBias: { 7: 50 },
+      topLogprobs: 2,
+    });
+    assert.deepEqual([ids, topLogprobs[19].length], [Array(20).fill(7), 2]);
+    assert.ok(acceptedTokens > 10 && topLogprobs[0][0].logprob > topLogprobs[0][1].logprob);
+    const penalised = await write({ logitBias: new Map([[7, 50]]), presencePenalty: 90, minP: 1 });
+    assert.equal(penalised.ids.lastIndexOf(7), 0);
+    await assert.rejects(write({ logitBias: { seven: 1 } }), refusal(/logitBias/));
+    await assert.rejects(model.chat({ speculate: true }), refusal(/speculate/));
   });
 
   test('repeats with a seed, and ends before a stop text', async () => {

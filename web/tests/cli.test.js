@@ -175,7 +175,7 @@ test('a bad command is reported, and the chat goes on', async () => {
   const input = '/temp x\n/topp 2\n/nope\x1b[2J\n/topk 5\n//Hi\n';
   const { status, stderr } = await call([...CHAT, '--max-tokens=2'], { input });
   assert.equal(status, 1);
-  assert.match(stderr, /needs a number.*\n.*\/topp is 2.*\n.*no command \/nope/);
+  assert.match(stderr, /needs a number.*\n.*topP is 2.*\n.*no command \/nope/);
   assert.match(stderr, /Temperature 1, top-k 5, top-p 1\n\[2 tokens/);
   assert.doesNotMatch(stderr, CONTROL);
 });

@@ -49,8 +49,12 @@ for (const [device, shapes] of [
       const chat = open('chat', { kv: 'f32', context: 64 });
       const send = (text, messages) =>
         chat.write({ text, messages, options: { maxTokens: 3 } }, cancellingAt());
-      let messages = [];
-      for (const turn of counting(5)) ({ messages } = await send(`Turn ${turn}`, messages));
+      const messages = [];
+      for (const turn of counting(5)) {
+        const { reply, added } = await send(`Turn ${turn}`, messages);
+        messages.splice(0, reply.droppedMessages);
+        messages.push(...added);
+      }
       assert.ok(messages.length < 10);
       await assert.rejects(send('x'.repeat(64), messages), { code: 'invalid' });
       chat.dispose();

@@ -73,15 +73,15 @@ describe('loading', () => {
   });
 
   test("takes picked files, and the model's sampling, and warns of what it ignores", async (t) => {
-    const sampling = { do_sample: true, temperature: 0.6, top_k: 20, min_p: 0.1 };
+    const sampling = { do_sample: true, temperature: 0.6, top_k: 20, min_p: 0.1, typical_p: 0.5 };
     const folder = alteredQwen3({ 'generation_config.json': sampling });
     const pick = (name) => new File([readFileSync(join(folder, name))], name);
     const warnings = [];
     const onWarning = (message) => warnings.push(message);
     const model = await load(t, readdirSync(folder).map(pick), { onWarning });
-    const expected = { temperature: 0.6, topK: 20, topP: 1, repetitionPenalty: 1 };
+    const expected = { temperature: 0.6, topK: 20, topP: 1, minP: 0.1, repetitionPenalty: 1 };
     assert.deepEqual(model.defaultSampling, expected);
-    assert.match(warnings.join(), /min_p/);
+    assert.match(warnings.join(), /typical_p/);
   });
 
   test('takes files as editors save them, in a folder of any name', async (t) => {

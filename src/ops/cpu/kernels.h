@@ -5,7 +5,7 @@
 
 #include "core/quantized.h"
 #include "cpu/matrix_units.h"
-#include "ops/operand.h"
+#include "ops/sampling.h"
 
 namespace flashmoon::ops {
 
@@ -14,7 +14,11 @@ void run_on_cpu(const RmsNorm& op, int threads);
 void run_on_cpu(const Rope& op, int threads);
 void run_on_cpu(const SiluMultiply& op, int threads);
 void run_on_cpu(const Add& op, int threads);
-void run_on_cpu(const Sample& op, int threads);
+void run_on_cpu(const SampleRows& op, int threads);
+
+inline void run_on_cpu(const Sample& op, int threads) {
+  run_as_rows(op, [&](const SampleRows& rows) { run_on_cpu(rows, threads); });
+}
 
 /// Each writes the outputs of the weight's parts of its kind.
 void linear_on_floats(const Linear& op, int threads);

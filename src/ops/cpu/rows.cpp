@@ -14,8 +14,7 @@ void embed(const Embed& op, Range rows) {
   const int64_t width = op.out.shape[1];
   const auto [widened] = cpu::task_scratch().arrays(width);
   for (int64_t t = rows.begin; t < rows.end; ++t) {
-    const int64_t position = first_position(op.length, op.out.shape[0]) + t;
-    const auto [part, row] = find_row(op.table, integer(op.tokens, position));
+    const auto [part, row] = find_row(op.table, integer(op.tokens, position_of(op, t)));
     if (is_quantized(part.dtype)) {
       dequantize_row(part, row, widened);
     } else {
@@ -82,19 +81,19 @@ void rope(const Rope& op, Range rows) {
   if (op.cache && op.cache->key_norm) widen_vector(op.cache->key_norm->weight, key_weight);
 
   for (int64_t t = rows.begin; t < rows.end; ++t) {
-    const int64_t position = first_position(op.length, op.out.shape[0]) + t;
+    const float* rotation = floats(op.rotations, position_of(op, t));
     const auto turn = [&](int64_t h, const std::optional<Norm>& norm, const float* weight,
                           float* out) HWY_ATTR {
       if (norm) normalize(floats(op.x, t, h), depth, weight, norm->epsilon, out);
-      rotate(norm ? out : floats(op.x, t, h), floats(op.rotations, position), depth / 2, out);
+      rotate(norm ? out : floats(op.x, t, h), rotation, depth / 2, out);
     };
     for (int64_t h = 0; h < heads; ++h) turn(h, op.norm, query_weight, floats(op.out, t, h));
     for (int64_t h = 0; h < kv_heads; ++h) {
       const auto& [keys, values, key_norm] = *op.cache;
       turn(heads + h, key_norm, key_weight, head);
-      narrow(head, depth, address_of(host(keys), h, position), keys.dtype, 1);
+      narrow(head, depth, address_of(host(keys), h, cache_row_of(op, t)), keys.dtype, 1);
       std::copy_n(floats(op.x, t, heads + kv_heads + h), depth, head);
-      narrow(head, depth, address_of(host(values), h, position), values.dtype, 1);
+      narrow(head, depth, address_of(host(values), h, cache_row_of(op, t)), values.dtype, 1);
     }
   }
 }

@@ -5,7 +5,6 @@
 
 #include <functional>
 
-#include "core/message.h"
 #include "ops/cpu/maths-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -63,11 +62,11 @@ float kth_largest(Scores scores, int k) {
 }
 
 /// The lowest of the scores from `least` up that top-p keeps.
-float nucleus_edge(Scores scores, float top, float least, const Sampling& sampling) {
-  const auto sharpness = static_cast<float>(1 / std::max(sampling.temperature, 1e-30));
+float nucleus_edge(Scores scores, float top, float least, const SampleRule& rule) {
+  const float sharpness = 1 / rule.temperature;
   const double total = mass_of(scores, top, sharpness, least);
   // All the tokens below this weigh less than top-p discards.
-  const double negligible = total * (1 - sampling.top_p) / static_cast<double>(scores.size());
+  const double negligible = total * (1 - rule.top_p) / static_cast<double>(scores.size());
   least = std::clamp(static_cast<float>(top + std::log(negligible) / sharpness), least, top);
   std::vector<float> candidates;
   for_each_from(scores, least, [&](std::size_t token) { candidates.push_back(scores[token]); });
@@ -75,59 +74,86 @@ float nucleus_edge(Scores scores, float top, float least, const Sampling& sampli
   double reached = 0;
   for (const float score : candidates) {
     reached += std::exp(double{score - top} * sharpness);
-    if (reached >= sampling.top_p * total) return score;
+    if (reached >= rule.top_p * total) return score;
   }
   return least;
 }
 
-std::size_t choose(Scores scores, int64_t vocabulary, const Sampling& sampling, int64_t position) {
+std::int32_t choose(Scores scores, int64_t vocabulary, const SampleRule& rule) {
   const float top = max_of(scores);
-  const double temperature = sampling.temperature;
+  if (top == -kInfinity) return -1;
+  const double temperature = rule.temperature;
   float least = top;
   if (temperature > 0) {
-    least = sampling.top_k > 0 && sampling.top_k < vocabulary ? kth_largest(scores, sampling.top_k)
-                                                              : kLowest;
-    if (sampling.top_p < 1) least = nucleus_edge(scores, top, least, sampling);
-    least = std::max(least, static_cast<float>(top - kNoiseRange * temperature));
+    least = rule.top_k > 0 && rule.top_k < vocabulary ? kth_largest(scores, rule.top_k) : kLowest;
+    if (rule.top_p < 1) least = nucleus_edge(scores, top, least, rule);
+    const double reach = std::min(kNoiseRange, -std::log(double{rule.min_p}));
+    least = std::max(least, static_cast<float>(top - reach * temperature));
   }
-  const std::uint32_t key = draw_key(sampling.seed, position);
   std::size_t chosen = 0;
   double best = -HUGE_VAL;
   for_each_from(scores, least, [&](std::size_t token) {
     const double draw = temperature > 0 ? (scores[token] - top) / temperature +
-                                              gumbel_noise(key, static_cast<int64_t>(token))
+                                              gumbel_noise(rule, static_cast<int64_t>(token))
                                         : 0;
     if (draw > best) std::tie(best, chosen) = std::tuple(draw, token);
   });
-  return chosen;
+  return static_cast<std::int32_t>(chosen);
 }
 
-void sample(const Sample& op) {
-  const int64_t vocabulary = op.logits.shape[0];
-  const int64_t length = first_position(op.length, 0);
-  const float* logits = floats(op.logits);
-  const Scores scores(cpu::task_scratch().arrays(vocabulary)[0], round_up(vocabulary, kLanes));
+/// `times` has room for the vocabulary. Only the entries of the tokens in `history` are touched.
+void penalise(Scores scores, std::span<const std::int32_t> history, const SampleRule& rule,
+              float* times) {
+  constexpr float kDone = -1;
+  for (const std::int32_t token : history) times[token] = 0;
+  for (int64_t at = rule.reply_start; at < std::ssize(history); ++at) ++times[history[at]];
+  for (const std::int32_t token : history) {
+    const float count = std::exchange(times[token], kDone);
+    if (count == kDone) continue;
+    float& score = scores[token];
+    score = score < 0 ? score * rule.repetition_penalty : score / rule.repetition_penalty;
+    if (count > 0) score -= rule.presence_penalty + count * rule.frequency_penalty;
+  }
+}
+
+void adjust(Scores scores, const SampleRows& op, const SampleRule& rule, float* scratch) {
+  for (const Bias& bias : biases_of(op, rule)) scores[bias.token] += bias.value;
+  if (rule.has_penalty())
+    penalise(scores, history_of(op, rule).first(rule.position), rule, scratch);
+  if (!op.allowed) return;
+  const std::span<const std::uint8_t> allowed = flags(*op.allowed);
+  for (std::size_t token = 0; token < allowed.size(); ++token) {
+    if (allowed[token] == 0) scores[token] = -kInfinity;
+  }
+}
+
+/// Appends at least the `count` likeliest tokens that have a chance, in order.
+void add_likeliest(Scores logits, int count, double normaliser, std::vector<Choice>& choices) {
+  for_each_from(logits, kth_largest(logits, count), [&](std::size_t token) {
+    choices.push_back({logits[token] - normaliser, static_cast<std::int32_t>(token)});
+  });
+  std::ranges::stable_sort(std::span(choices).subspan(1), std::greater(), &Choice::logprob);
+}
+
+std::vector<Choice> sample_row(const SampleRows& op, int64_t row) {
+  const SampleRule rule = rule_at(op, row);
+  if (rule.history < 0) return {};
+  const int64_t vocabulary = op.logits.shape[1];
+  const float* logits = floats(op.logits, row);
+  const auto [memory, scratch] = cpu::task_scratch().arrays(vocabulary, vocabulary);
+  const Scores scores(memory, round_up(vocabulary, kLanes));
   std::fill(std::copy_n(logits, vocabulary, scores.begin()), scores.end(), -kInfinity);
 
+  std::vector<Choice> choices(1);
   const float top = max_of(scores);
-  const double sum = mass_of(scores, top, 1);
-  if (!std::isfinite(sum)) throw NonFiniteLogits();
-
-  const auto penalty = static_cast<float>(op.sampling.repetition_penalty);
-  for (int64_t position = 0; op.sampling.repetition_penalty != 1 && position < length; ++position) {
-    const std::int32_t seen = integer(op.tokens, position);
-    scores[seen] = logits[seen] < 0 ? logits[seen] * penalty : logits[seen] / penalty;
-  }
-  if (op.allowed) {
-    const std::span<const std::uint8_t> allowed = flags(*op.allowed);
-    for (std::size_t token = 0; token < allowed.size(); ++token) {
-      if (allowed[token] == 0) scores[token] = -kInfinity;
-    }
-    require(max_of(scores) > -kInfinity, "sample: no allowed token has a finite logit");
-  }
-  const std::size_t chosen = choose(scores, vocabulary, op.sampling, length);
-  integer(op.tokens, length) = static_cast<std::int32_t>(chosen);
-  if (op.logprob) *floats(*op.logprob) = static_cast<float>(logits[chosen] - top - std::log(sum));
+  const double normaliser = top + std::log(mass_of(scores, top, 1));
+  if (!std::isfinite(normaliser)) return choices;
+  if (rule.alternatives > 0) add_likeliest(scores, rule.alternatives, normaliser, choices);
+  if (rule.is_given == 0) adjust(scores, op, rule, scratch);
+  const std::int32_t token =
+      rule.is_given != 0 ? history_of(op, rule).back() : choose(scores, vocabulary, rule);
+  if (token >= 0) choices[0] = {logits[token] - normaliser, token};
+  return choices;
 }
 
 }  // namespace
@@ -137,9 +163,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace flashmoon::ops {
 
-HWY_EXPORT(sample);
+HWY_EXPORT(sample_row);
 
-void run_on_cpu(const Sample& op, int /*threads*/) { HWY_DYNAMIC_DISPATCH(sample)(op); }
+void run_on_cpu(const SampleRows& op, int threads) {
+  std::vector<std::vector<Choice>> rows(op.logits.shape[0]);
+  cpu::parallel_for(threads, std::ssize(rows),
+                    [&](int64_t row) { rows[row] = HWY_DYNAMIC_DISPATCH(sample_row)(op, row); });
+  store_choices(op, rows);
+}
 
 }  // namespace flashmoon::ops
 #endif

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/launch.h"
-#include "ops/operand.h"
+#include "ops/any_op.h"
 
 namespace flashmoon::ops {
 
@@ -13,12 +13,13 @@ void append_kernels(gpu::Plan& plan, const Rope& op);
 void append_kernels(gpu::Plan& plan, const SiluMultiply& op);
 void append_kernels(gpu::Plan& plan, const Add& op);
 void append_kernels(gpu::Plan& plan, const Sample& op);
+void append_kernels(gpu::Plan& plan, const SampleRows& op);
 
 /// Checks GEMM on the device's matrix units, as its first use otherwise does by blocking.
 Async<> check_matrix_units(const gpu::Device& device);
 
 /// Validates the op first.
-void append_op(gpu::Plan& plan, const Op& op);
+void append_op(gpu::Plan& plan, const AnyOp& op);
 
 /// Calls `function(part, rows of that part, first row of the weight)` for pieces of the weight
 /// that each fit a binding, as do the same rows of `gate` if there is one.

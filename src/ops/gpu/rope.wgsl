@@ -15,6 +15,7 @@ fn run(workgroup: u32, subgroup_width: u32) {
                     item % per_token, is_query);
   let quad = min(lane_index(), QUADS - 1u);
   let position = position_of(t, params.rows);
+  let place = select(position, cache_rows_bits(cache_rows_row(0u, 0u, 0u), t), cache_rows_PRESENT);
 
   var first = x_quad(x_row(t, head, 0u), quad);
   var second = x_quad(x_row(t, head, 1u), quad);
@@ -31,7 +32,9 @@ fn run(workgroup: u32, subgroup_width: u32) {
       second *= scale * key_norm_quad(key_norm_row(0u, 0u, 1u), quad);
     }
   }
-  if item / per_token > t || lane_index() > quad || position >= params.positions { return; }
+  let is_in_range = position < params.rotated_positions &&
+                    (!keys_PRESENT || place < params.cached_rows);
+  if item / per_token > t || lane_index() > quad || !is_in_range { return; }
 
   let cosine = rotations_quad(rotations_row(0u, position, 0u), quad);
   let sine = rotations_quad(rotations_row(0u, position, 1u), quad);
@@ -41,9 +44,9 @@ fn run(workgroup: u32, subgroup_width: u32) {
     if is_query {
       out_set_quad(out_row(t, head, side), quad, turned[side]);
     } else if is_key {
-      keys_set_quad(keys_row(cached, position, side), quad, turned[side]);
+      keys_set_quad(keys_row(cached, place, side), quad, turned[side]);
     } else {
-      values_set_quad(values_row(cached, position, side), quad, plain[side]);
+      values_set_quad(values_row(cached, place, side), quad, plain[side]);
     }
   }
 }

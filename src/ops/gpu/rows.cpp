@@ -47,18 +47,20 @@ void append_rope(gpu::Plan& plan, const Rope& op, Range cached) {
   const gpu::Teams teams{std::max<int64_t>(lanes, 64), lanes};
   std::optional<gpu::TensorView> keys;
   std::optional<gpu::TensorView> values;
-  int64_t positions = op.rotations.shape[0];
   if (op.cache) {
     keys = resident(op.cache->keys).slice(0, cached.begin, cached.end);
     values = resident(op.cache->values).slice(0, cached.begin, cached.end);
-    positions = std::min(positions, keys->shape[1]);
   }
   const std::optional<Norm> key_norm = op.cache ? op.cache->key_norm : std::nullopt;
   const int64_t items = op.out.shape[0] * (query_heads + 2 * cached.size());
+  const std::array<gpu::NamedTensor, 3> indices{{{"length", resident(op.length)},
+                                                 {"positions", resident(op.positions)},
+                                                 {"cache_rows", resident(op.cache_rows)}}};
   Launch(plan.device, "rope", teams)
       .constant("QUADS", quads)
       .uniform("rows", op.out.shape[0])
-      .uniform("positions", positions)
+      .uniform("rotated_positions", op.rotations.shape[0])
+      .uniform("cached_rows", keys ? keys->shape[1] : 1)
       .uniform("query_heads", query_heads)
       .uniform("cached_heads", cached.size())
       .uniform("first_key", heads + cached.begin)
@@ -67,7 +69,7 @@ void append_rope(gpu::Plan& plan, const Rope& op, Range cached) {
       .uniform_float("key_epsilon", key_norm ? key_norm->epsilon : 0)
       .reads("x", in_halves(resident(op.x)))
       .reads("rotations", in_halves(resident(op.rotations)))
-      .reads("length", resident(op.length), Grain::elements)
+      .reads_words(indices)
       .reads("query_norm", in_halves(resident(op.norm)))
       .reads("key_norm", in_halves(resident(key_norm)))
       .writes("out", in_halves(resident(op.out)))
@@ -89,6 +91,7 @@ void append_kernels(gpu::Plan& plan, const Embed& op) {
         .reads("table", resident(op.table[part]).slice(0, rows.begin, rows.end))
         .reads("tokens", resident(op.tokens), Grain::elements)
         .reads("length", resident(op.length), Grain::elements)
+        .reads("positions", resident(op.positions), Grain::elements)
         .include(wgsl::position)
         .include(wgsl::embed)
         .append_to(plan, op.out.shape[0]);

@@ -5,18 +5,21 @@ import { Conversation } from './conversation.js';
 import { choice, modelFlags, option, precisionFlag, repeated, type ValuesOf } from './flags.js';
 import { loadWithNotes } from './load.js';
 import { Prompt } from './prompt.js';
-import { obey } from './slash-commands.js';
-import { complain, interruptibly, note } from './terminal.js';
-import { anyText, integer, onOrOff, samplingValues } from './values.js';
+import { complain, note } from './terminal.js';
+import { anyText, integer, onOrOff, real } from './values.js';
 
 const flags = {
   ...modelFlags,
-  kv: choice(['f16', 'f32'], "The KV cache's type (default: f16)"),
+  kv: choice(['f16', 'f32', 'q8'], "The KV cache's type (default: f16)"),
   precision: precisionFlag('fast unless the cache is f32'),
   context: option(
     'N',
     integer(1),
     'The most tokens in prompt and reply (default: suits the memory)',
+  ),
+  speculate: choice(
+    ['auto', 'on', 'off'],
+    'Draft tokens from the text so far (default: auto, while that pays)',
   ),
   system: option('TEXT', anyText, 'A system message'),
   think: option('on|off', onOrOff, "Thinking, for models that have it (default: the template's)"),
@@ -26,37 +29,31 @@ const flags = {
     "The longest reply (default: the model's, or else fills the context)",
   ),
   stop: repeated('TEXT', 'End the reply before this text'),
-  temperature: option('F', samplingValues.temperature, '0 is greedy'),
-  topK: option('K', samplingValues.topK, 'Keep this many tokens; 0 keeps all'),
-  topP: option('F', samplingValues.topP, 'Keep tokens up to this probability'),
-  repetitionPenalty: option('F', samplingValues.repetitionPenalty, '1 is none'),
+  // The library's own ranges, so that a mistake is refused before a model loads.
+  temperature: option('F', real(0, 1e6), '0 is greedy'),
+  topK: option('K', integer(0), 'Keep this many tokens; 0 keeps all'),
+  topP: option('F', real(0, 1), 'Keep tokens up to this probability'),
+  minP: option('F', real(0, 1), 'Keep tokens at least this share as likely as the likeliest'),
+  repetitionPenalty: option('F', real(1e-6, 1e6), '1 is none'),
+  presencePenalty: option('F', real(-100, 100), "Taken from the logits of the reply's tokens"),
+  frequencyPenalty: option('F', real(-100, 100), 'The same, for each time that they came'),
   seed: option('N', integer(0, Number.MAX_SAFE_INTEGER), 'Makes sampling repeatable'),
 };
 
 async function start(values: ValuesOf<typeof flags>): Promise<Conversation> {
-  const { model, device, threads, weights, kv, context, precision, system, think, ...options } =
-    values;
+  const { model, device, threads, weights, system, think, ...rest } = values;
+  const { kv, context, precision, speculate, ...options } = rest;
   const conversation = await Conversation.start(
     (signal) => loadWithNotes({ model, device, threads, weights }, signal),
-    { kv, context, precision },
+    { kv, context, precision, speculate },
   );
   conversation.options = options;
-  conversation.setSystem(system ?? '');
+  if (system) conversation.chat.messages = [{ role: 'system', content: system }];
   conversation.chat.thinking = think;
   if (think !== undefined && !conversation.chat.canSwitchThinking) {
     note("This model's template has no switch for thinking.");
   }
   return conversation;
-}
-
-async function respond(conversation: Conversation, message: string): Promise<void> {
-  // Pasted code may well begin with a slash, but a command is one line.
-  const slash = message.startsWith('/') && !message.includes('\n');
-  if (message.startsWith('/system') || (slash && !message.startsWith('//'))) {
-    obey(conversation, message);
-  } else if (message.trim() !== '') {
-    await interruptibly((signal) => conversation.answer(message.slice(slash ? 1 : 0), signal));
-  }
 }
 
 async function converse(conversation: Conversation, prompt: Prompt): Promise<void> {
@@ -66,8 +63,7 @@ async function converse(conversation: Conversation, prompt: Prompt): Promise<voi
   while (true) {
     try {
       const message = await prompt.read();
-      if (message === undefined || ['/quit', '/exit'].includes(message.trim())) return;
-      await respond(conversation, message);
+      if (message === undefined || !(await conversation.respond(message))) return;
     } catch (error) {
       complain(error);
       if (!prompt.interactive) process.exitCode = 1;

@@ -1,29 +1,17 @@
+import { modelCore } from '../core/model-core.js';
 import { hasCode } from '../error.js';
-import type { Chat, GenerateOptions, Model, Reply, SequenceOptions } from '../model/types.js';
-import { note, printReply, showReading } from './terminal.js';
+import type { Chat, GenerateOptions, Model, SequenceOptions } from '../model/types.js';
+import { interruptibly, note, printReply, showReading } from './terminal.js';
 
 type Load = (signal?: AbortSignal) => Promise<Model>;
 
-const ENDINGS: Record<Reply['finishReason'], string> = {
-  stop: '',
-  length: '; cut short by the token limit (/max)',
-  context: '; cut short because the context is full',
-  cancelled: '; stopped',
-};
-
-function rate(tokens: number, seconds: number): string {
-  return tokens > 0 && seconds > 0 ? ` at ${(tokens / seconds).toFixed(1)} tokens/s` : '';
-}
-
-function summarise(reply: Reply): void {
-  if (reply.ids.length === 0) return note('[no reply, so the message is forgotten; stopped]');
-  if (reply.droppedMessages > 0) {
-    note(`The context is full, so the oldest ${reply.droppedMessages} messages were dropped.`);
-  }
-  const fresh = reply.promptTokens - reply.reusedTokens;
-  const written = `${reply.ids.length} tokens${rate(reply.ids.length - 1, reply.decodeSeconds)}`;
-  const read = `${fresh} read${rate(fresh, reply.prefillSeconds)}`;
-  note(`[${written}; ${read}${ENDINGS[reply.finishReason]}]`);
+/** What `interpret_line` of web/bindings/conversation.cpp makes of a line. */
+interface LineEffect {
+  note: string;
+  message?: string;
+  quits: boolean;
+  chat: Pick<Chat, 'messages' | 'thinking'>;
+  options: GenerateOptions;
 }
 
 /** A chat that prints its replies, and outlives its device. */
@@ -44,14 +32,23 @@ export class Conversation {
     return new Conversation(load, cache, model, await model.chat(cache));
   }
 
-  /** An empty text removes the system message. */
-  setSystem(text: string): void {
-    const turns = this.chat.messages.filter(({ role }) => role !== 'system');
-    this.chat.messages = text ? [{ role: 'system', content: text }, ...turns] : turns;
+  /** Obeys a slash command, or answers a message. False if it asks to leave. */
+  async respond(line: string): Promise<boolean> {
+    const { chat, options, model } = this;
+    const request = { line, chat, options, defaults: model.defaultSampling };
+    const { message, ...effect } = (await modelCore()).callSync<LineEffect>(
+      'interpret_line',
+      request,
+    );
+    Object.assign(chat, effect.chat);
+    Object.assign(options, effect.options);
+    if (effect.note) note(effect.note);
+    if (message !== undefined) await interruptibly((signal) => this.#answer(message, signal));
+    return !effect.quits;
   }
 
   /** If the device is lost, it answers once more on a new one. */
-  async answer(text: string, signal: AbortSignal): Promise<void> {
+  async #answer(text: string, signal: AbortSignal): Promise<void> {
     try {
       await this.#answerOnce(text, signal);
     } catch (error) {
@@ -77,7 +74,7 @@ export class Conversation {
       throw error;
     }
     printReply('\n');
-    summarise(await stream.result);
+    note((await modelCore()).callSync<string>('summarise_reply', await stream.result));
   }
 
   async #reload(signal: AbortSignal): Promise<void> {

@@ -1,11 +1,11 @@
-// Parsers for the values of flags and slash commands.
+// Parsers for the values of flags.
 
-/** `name` is the flag or command, for the error. */
+/** `name` is the flag, for the error. */
 export type Parser<Value> = (name: string, text: string) => Value;
 
 export const anyText: Parser<string> = (_name, text) => text;
 
-/** The spellings are those of cli/numbers.h. Each gives NaN for any other. */
+/** The spellings are those of src/io/numbers.h. Each gives NaN for any other. */
 function wholeNumberIn(text: string): number {
   const [, sign, digits] = /^([+-]?)(\d+|[1-9]\d{0,2}(?:,\d{3})+|0[xob]\w+)$/i.exec(text) ?? [];
   return Number(digits?.replaceAll(',', '')) * (sign === '-' ? -1 : 1);
@@ -56,11 +56,3 @@ export const onOrOff: Parser<boolean> = (name, text) => oneOf(['on', 'off'])(nam
 export function listOf<Value>(parse: Parser<Value>): Parser<Value[]> {
   return (name, text) => text.split(',').map((item) => parse(name, item));
 }
-
-/** The library's own ranges, so that a mistake is refused before a model loads or a reply starts. */
-export const samplingValues = {
-  temperature: real(0, 1e6),
-  topK: integer(0),
-  topP: real(0, 1),
-  repetitionPenalty: real(1e-6, 1e6),
-};

@@ -28,21 +28,20 @@ type Answer = { id: number } & (
   | { error: { code?: ErrorCode; message: string; reason?: ErrorReason } }
 );
 
-/** Makes this worker answer a Client, whose process may exit as soon as it has an answer. */
-export function serve(methods: Methods, beforeAnswer?: () => Promise<void> | undefined): void {
+/** Makes this worker answer a Client, whose process may exit as soon as it has its last answer. */
+export function serve(methods: Methods, beforeLastAnswer?: () => Promise<void> | undefined): void {
   const tasks = new Map<number, Task<unknown>>();
   listen(({ id, method, request, cancelled }: Request, parent) => {
     if (method === undefined) return void Object.assign(tasks.get(id) ?? {}, { cancelled });
     const task: Task<unknown> = { emit: (event) => parent.post({ id, event }), cancelled };
     tasks.set(id, task);
     new Promise((resolve) => resolve(methods[method](request as never, task as never)))
-      .finally(beforeAnswer)
+      .finally(() => (tasks.delete(id) && tasks.size === 0 ? beforeLastAnswer?.() : undefined))
       .then((result) => parent.post({ id, result }))
       .catch((error) => {
         const known = error instanceof FlashmoonError && { code: error.code, reason: error.reason };
         parent.post({ id, error: { ...known, message: messageOf(error) } });
-      })
-      .finally(() => tasks.delete(id));
+      });
   });
 }
 

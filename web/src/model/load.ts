@@ -1,7 +1,6 @@
 // Loads a model on the device that was asked for, or falls back to the CPU. For a worker.
 import type { Core } from '../core/core.js';
 import type { Task } from '../core/rpc.js';
-import { FlashmoonError, hasCode, type ErrorCode } from '../error.js';
 import { openFiles, pastDamagedCache } from '../files/index.js';
 import { PATIENCE } from '../files/retry.js';
 import type { ByteRange, Locator, ModelFiles } from '../files/types.js';
@@ -9,7 +8,7 @@ import type { DeviceChoice } from '../gpu/adapter.js';
 import { openGpu, type OpenGpu } from '../gpu/open.js';
 import { download, measure, totalBytes } from './download.js';
 import { type LoadEvent, Reporter } from './reports.js';
-import type { Agreement, LoadOptions, Model, ModelSize, Progress } from './types.js';
+import type { LoadOptions, Model, ModelSize, Progress } from './types.js';
 
 export type { LoadEvent };
 
@@ -32,8 +31,6 @@ export interface Loaded {
   gpu?: OpenGpu;
 }
 
-const GPU_FAULTS: ErrorCode[] = ['no-gpu', 'gpu', 'memory', 'mismatch', 'device-lost'];
-
 /** What `load_model` of web/bindings/model.cpp calls on its way. */
 function hostFor(files: ModelFiles, reporter: Reporter): object {
   const report = (progress: Progress): void => reporter.progress(progress);
@@ -47,10 +44,6 @@ function hostFor(files: ModelFiles, reporter: Reporter): object {
     loaded: (more: number) =>
       report({ phase: 'load', bytes: (bytes += more), totalBytes: weightBytes }),
     checking: () => report({ phase: 'check', bytes: 0, totalBytes: 0 }),
-    mismatchError({ error, tolerance, op }: Agreement) {
-      const cause = `${error.toExponential(1)} at ${op}, where ${tolerance} is allowed`;
-      return new FlashmoonError('mismatch', `MISMATCH: the GPU differs from the CPU by ${cause}`);
-    },
   };
 }
 
@@ -69,37 +62,21 @@ export async function load(
 ): Promise<Loaded> {
   const reporter = new Reporter(task);
   const files = await openFiles(locator, PATIENCE, reporter);
-  const loadOn = async (gpu?: OpenGpu): Promise<Loaded> => {
-    const device = gpu?.id;
-    const description = core.callSync<string>('describe_device', { device, threads });
-    const host = hostFor(files, reporter);
-    const { model, tokenizer, ...facts } = await pastDamagedCache(files, () =>
-      core.call<Loaded['ids'] & ModelFacts>('load_model', {
-        files,
-        device,
-        threads,
-        weights,
-        host,
-      }),
-    );
-    const kind = device === undefined ? 'cpu' : 'gpu';
-    return {
-      facts: { ...facts, device: { kind, description } },
-      ids: { model, tokenizer, device },
-      gpu,
-    };
+  let gpu = undefined as OpenGpu | undefined;
+  const openDevice = async (): Promise<number | undefined> => {
+    if (choice !== 'cpu') gpu ??= await openGpu(core, choice, (line) => reporter.warn(line));
+    return gpu?.id;
   };
-
-  if (choice === 'cpu') return loadOn();
-  try {
-    const gpu = await openGpu(core, choice, (warning) => reporter.warn(warning));
-    return await loadOn(gpu).catch((error) => {
-      gpu.close();
-      throw error;
-    });
-  } catch (error) {
-    if (choice === 'gpu' || !hasCode(error, ...GPU_FAULTS)) throw error;
-    reporter.warn(`${error.message}; using the CPU`);
-    return loadOn();
-  }
+  const host = { ...hostFor(files, reporter), openDevice };
+  const request = { files, threads, weights, host, mayFallBack: choice === 'auto' };
+  const { model, tokenizer, ...facts } = await pastDamagedCache(files, () =>
+    core.call<Omit<Loaded['ids'], 'device'> & ModelFacts>('load_model', request),
+  ).catch((error) => {
+    gpu?.close();
+    throw error;
+  });
+  if (facts.device.kind === 'gpu')
+    return { facts, ids: { model, tokenizer, device: gpu?.id }, gpu };
+  gpu?.close();
+  return { facts, ids: { model, tokenizer } };
 }

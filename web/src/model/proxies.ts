@@ -10,81 +10,81 @@ import type {
   Generation,
   Model,
   Piece,
+  PromptProgress,
   Reply,
   Sequence,
 } from './types.js';
 import { WaitingLine } from './waiting-line.js';
 import type { ModelWorker } from './worker.js';
-import type { WriteEvent, WriterFacts } from './writer.js';
 
 type Worker = Client<ModelWorker>;
 
-/** A worker's chats and sequences, whose replies it writes one after another. */
-class Writers {
-  /** Mirrors the worker's own queue, since a worker that is computing hears no message. */
-  private readonly line = new WaitingLine();
-
-  constructor(private readonly worker: Worker) {}
-
-  /** Undefined if it was cancelled while it waited for another reply. */
-  async write<Result>(
-    id: number,
-    request: object,
-    { onPrompt, ...options }: GenerateOptions,
-    { onEvent: onPiece, cancel }: Required<Listener<Piece>>,
-  ): Promise<Result | undefined> {
-    if (onPrompt && typeof onPrompt !== 'function') {
-      throw new FlashmoonError('invalid', 'options.onPrompt must be a function');
-    }
-    const seed = options.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
-    const whole = { ...request, options: { ...options, seed, onPrompt: onPrompt && true } };
-    const onEvent = (event: WriteEvent): void =>
-      'text' in event ? onPiece(event) : onPrompt?.(event);
-    const result = this.worker.request('write', { id, request: whole }, { onEvent, cancel });
-    // Nobody awaits it while it waits, nor ever if it gives up.
-    result.catch(() => {});
-    return this.line.join(cancel, () => result as Promise<Result>);
-  }
-
-  /** Once the worker has gone there is nothing left to free. */
-  close(id: number): Promise<void> {
-    return this.worker.request('close', id).catch(() => {});
-  }
+/** A chat or a sequence in the core. */
+interface Opened {
+  id: number;
+  context: number;
+  canSwitchThinking: boolean;
 }
 
-function neverBegun(): Generation {
-  return {
-    ids: [],
-    logprobs: [],
-    text: '',
-    finishReason: 'cancelled',
-    promptTokens: 0,
-    reusedTokens: 0,
-    prefillSeconds: 0,
-    decodeSeconds: 0,
+/** A reply, and how it changed the conversation. */
+interface Turn {
+  reply: Reply;
+  droppedFrom: number;
+  added: ChatMessage[];
+}
+
+async function write<Result>(
+  worker: Worker,
+  [name, request]: [name: string, request: object],
+  { onPrompt, logitBias, ...given }: GenerateOptions,
+  { onEvent: onPiece, cancel }: Required<Listener<Piece>>,
+): Promise<Result> {
+  if (onPrompt && typeof onPrompt !== 'function') {
+    throw new FlashmoonError('invalid', 'options.onPrompt must be a function');
+  }
+  const biases = logitBias instanceof Map ? [...logitBias] : Object.entries(logitBias ?? {});
+  const options = {
+    ...given,
+    seed: given.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER),
+    onPrompt: onPrompt && true,
+    logitBias: biases.map(([token, bias]) => ({ token: Number(token), bias })),
   };
+  const onEvent = (event: Piece | PromptProgress): void =>
+    'text' in event ? onPiece(event) : onPrompt?.(event);
+  const call = { name, request: { ...request, options } };
+  return worker.request('call', call, { onEvent, cancel }) as Promise<Result>;
 }
 
-function sequenceProxy(writers: Writers, { id, context }: WriterFacts): Sequence {
+/** Once the worker has gone there is nothing left to free. */
+function release(worker: Worker, id: number): Promise<void> {
+  return worker.request('release', id).catch(() => {});
+}
+
+function neverBegun(): Reply {
+  const counts = { promptTokens: 0, reusedTokens: 0, draftedTokens: 0, acceptedTokens: 0 };
+  const lists = { ids: [], logprobs: [], topLogprobs: [] };
+  const times = { prefillSeconds: 0, decodeSeconds: 0 };
+  return { ...lists, text: '', finishReason: 'cancelled', ...counts, ...times, droppedMessages: 0 };
+}
+
+function sequenceProxy(worker: Worker, { id, context }: Opened): Sequence {
   return {
     context,
     generate: (prompt, { signal, ...options } = {}) =>
-      textStream(
-        signal,
-        async (listener) =>
-          (await writers.write<Generation>(id, { prompt }, options, listener)) ?? neverBegun(),
+      textStream(signal, (listener) =>
+        write<Generation>(worker, ['generate', { sequence: id, prompt }], options, listener),
       ),
-    dispose: () => writers.close(id),
+    dispose: () => release(worker, id),
   };
 }
 
 /** A framework's reactive proxy cannot be posted to a worker, but its fields can. */
-function plain(messages: ChatMessage[]): unknown {
+function plain(messages: ChatMessage[]): ChatMessage[] {
   if (!Array.isArray(messages)) return messages;
   return Array.from(messages, (each) => each && { role: each.role, content: each.content });
 }
 
-function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterFacts): Chat {
+function chatProxy(worker: Worker, { id, context, canSwitchThinking }: Opened): Chat {
   /** Each message must follow the reply before it in `messages`. */
   const turns = new WaitingLine();
   /** The array that a caller gave to `messages`, for each that has grown from it. */
@@ -114,22 +114,20 @@ function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterF
           ];
           extend([chat.messages, turn].flat());
         };
-        const answer = async (): Promise<Reply | undefined> => {
+        const answer = async (): Promise<Reply> => {
           const sent = chat.messages;
-          const request = { text, thinking, keepUnanswered, messages: plain(sent) };
-          type Outcome = { reply: Reply; messages: ChatMessage[] };
-          const outcome = await writers.write<Outcome>(id, request, options, listener);
-          if (chat.messages === sent) {
-            if (outcome) extend(outcome.messages);
-            else leaveUnanswered();
-          }
-          return outcome?.reply;
+          const messages = plain(sent);
+          const request = { chat: id, text, thinking, keepUnanswered, messages };
+          const turn = await write<Turn>(worker, ['send', request], options, listener);
+          messages.splice(turn.droppedFrom, turn.reply.droppedMessages);
+          if (chat.messages === sent) extend([...messages, ...turn.added]);
+          return turn.reply;
         };
         const reply = await turns.join(listener.cancel, answer, leaveUnanswered);
         endedIn = origin();
-        return reply ?? { ...neverBegun(), droppedMessages: 0 };
+        return reply ?? neverBegun();
       }),
-    dispose: () => writers.close(id),
+    dispose: () => release(worker, id),
   };
   return chat;
 }
@@ -137,13 +135,11 @@ function chatProxy(writers: Writers, { id, context, canSwitchThinking }: WriterF
 export function modelProxy(worker: Worker, facts: ModelFacts): Model {
   const call = <Result>(name: string, request: object = {}): Promise<Result> =>
     worker.request('call', { name, request }) as Promise<Result>;
-  const writers = new Writers(worker);
   return {
     ...facts,
-    chat: async (options = {}) =>
-      chatProxy(writers, await worker.request('open', { kind: 'chat', options })),
+    chat: async (options = {}) => chatProxy(worker, await call('new_chat', { options })),
     sequence: async (options = {}) =>
-      sequenceProxy(writers, await worker.request('open', { kind: 'sequence', options })),
+      sequenceProxy(worker, await call('new_sequence', { options })),
     tokenizer: {
       encode: (text, options = {}) => call('encode', { text, options }),
       decode: (ids, options = {}) => call('decode', { ids, options }),

@@ -66,19 +66,27 @@ export interface Sampling {
   /** 0 keeps all. */
   topK: number;
   topP: number;
+  /** Keeps the tokens that are at least this share as likely as the likeliest. */
+  minP?: number;
   repetitionPenalty: number;
+  /** Taken from the logits of the reply's tokens so far: once, and once for each time. */
+  presencePenalty?: number;
+  frequencyPenalty?: number;
 }
 
+/** Chats and sequences with the same options share a cache, and are answered together. */
 export interface SequenceOptions {
   /** The cache's type. The default is f16. */
-  kv?: 'f16' | 'f32';
+  kv?: 'f16' | 'f32' | 'q8';
   /** The most tokens in a prompt and its reply. The default suits the memory at hand. */
   context?: number;
   /** The default, `auto`, is fast unless the cache is f32. */
   precision?: Precision;
+  /** Whether to draft tokens from the text so far. The default, `auto`, does while that pays. */
+  speculate?: 'auto' | 'on' | 'off';
 }
 
-/** Sampling defaults to the model's. `topK` or `topP` alone makes a greedy model sample. */
+/** Sampling defaults to the model's. `topK`, `topP` or `minP` alone makes a greedy model sample. */
 export interface GenerateOptions extends Partial<Sampling> {
   /** The default is random. */
   seed?: number;
@@ -86,10 +94,14 @@ export interface GenerateOptions extends Partial<Sampling> {
   maxTokens?: number;
   /** The text ends before the first of these. */
   stop?: readonly string[];
+  /** Added to the logits of these token ids. At most 1,024; -100 all but bans a token. */
+  logitBias?: Readonly<Record<number, number>> | ReadonlyMap<number, number>;
   logprobs?: boolean;
+  /** How many of the likeliest tokens to report at each position, up to 20. */
+  topLogprobs?: number;
   /**
    * Ends the reply early. That is no error: its `finishReason` is `cancelled`. One that still waits
-   * for another ends at once, with every count at 0.
+   * for its chat's last reply ends at once, with every count at 0.
    */
   signal?: AbortSignal;
   /** Is called before each chunk of the prompt, and once all is read, before the first text. */
@@ -116,11 +128,16 @@ export interface Generation {
   ids: number[];
   /** Of each id, before any sampling transform; empty unless asked for. */
   logprobs: number[];
+  /** For each id, the likeliest tokens first; empty unless asked for. */
+  topLogprobs: { token: number; logprob: number }[][];
   text: string;
   finishReason: 'stop' | 'length' | 'context' | 'cancelled';
   promptTokens: number;
   /** Those of them that were already in the cache. */
   reusedTokens: number;
+  /** The tokens that were drafted, and those of them that were right. */
+  draftedTokens: number;
+  acceptedTokens: number;
   /** Until the first token, and from then until the last. */
   prefillSeconds: number;
   decodeSeconds: number;
@@ -148,7 +165,7 @@ export interface Sequence {
   readonly context: number;
   /** Continues `prompt`, the whole text so far. Only what differs from last time is computed. */
   generate(prompt: string | readonly number[], options?: GenerateOptions): TextStream<Generation>;
-  /** Frees the cache. */
+  /** Gives up its share of the cache, which is freed with the last share. */
   dispose(): Promise<void>;
 }
 
@@ -170,7 +187,7 @@ export interface Chat {
    * the context is full. If it fails, `messages` is unchanged.
    */
   send(text: string, options?: GenerateOptions): TextStream<Reply>;
-  /** Frees the cache. */
+  /** Gives up its share of the cache, which is freed with the last share. */
   dispose(): Promise<void>;
 }
 
@@ -181,7 +198,7 @@ export interface ModelTokenizer {
   find(token: string): Promise<number | undefined>;
 }
 
-/** A model in a worker of its own, where its replies are written one after another. */
+/** A model in a worker of its own, where its replies are written together. */
 export interface Model {
   readonly device: DeviceInfo;
   /** On a GPU, the result of the MATCH gate: a short input through one layer, there and on the CPU. */

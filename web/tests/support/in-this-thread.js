@@ -1,14 +1,21 @@
 // A model without its worker, so that a test can look inside and needs no race to interrupt it.
 import { modelCore } from '../../dist/core/model-core.js';
 import { load } from '../../dist/model/load.js';
-import { Writer } from '../../dist/model/writer.js';
 
 export async function loadHere(t, path, device) {
   const core = await modelCore();
   const request = { locator: { kind: 'folder', path }, device, threads: 1 };
   const { ids, gpu } = await load(core, request, { emit() {} });
   t.after(() => gpu?.untilNothingIsPending().then(gpu.close));
-  return { core, open: (kind, options) => new Writer(core, ids.model, kind, options) };
+  const open = (kind, options) => {
+    const { id } = core.callSync(`new_${kind}`, { ...ids, options });
+    const name = kind === 'chat' ? 'send' : 'generate';
+    return {
+      write: (request, host) => core.call(name, { ...request, ...ids, [kind]: id, host }),
+      dispose: () => core.release(id),
+    };
+  };
+  return { core, open };
 }
 
 /** Stands for the caller of a reply, who says yes the `nth` time that the runner asks to stop. */

@@ -1,0 +1,44 @@
+// One step's work: which tokens of which sequences go through the model, and where they are cached.
+#pragma once
+
+#include "flashmoon/tokenizer.h"
+#include "ops/sampling.h"
+
+namespace flashmoon::llm {
+
+/// The cache is dealt out in pages. Smaller ones waste less, and slow attention down on a CPU.
+inline constexpr int64_t kPageTokens = 64;
+using Page = std::int32_t;
+
+/// The most tokens that one step reads, and the most that it chooses.
+inline constexpr int64_t kMaxReadRows = 512;
+inline constexpr int64_t kMaxChoices = 64;
+
+struct Batch {
+  /// The two kinds suit different kernels, so a step does not mix them.
+  enum class Kind : std::uint8_t {
+    reading,  ///< Chunks of prompts. At most the last row of each gives a token.
+    writing,  ///< Each sequence's latest token, and any draft after it. Every row gives a token.
+  };
+
+  /// One sequence's part. A row is one of its tokens.
+  struct Entry {
+    /// Which of the executor's lists of tokens is this sequence's. A chosen token is added to that
+    /// list on the device, so the next step can be queued before the host knows it.
+    std::int32_t slot = 0;
+    Range positions;
+    /// All of its pages, in order.
+    std::vector<Page> pages;
+    /// Without it, no token is chosen. The executor fills in `history` and `position`.
+    std::optional<ops::SampleRule> rule{};
+    /// What the slot lacks: these tokens from this position on, and for a newcomer its biases.
+    std::vector<Token> new_tokens{};
+    int64_t first_new = 0;
+    std::vector<ops::Bias> biases{};
+  };
+
+  Kind kind = Kind::writing;
+  std::vector<Entry> entries{};
+};
+
+}  // namespace flashmoon::llm

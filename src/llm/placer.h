@@ -1,0 +1,44 @@
+// Gives a checkpoint's tensors their memory on a backend, and lists what must be copied there.
+#pragma once
+
+#include "llm/backend.h"
+
+namespace flashmoon::llm {
+
+/// q8, q4, or nothing for the checkpoint's own types.
+using Quantization = std::optional<DType>;
+
+/// A stored matrix [outputs,inputs] and its bias, by their name without ".weight" and ".bias".
+struct Projection {
+  std::string name;
+  int64_t outputs = 0;
+  /// Whether it does far more harm in 4 bits than its size would suggest, and so keeps 8.
+  bool is_sensitive = false;
+};
+
+class Placer {
+ public:
+  /// Without a backend, the operands have their layouts and no memory.
+  Placer(const Checkpoint& checkpoint, Quantization quantization, const Backend* backend);
+
+  Operand vector(const std::string& name, int64_t length);
+  /// The matrices, one below another.
+  ops::Weight weight(const std::vector<Projection>& projections, int64_t inputs);
+  /// Only the first `rows` of a matrix.
+  ops::Weight first_rows(const Projection& projection, int64_t inputs, int64_t rows);
+  Operand bias(const std::vector<Projection>& projections);
+
+  std::vector<Transfer> take_transfers() { return std::move(transfers_); }
+
+ private:
+  Operand alloc(DType dtype, int64_t length) const;
+  Matrix matrix(const Projection& projection, int64_t inputs) const;
+  ops::Weight stack(std::span<const Matrix> matrices);
+
+  const Checkpoint& checkpoint_;
+  Quantization quantization_;
+  const Backend* backend_;
+  std::vector<Transfer> transfers_;
+};
+
+}  // namespace flashmoon::llm

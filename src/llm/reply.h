@@ -1,0 +1,44 @@
+// One request on its caller's side: it turns the runner's tokens into text, and calls the
+// callbacks.
+#pragma once
+
+#include "core/stopwatch.h"
+#include "llm/model_state.h"
+#include "llm/reply_text.h"
+#include "llm/runner.h"
+
+namespace flashmoon::llm {
+
+class PendingReply {
+ public:
+  /// Submits the job. `options` must outlive it.
+  PendingReply(Runner& runner, Job job, const Tokenizer& tokenizer, const GenerateOptions& options);
+
+  /// Hands over what is new, and asks whether to go on. True once it has ended. Throws its failure.
+  Async<bool> catch_up();
+
+  Generation take() { return std::move(result_); }
+
+ private:
+  void tell_of_prompt(int64_t read);
+  /// True if a stop string has ended the text.
+  bool add(const Chosen& chosen, bool is_end_token);
+  Async<bool> is_cancelled();
+  bool end(FinishReason reason);
+
+  const GenerateOptions& options_;
+  Stopwatch elapsed_;
+  Generation result_;
+  ReplyText text_;
+  Runner::Ticket ticket_;
+  std::optional<int64_t> told_;
+  bool has_ended_ = false;
+};
+
+/// What the options and the model's defaults ask of the runner.
+Job job_for(const Blueprint& model, std::span<const Token> prompt, const GenerateOptions& options);
+
+/// Runs steps, or waits for those who do, until all have ended.
+Async<std::vector<Generation>> complete(Runner& runner, std::list<PendingReply>& replies);
+
+}  // namespace flashmoon::llm

@@ -1,0 +1,112 @@
+#include "llm/sizing.h"
+
+#include <algorithm>
+
+#include "core/message.h"
+#include "core/precision.h"
+#include "cpu/matrix_units.h"
+#include "gpu/matrix_units.h"
+#include "llm/decoder.h"
+#include "os/os.h"
+
+namespace flashmoon::llm {
+namespace {
+
+// A CPU's GEMM is near its peak from here on.
+constexpr int64_t kShortChunk = 64;
+
+Precision resolve_precision(const std::optional<gpu::Device>& device,
+                            const EngineOptions& options) {
+  const Precision precision = for_data(options.precision, options.kv != DType::f32);
+  const bool is_fast =
+      device ? gpu::wants_matrix_units(*device, precision) : precision != Precision::exact;
+  return is_fast ? Precision::fast : Precision::exact;
+}
+
+/// Each layer's keys are one buffer, and a head of them, like the rotations, is one binding.
+int64_t most_tokens_on(const gpu::Limits& limits, const Config& config, DType kv) {
+  int64_t most = INT64_MAX;
+  for (const LayerConfig& layer : config.layers) {
+    const int64_t row_bytes = layer.kv_width() * (kv == DType::q8 ? 1 : size_of(kv));
+    most = std::min({most, limits.buffer_bytes / row_bytes,
+                     gpu::rows_per_binding(limits, 4 * layer.head_size)});
+  }
+  return round_down(most, kPageTokens);
+}
+
+/// WebGPU does not tell how much memory a GPU has, so it gets a share that most can spare.
+int64_t cache_budget(const Network& network) {
+  const int64_t spare = (os::usable_memory_bytes() - network.weight_bytes()) / 4;
+  const std::optional<gpu::Device> device = network.backend->device();
+  if (device && device->info().kind == gpu::AdapterKind::discrete) return int64_t{2} << 30;
+  return device ? std::min(spare, int64_t{2} << 30) : spare;
+}
+
+void size_cache(Sizing& sizing, const Network& network, const EngineOptions& options) {
+  const Config& config = network.config;
+  const std::optional<gpu::Device> device = network.backend->device();
+  const int64_t fitting = device ? most_tokens_on(device->limits(), config, options.kv) : 1 << 29;
+  const auto check_fits = [&](std::string_view name, int64_t tokens) {
+    require(tokens <= fitting, name, " of ", tokens, " tokens is more than ",
+            device ? "this GPU's buffers hold" : "can be addressed", ": the most is ", fitting);
+  };
+  const int64_t affordable = std::min(
+      std::max(round_down(cache_budget(network) / cache_bytes_per_token(config, options.kv), 1024),
+               kMinDefaultContext),
+      fitting);
+  require(
+      options.cache_tokens == 0 || options.cache_tokens >= std::max<int64_t>(options.context, 2),
+      "a cache of ", options.cache_tokens, " tokens cannot hold a context of ",
+      std::max<int64_t>(options.context, 2));
+  const int64_t pool = options.cache_tokens > 0 ? options.cache_tokens : affordable;
+  sizing.context = options.context != 0 ? options.context : std::min(pool, config.max_context);
+  require(sizing.context >= 2 && sizing.context <= config.max_context, "a context of ",
+          sizing.context, " tokens is outside this model's range of 2 to ", config.max_context);
+  check_fits("a context", sizing.context);
+  check_fits("a cache", pool);
+  const int64_t each = ceil_div(sizing.context, kPageTokens);
+  sizing.pages = std::max(ceil_div(pool, kPageTokens), each);
+  if (options.cache_tokens == 0)
+    sizing.pages = std::min(sizing.pages, each * options.max_sequences);
+}
+
+}  // namespace
+
+Sizing size_for(const Network& network, const EngineOptions& options) {
+  require(options.kv == DType::f16 || options.kv == DType::f32 || options.kv == DType::q8,
+          "the KV cache is f16, f32 or q8, not ", options.kv);
+  require(options.max_sequences >= 1 && options.max_sequences <= kMaxChoices, "max_sequences is ",
+          options.max_sequences, ", but must be from 1 to ", kMaxChoices);
+  const std::optional<gpu::Device> device = network.backend->device();
+  Sizing sizing{options.kv, resolve_precision(device, options)};
+  size_cache(sizing, network, options);
+
+  const auto rows_of = [&](int64_t words, int64_t most) {
+    if (!device) return most;
+    return std::clamp<int64_t>(device->limits().binding_bytes / (4 * words), 1, most);
+  };
+  const int64_t widest = Activations::widest(network.config);
+  const bool is_quick = device || cpu::uses_matrix_units(sizing.precision);
+  sizing.read_rows = rows_of(widest, is_quick ? kMaxReadRows : kMaxReadRows / 2);
+  sizing.read_rows_beside_writers =
+      std::min(sizing.read_rows, device ? kMaxReadRows : (is_quick ? 4 : 1) * kShortChunk);
+  sizing.write_rows =
+      rows_of(std::max(widest, round_up(network.config.vocabulary, 32)), kMaxChoices);
+  const int64_t slot_words = std::max(sizing.context + kPageTokens, 2 * ops::kMaxBiases);
+  sizing.slots = rows_of(slot_words, std::min<int64_t>(options.max_sequences, sizing.write_rows));
+  return sizing;
+}
+
+EngineOptions alone(const SequenceOptions& options) {
+  return {options.kv, options.context, options.precision, options.speculate, 0, 1};
+}
+
+Sizing size_for_check(const Network& network, SequenceOptions options, int64_t tokens) {
+  options.context = 2;
+  Sizing sizing = size_for(network, alone(options));
+  sizing.context = tokens;
+  sizing.pages = ceil_div(tokens, kPageTokens);
+  return sizing;
+}
+
+}  // namespace flashmoon::llm

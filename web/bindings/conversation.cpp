@@ -1,0 +1,65 @@
+// Also the exports behind web/src/cli/conversation.ts.
+#include "conversation.h"
+
+#include "exports.h"
+#include "llm/console.h"
+#include "sampling.h"
+
+namespace flashmoon::web {
+
+using js::Value;
+
+std::vector<ChatMessage> read_messages(const Argument& given) {
+  std::vector<ChatMessage> messages;
+  for (const Argument& message : given.items()) {
+    messages.push_back({message["role"].as<std::string>(), message["content"].as<std::string>()});
+  }
+  return messages;
+}
+
+Value to_js(std::span<const ChatMessage> messages) {
+  Value list = Value::array();
+  for (const auto& [role, content] : messages) {
+    list.call("push", Value::object({{"role", role}, {"content", content}}));
+  }
+  return list;
+}
+
+FLASHMOON_EXPORT(interpret_line) {
+  const Argument chat = request["chat"];
+  llm::ConsoleState state{read_messages(chat["messages"]),
+                          chat["thinking"].optional<bool>(),
+                          read_sampling(request["options"]),
+                          request["options"]["maxTokens"].optional<std::int64_t>(),
+                          chat["canSwitchThinking"].as<bool>(),
+                          read_sampling(request["defaults"]).over({})};
+  const llm::LineEffect effect = llm::interpret(request["line"].as<std::string>(), state);
+  co_return Value::object(
+      {{"note", effect.note},
+       {"message", effect.message},
+       {"quits", effect.quits},
+       {"chat", Value::object({{"messages", to_js(state.messages)}, {"thinking", state.thinking}})},
+       {"options", Value::object({{"temperature", state.sampling.temperature},
+                                  {"topK", state.sampling.top_k},
+                                  {"topP", state.sampling.top_p},
+                                  {"minP", state.sampling.min_p},
+                                  {"maxTokens", state.max_tokens}})}});
+}
+
+FLASHMOON_EXPORT(summarise_reply) {
+  Reply reply;
+  request["ids"].read_into(reply.ids);
+  request["promptTokens"].read_into(reply.prompt_tokens);
+  request["reusedTokens"].read_into(reply.reused_tokens);
+  request["prefillSeconds"].read_into(reply.prefill_seconds);
+  request["decodeSeconds"].read_into(reply.decode_seconds);
+  request["droppedMessages"].read_into(reply.dropped_messages);
+  using enum FinishReason;
+  for (const FinishReason reason : {length, context, cancelled}) {
+    if (request["finishReason"].as<std::string>() == to_string(reason))
+      reply.finish_reason = reason;
+  }
+  co_return llm::summary_of(reply);
+}
+
+}  // namespace flashmoon::web
