@@ -8,6 +8,7 @@ FLASHMOON := build/bin/flashmoon
 VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 ARCHIVE := flashmoon-$(VERSION)-linux-$(shell uname -m)
 STAGE := build/stage
+NATIVE_LLAMA := .env/llama-native/bin/llama-batched-bench
 WASM := $(CURDIR)/.env/wasm
 export PATH := $(CONDA)/bin:$(PATH)
 # With the default shell, make starts simple commands itself, and macOS's then ignores that PATH.
@@ -120,7 +121,7 @@ test-install test-install-quick: dist-wheel dist-archive $(INSTALLED)/software-g
 
 # BENCH names sections and options of bench/run.py.
 bench: build package test-data $(VENV)/pytorch $(VENV)/bench bench/web/node_modules/.package-lock.json \
-       $(INSTALLED)/new-node $(INSTALLED)/llama .env/llama-native
+       $(INSTALLED)/new-node $(INSTALLED)/llama $(NATIVE_LLAMA)
 	@$(VENV)/bin/python bench/run.py $(BENCH)
 
 bench-python: build/site $(VENV)/pytorch test-data
@@ -163,7 +164,7 @@ build/wasm/build.ninja: | $(INSTALLED)/build $(INSTALLED)/wasm
 %/node_modules/.package-lock.json: %/package-lock.json | $(INSTALLED)/wasm
 	cd $* && $(WEB_ENV) npm ci --silent
 
-.env/llama-native: | $(INSTALLED)/build
+$(NATIVE_LLAMA): | $(INSTALLED)/build
 	$(PYTHON) tools/build_llama_bench.py
 
 build/tests-enabled: | build/build.ninja $(INSTALLED)/test

@@ -33,8 +33,11 @@ class Setup:
     rounds: int
 
     def bench(self, name: str, *flags: str) -> Any:
+        return self.report_of("bench", name, *flags)
+
+    def report_of(self, *arguments: str) -> Any:
         where = [f"--device={self.device}", f"--threads={self.threads}"]
-        command = [*self.command, "bench", name, "--json", *where, *flags]
+        command = [*self.command, *arguments, "--json", *where]
         # A child's peak memory starts at its parent's size, so a small shell goes between.
         return json.loads(subprocess.check_output(["sh", "-c", '"$@"; exit', "sh", *command]))
 

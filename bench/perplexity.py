@@ -49,10 +49,14 @@ def llama_perplexity(setup: Setup, file: Path, text: Path) -> float:
     return float(re.findall(r"Final estimate: PPL = ([\d.]+)", output)[0])
 
 
-def against_llama(setup: Setup) -> Figures:
-    folder = Path(os.environ["FLASHMOON_TEST_DATA"]) / "smollm2"
+def model_and_text() -> tuple[Path, Path]:
     text = WORK / "python-reference.txt"
     text.write_text("\n\n".join(topics[name] for name in sorted(topics))[:CHARACTERS])
+    return Path(os.environ["FLASHMOON_TEST_DATA"]) / "smollm2", text
+
+
+def against_llama(setup: Setup) -> Figures:
+    folder, text = model_and_text()
     unquantized = WORK / "smollm2.gguf"
     convert(folder, unquantized)
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import attention
+import engine
 import layouts
 import model
 import node
@@ -62,6 +63,9 @@ SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "scaling": (attention.scaling, {"cpu"}),
     "web": (attention.against_onnxruntime, {"cpu", "gpu"}),
     "model": (model.against_peers, {"cpu", "gpu"}),
+    "engine": (engine.against_llama, {"cpu", "gpu"}),
+    "drafts": (engine.drafting, {"cpu"}),
+    "kv": (engine.eight_bit_cache, {"cpu"}),
     "node": (node.against_native, {"gpu"}),
     "quantized": (quantized.against_llama, {"cpu", "gpu"}),
     "perplexity": (perplexity.against_llama, {"cpu"}),

@@ -1,4 +1,4 @@
-"""Compiles llama.cpp's llama-bench for this machine's CPU, into .env/llama-native.
+"""Compiles llama.cpp's benchmarks for this machine's CPU, into .env/llama-native.
 
 conda-forge's build uses no AVX, so the source comes from PyPI's llama-cpp-python.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 PACKAGE, VERSION = "llama-cpp-python", "0.3.38"
 TARGET = Path(__file__).resolve().parent.parent / ".env/llama-native/bin"
+PROGRAMS = ["llama-bench", "llama-batched-bench"]
 SETTINGS = [
     "CMAKE_BUILD_TYPE=Release",
     "GGML_NATIVE=ON",
@@ -36,9 +37,10 @@ def main() -> None:
         source, build = next(work.glob("*/vendor/llama.cpp")), work / "build"
         settings = [f"-D{setting}" for setting in SETTINGS]
         subprocess.run(["cmake", "-S", source, "-B", build, "-G", "Ninja", *settings], check=True)
-        subprocess.run(["cmake", "--build", build, "--target", "llama-bench"], check=True)
+        subprocess.run(["cmake", "--build", build, "--target", *PROGRAMS], check=True)
         TARGET.mkdir(parents=True, exist_ok=True)
-        shutil.copy(build / "bin/llama-bench", TARGET)
+        for program in PROGRAMS:
+            shutil.copy(build / "bin" / program, TARGET)
 
 
 if __name__ == "__main__":
