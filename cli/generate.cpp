@@ -80,6 +80,7 @@ Exchange answer_message(const Model& model, const ReplyArguments& arguments, std
 }
 
 void generate(const GenerateArguments& arguments) {
+  require(arguments.json || arguments.top_logprobs == 0, "--top-logprobs needs --json");
   const std::string text = read_prompt(arguments);
   sampling_for(arguments.reply.sampling);  // Refuses a bad value before the model loads.
   const Stopwatch loading;
@@ -133,8 +134,7 @@ void add_generate(CLI::App& app) {
   command
       .add_option("--top-logprobs", arguments->top_logprobs,
                   "Add this many of the likeliest tokens at each position")
-      ->check(between(0, ops::kMaxAlternatives))
-      ->needs("--json");
+      ->check(between(0, ops::kMaxAlternatives));
   command.callback([arguments] { generate(*arguments); });
 }
 

@@ -45,7 +45,7 @@ class Chat(CommandTest):
         if "gpu" not in self.devices():
             return
         command = ["chat", *TINY[:2], "--device=gpu", "--kv=f32", "--temperature=0"]
-        command += ["--max-tokens=50"]
+        command += ["--max-tokens=50", "--speculate=off"]
         healthy = self.output(*command, input="One\nTwo\n")
         # The checks at the start take about 60 submits, and each token two.
         env = {**os.environ, "LD_PRELOAD": os.environ["LOSING_GPU"], "LOSE_GPU_AT": "210"}

@@ -50,10 +50,10 @@ class BrokenMatrixUnits : public testing::Test {
   }
 
   static bool is_linear_exact(const gpu::Device& device) {
-    const Tensor x = random_tensor(DType::f32, {8, 8}, 1);
-    Tensor expected(DType::f32, {8, 8});
+    const Tensor x = random_tensor(DType::f32, {12, 12}, 1);
+    Tensor expected(DType::f32, {12, 12});
     ops::run_reference(ops::Linear{expected.view(), x.view(), {x.view()}});
-    const gpu::TensorView out = device.alloc(DType::f32, {8, 8});
+    const gpu::TensorView out = device.alloc(DType::f32, {12, 12});
     gpu::Pass pass;
     pass.dispatch(ops::prepare(device, ops::Linear{.out = out,
                                                    .x = device.upload(x),

@@ -42,7 +42,8 @@ async function write<Result>(
   if (onPrompt && typeof onPrompt !== 'function') {
     throw new FlashmoonError('invalid', 'options.onPrompt must be a function');
   }
-  const biases = logitBias instanceof Map ? [...logitBias] : Object.entries(logitBias ?? {});
+  const biases: [number | string, unknown][] =
+    logitBias instanceof Map ? [...logitBias] : Object.entries(logitBias ?? {});
   const options = {
     ...given,
     seed: given.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER),
