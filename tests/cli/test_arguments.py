@@ -38,9 +38,8 @@ class Numbers(CommandTest):
             yield from self.numeric_flags(*command, name)
 
     def test_no_flag_of_any_command_drops_a_decimal_comma(self):
-        flags = [
-            words for words in self.numeric_flags() if words[-1] not in ("--shape", "--depths")
-        ]
+        lists = ("--shape", "--depths", "--sequences")
+        flags = [words for words in self.numeric_flags() if words[-1] not in lists]
         self.assertIn(["attend", "--scale"], flags)
         for words in flags:
             files = ["in", "-o", "out"] if words[0] == "attend" else []

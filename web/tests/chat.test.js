@@ -174,11 +174,11 @@ describe('a chat', () => {
     const open = async () => Object.assign(await model.chat({ speculate: 'off' }), { messages });
     const [long, short] = [await open(), await open()];
     const [first, second] = [
-      long.send('One', { maxTokens: 700 }),
+      long.send('One', { maxTokens: 700, topP: 0.99, topLogprobs: 20 }),
       short.send('Two', { maxTokens: 2 }),
     ];
     const winner = await Promise.race([first.result, second.result]);
-    assert.deepEqual([winner.ids.length, winner.reusedTokens], [2, 128]);
+    assert.deepEqual([winner.ids.length, winner.reusedTokens], [2, 192]);
     assert.equal((await first.result).ids.length, 700);
   });
 
