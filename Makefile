@@ -89,20 +89,22 @@ test-native: build/tests-enabled $(INSTALLED)/software-gpu test-data
 	@rm -rf build/shaders
 	$(QUICK_SOFTWARE_GPU) ctest --test-dir build --verbose --parallel
 
+# These spend minutes compiling shaders on the software GPU, and run with the sweeps.
+SLOW_WEB_TESTS = tests/backward.test.js tests/fast.test.js
+WEB_TESTS = $(filter-out $(SLOW_WEB_TESTS),$(patsubst web/%,%,$(wildcard web/tests/*.test.js)))
 test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
 	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
-	  node --test --test-concurrency=3 --test-reporter=spec tests/*.test.js
+	  node --test --test-concurrency=3 --test-reporter=spec $(sort $(WEB_TESTS))
 
 # More of the random problems on the GPU, each of which compiles shaders, and those shaders on Dawn.
 SWEPT = *RandomProblems/gpu*:*Onnx*/gpu*:*TileHints*/gpu*
 test-sweeps: export FLASHMOON_SWEEP ?= 5
-test-sweeps: build/tests-enabled package $(INSTALLED)/software-gpu $(VULKAN_LOADER)
+test-sweeps: build/tests-enabled package $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno
 	@ninja -C build attention_test
 	@rm -rf build/shaders
 	$(QUICK_SOFTWARE_GPU) GTEST_FILTER='$(SWEPT)' ctest --test-dir build --verbose --parallel -R '^attention'
 	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
-	  node --test --test-concurrency=2 --test-reporter=spec --test-name-pattern='random|every variant' \
-	  tests/fast.test.js tests/shaders.test.js
+	  node --test --test-concurrency=2 --test-reporter=spec $(SLOW_WEB_TESTS) tests/shaders.test.js
 
 test-data:
 	@PATH="$(PATH):$(WASM)/bin" $(PYTHON) tools/fetch_test_data.py "$(FLASHMOON_TEST_DATA)"

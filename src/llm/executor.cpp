@@ -153,9 +153,11 @@ BatchShape Executor::shape_of(Stage stage, std::span<const Rows> sequences, bool
       pages = std::max(pages, ceil_div(rows.positions.end, kPageTokens));
     shape.pages = std::min(ceil_power_of_two(pages), slot_pages_);
   }
-  const int64_t step = reads || shape.rows > kGemmRows ? kGemmRows : kGemvRows;
-  const int64_t rows =
-      shape.rows <= kGemvRows ? ceil_power_of_two(shape.rows) : round_up(shape.rows, step);
+  // Prompts keep to GEMM, which spares compiling GEMV for each length that is short.
+  shape.is_packed |= reads;
+  const int64_t rows = reads || shape.rows > kGemmRows ? round_up(shape.rows, kGemmRows)
+                       : shape.rows > kGemvRows        ? round_up(shape.rows, kGemvRows)
+                                                       : ceil_power_of_two(shape.rows);
   shape.rows = std::min(rows, reads ? sizing_.read_rows : sizing_.write_rows);
   shape.sequences =
       shape.is_packed ? std::min(ceil_power_of_two(shape.sequences), sizing_.slots) : shape.rows;

@@ -41,7 +41,11 @@ void append_kernels(gpu::Plan& plan, const SampleRows& op) {
       .include(wgsl::scores)
       .append_to(plan, rows * row_workgroups);
 
-  const int64_t threads = plan.device.limits().workgroup_threads >= 512 ? 512 : 256;
+  // A software adapter takes seconds to compile the barriers of a wide team's reductions.
+  const bool is_software = plan.device.info().kind == gpu::AdapterKind::software;
+  const int64_t threads = is_software                                     ? 16
+                          : plan.device.limits().workgroup_threads >= 512 ? 512
+                                                                          : 256;
   launch("sample choose", {threads, threads})
       .uniform("chunks", chunks)
       .uniform("report_width", op.report ? op.report->shape[1] : 0)
