@@ -43,7 +43,9 @@ async function write<Result>(
     throw new FlashmoonError('invalid', 'options.onPrompt must be a function');
   }
   const biases: [number | string, unknown][] =
-    logitBias instanceof Map ? [...logitBias] : Object.entries(logitBias ?? {});
+    logitBias instanceof Map
+      ? [...(logitBias as Map<number, number>)]
+      : Object.entries(logitBias ?? {});
   const options = {
     ...given,
     seed: given.seed ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER),
