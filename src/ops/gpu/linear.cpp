@@ -67,6 +67,8 @@ void append_gemv(gpu::Plan& plan, const Linear& op, const LinearPiece& piece) {
   add_output(launch, piece, Grain::elements);
   // Decoding repeats a few shapes without end.
   if (piece.tokens() % shape.tokens == 0) launch.fix_params();
+  // Checks would cost decoding 5%. Without them a software adapter unrolls every loop.
+  if (plan.device.info().kind != gpu::AdapterKind::software) launch.trust();
   launch.constant("OCTETS", octets)
       .constant("ROUNDS", ceil_div(loads, ceil_div(loads, kMaxRounds)))
       .constant("TOKENS", shape.tokens)
