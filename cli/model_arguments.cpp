@@ -50,7 +50,8 @@ void add_model_option(CLI::App& command, std::string& model) {
 ModelFiles open_model(const std::string& model) {
   const std::filesystem::path folder = CLI::to_path(model);
   std::error_code error;
-  if (std::filesystem::exists(folder, error)) return folder_files(folder);
+  if (std::filesystem::is_directory(folder, error)) return folder_files(folder);
+  if (std::filesystem::exists(folder, error)) return gguf_files(folder);
   require(hub::is_model_id(model), "'", model,
           "' is neither a folder nor a Hugging Face id such as Qwen/Qwen3-0.6B");
   return hub_files(model, download_bar(), note);

@@ -1,6 +1,7 @@
 #include "flashmoon/hub.h"
 #include "hub/hub.h"
 #include "llm/files.h"
+#include "llm/gguf_names.h"
 
 namespace flashmoon {
 
@@ -18,7 +19,8 @@ ModelFiles hub_files(const std::string& id, DownloadProgress progress,
     };
   }
   const auto repository = std::make_shared<hub::Repository>(id, std::move(settings));
-  return [repository](std::string_view name, bool required) {
+  return [repository](std::string_view name, bool required) -> std::shared_ptr<const File> {
+    if (name == llm::kGgufFile) return nullptr;
     const auto path = required ? repository->fetch(name) : repository->fetch_optional(name);
     return path ? llm::open_file(*path) : nullptr;
   };

@@ -3,5 +3,5 @@ if(NOT EMSCRIPTEN)
 endif()
 
 flashmoon_layer(io
-  SOURCES diagnosis.cpp files.cpp json.cpp numbers.cpp safetensors.cpp utf8.cpp
+  SOURCES diagnosis.cpp files.cpp gguf.cpp json.cpp numbers.cpp safetensors.cpp utf8.cpp
   PUBLIC flashmoon::os $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

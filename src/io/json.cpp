@@ -92,6 +92,8 @@ const Json& member(const Json& object, std::string_view key) {
   return found == object.end() ? absent : *found;
 }
 
-std::string excerpt_of(const Json& value) { return excerpt(value.dump()); }
+std::string excerpt_of(const Json& value) {
+  return excerpt(value.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 }  // namespace flashmoon::io

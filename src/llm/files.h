@@ -5,6 +5,8 @@
 
 namespace flashmoon::llm {
 
-std::shared_ptr<const File> open_file(const std::filesystem::path& path);
+/// `name` is what the model calls it.
+std::shared_ptr<const File> open_file(const std::filesystem::path& path,
+                                      std::string_view name = "");
 
 }  // namespace flashmoon::llm

@@ -10,10 +10,13 @@ constexpr std::int64_t kMaxTextBytes = 64 << 20;
 
 class Blocking final : public Source {
  public:
-  explicit Blocking(std::shared_ptr<const File> file) : file_(std::move(file)) {}
+  explicit Blocking(std::shared_ptr<const File> file)
+      : file_(std::move(file)), known_(dynamic_cast<const KnownFile*>(file_.get())) {}
 
   std::int64_t size() const override { return file_->size(); }
   const std::byte* data() const override { return file_->data(); }
+  std::string name() const override { return known_ != nullptr ? known_->name() : ""; }
+  bool is_remote() const override { return known_ != nullptr && known_->is_remote(); }
 
   Async<> read(std::int64_t offset, std::span<std::byte> bytes) const override {
     file_->read(offset, bytes);
@@ -22,6 +25,7 @@ class Blocking final : public Source {
 
  private:
   std::shared_ptr<const File> file_;
+  const KnownFile* known_;
 };
 
 Async<std::string> text_of(const Source& file, std::string_view name) {

@@ -19,6 +19,9 @@ class Source {
   virtual Async<> read(std::int64_t offset, std::span<std::byte> bytes) const = 0;
   virtual const std::byte* data() const { return nullptr; }
 
+  /// What the file is really called, as its Sources would open it. Empty if that is not known.
+  virtual std::string name() const { return ""; }
+
   /// Whether what is read must first be downloaded.
   virtual bool is_remote() const { return false; }
 
@@ -27,6 +30,14 @@ class Source {
     co_await read(offset, bytes);
     co_return true;
   }
+};
+
+/// One of our own Files, which knows more than a caller's.
+class KnownFile : public File {
+ public:
+  /// As in Source.
+  virtual std::string name() const = 0;
+  virtual bool is_remote() const { return false; }
 };
 
 /// A required file does not exist, rather than being out of reach.

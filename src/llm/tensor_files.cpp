@@ -45,12 +45,14 @@ Async<NamedFile> open_single_file_or_index(const Sources& files, const std::stri
 }
 
 /// No file is opened until every name has passed.
-std::set<std::string> shards_named_in(std::string_view index_json, const std::string& index) {
+std::set<std::string> shards_named_in(std::string_view index_json, const std::string& index,
+                                      const TensorFiles::Wanted& wanted) {
   const Fields fields = Fields::parse(index_json, index.c_str());
   const io::Json& weight_map = fields.raw("weight_map");
   require(weight_map.is_object(), index, " has no weight_map");
   std::set<std::string> shards;
   for (const auto& [tensor, value] : weight_map.items()) {
+    if (wanted && !wanted(tensor)) continue;
     const std::string name = value.is_string() ? value.get<std::string>() : "";
     if (shards.insert(name).second && !is_plain_name(name)) {
       fail(index, " puts '", io::excerpt(tensor), "' in ", io::excerpt_of(value),
@@ -81,11 +83,12 @@ struct TensorFiles::Shard {
   io::SafetensorsHeader header;
 };
 
-Async<TensorFiles> TensorFiles::open(const Sources& files, const std::string& named) {
+Async<TensorFiles> TensorFiles::open(const Sources& files, const std::string& named,
+                                     Wanted wanted) {
   const NamedFile first = co_await open_single_file_or_index(files, named);
   const bool is_index = first.name.ends_with(".index.json");
   std::set<std::string> names{first.name};
-  if (is_index) names = shards_named_in(co_await first.text(), first.name);
+  if (is_index) names = shards_named_in(co_await first.text(), first.name, wanted);
 
   TensorFiles tensors;
   tensors.description_ = is_index ? "the set of shards in " + first.name : first.name;

@@ -1,6 +1,7 @@
 // The safetensors files of a model, and where each tensor lies in them. Only headers are read.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -11,9 +12,14 @@ namespace flashmoon::llm {
 
 class TensorFiles {
  public:
+  /// Takes a tensor's name. None wants all.
+  using Wanted = std::function<bool(std::string_view)>;
+
   /// The file or the index that is `named`. With no name: model.safetensors, or else
-  /// model.safetensors.index.json.
-  static Async<TensorFiles> open(const Sources& files, const std::string& named);
+  /// model.safetensors.index.json. A shard is left alone if the index puts no `wanted` tensor in
+  /// it.
+  static Async<TensorFiles> open(const Sources& files, const std::string& named,
+                                 Wanted wanted = nullptr);
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const { return holders_.contains(name); }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "llm/gguf_names.h"
+
 namespace flashmoon::web {
 namespace {
 
@@ -13,7 +15,7 @@ class FetchedFile final : public llm::Source {
  public:
   FetchedFile(std::string_view name, Value file) : name_(name), file_(std::move(file)) {}
 
-  const std::string& name() const { return name_; }
+  std::string name() const override { return name_; }
   int64_t size() const override { return file_["size"].integer(); }
 
   Async<> read(int64_t offset, std::span<std::byte> bytes) const override {
@@ -46,14 +48,14 @@ class FetchedFile final : public llm::Source {
 llm::Sources sources_of(const Value& files) {
   return [files](std::string_view name,
                  bool required) -> Async<std::shared_ptr<const llm::Source>> {
+    if (name == llm::kGgufFile) co_return nullptr;
     Value file = co_await files.call("open", name, required);
     co_return file.is_undefined() ? nullptr : std::make_shared<FetchedFile>(name, std::move(file));
   };
 }
 
 Value range_of(const llm::Source& file, int64_t offset, int64_t bytes) {
-  const std::string& name = static_cast<const FetchedFile&>(file).name();
-  return Value::object({{"name", name}, {"offset", offset}, {"bytes", bytes}});
+  return Value::object({{"name", file.name()}, {"offset", offset}, {"bytes", bytes}});
 }
 
 Value ranges_of(std::span<const llm::Transfer> transfers) {
