@@ -92,7 +92,8 @@ struct SequenceOptions {
 /// Some of a reply's text. It never splits a character.
 struct Piece {
   std::string_view text;
-  /// Whether it is within <think> and </think>, the tags included.
+  /// Whether it is within <think> and </think>, the tags included. These two stand for the markers
+  /// of every family.
   bool thinking = false;
   /// The tokens generated so far.
   std::int64_t tokens = 0;

@@ -1,4 +1,5 @@
-// Byte-level BPE, with the ids that Hugging Face's tokenizers gives for the same tokenizer.json.
+// BPE, byte-level or in SentencePiece's style, with the ids that Hugging Face's tokenizers gives
+// for the same tokenizer.json.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +33,7 @@ class Tokenizer {
   /// in the padding of a model's vocabulary, gives no text.
   std::string decode(std::span<const Token> ids, bool skip_special_tokens = true) const;
 
-  /// The id of an added or vocabulary token, spelled as in the file: "<|im_end|>", "Ġthe".
+  /// The id of an added or vocabulary token, spelled as in the file: "<|im_end|>", "Ġthe", "▁the".
   std::optional<Token> find(std::string_view token) const;
 
  private:
@@ -55,9 +56,11 @@ class StreamDecoder {
   std::string finish();
 
  private:
+  friend struct detail::TokenizerAccess;
   Tokenizer tokenizer_;
   bool skip_special_tokens_;
   std::string unfinished_;
+  bool has_begun_ = false;
 };
 
 }  // namespace flashmoon

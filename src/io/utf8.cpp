@@ -28,16 +28,25 @@ Character scan(std::string_view bytes) {
   return {size, Form::whole};
 }
 
+std::size_t valid_bytes(std::string_view text) {
+  std::size_t at = 0;
+  while (at < text.size()) {
+    const auto [size, form] = scan(text.substr(at));
+    if (form != Form::whole) break;
+    at += size;
+  }
+  return at;
+}
+
 }  // namespace
+
+bool is_utf8(std::string_view text) { return valid_bytes(text) == text.size(); }
 
 void require_utf8(std::string_view text, std::string_view name) {
   const bool utf16 = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
-  for (std::size_t at = 0; at < text.size();) {
-    const auto [size, form] = scan(text.substr(at));
-    require(form == Form::whole, name, " is not valid UTF-8 at byte ", at,
-            utf16 ? ": it looks like UTF-16" : "");
-    at += size;
-  }
+  const std::size_t valid = valid_bytes(text);
+  require(valid == text.size(), name, " is not valid UTF-8 at byte ", valid,
+          utf16 ? ": it looks like UTF-16" : "");
 }
 
 std::string take_characters(std::string& bytes) {

@@ -9,6 +9,8 @@ namespace flashmoon::io {
 
 inline constexpr std::string_view kReplacementCharacter = "\uFFFD";
 
+bool is_utf8(std::string_view text);
+
 /// Throws an Error that starts with `name`, and gives the offset of the first invalid byte.
 void require_utf8(std::string_view text, std::string_view name);
 

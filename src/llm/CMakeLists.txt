@@ -4,7 +4,7 @@ flashmoon_layer(model
           files.cpp frequencies.cpp generation_defaults.cpp gpu_backend.cpp host_backend.cpp
           kv_store.cpp loading.cpp model.cpp network.cpp perplexity.cpp placer.cpp reply.cpp
           reply_text.cpp runner.cpp scheduler.cpp sizing.cpp source.cpp tensor_files.cpp
-          tokenizer_files.cpp
+          thought_markers.cpp tokenizer_files.cpp
           gguf_names.cpp gguf_set.cpp
   PUBLIC flashmoon::ops flashmoon::tokenizer
   PRIVATE flashmoon::chat_template flashmoon::cpu flashmoon::io)

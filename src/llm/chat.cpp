@@ -4,6 +4,7 @@
 
 #include "llm/model_state.h"
 #include "llm/prompt.h"
+#include "llm/thought_markers.h"
 
 namespace flashmoon {
 namespace {
@@ -72,6 +73,32 @@ class Prompter {
   const Model& model_;
 };
 
+/// Gathers a reply's pieces into the message that the template gets back.
+class Transcript {
+ public:
+  explicit Transcript(const Tokenizer& tokenizer) : markers_(llm::ThoughtMarkers::of(tokenizer)) {}
+
+  void add(const Piece& piece) {
+    if (!piece.thinking) end_thought();
+    (piece.thinking ? thought_ : text_) += piece.text;
+  }
+
+  std::string finish() {
+    end_thought();
+    return std::move(text_);
+  }
+
+ private:
+  void end_thought() {
+    if (!thought_.empty()) text_ += markers_.for_template(thought_);
+    thought_.clear();
+  }
+
+  const llm::ThoughtMarkers& markers_;
+  std::string text_;
+  std::string thought_;
+};
+
 }  // namespace
 
 Chat::Chat(const Model& model, const SequenceOptions& options) : sequence_(model, options) {
@@ -108,18 +135,17 @@ Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const Generate
     prompt = prompter.tokens(conversation);
   }
 
-  bool mid_thought = false;
+  Transcript transcript(model.tokenizer);
   GenerateOptions watched = options;
   watched.on_text = [&](const Piece& piece) {
-    mid_thought = piece.thinking && !piece.text.ends_with("</think>");
+    transcript.add(piece);
     if (options.on_text) options.on_text(piece);
   };
   const int64_t dropped = std::ssize(chat.messages) + 1 - std::ssize(conversation);
-  Generation generation = co_await generate(chat.sequence_, *prompt, watched, model.end_of_turn);
+  Generation generation = co_await generate(chat.sequence_, *prompt, watched, ReplyKind::turn);
   if (generation.ids.empty() && !chat.keep_unanswered) co_return Reply{std::move(generation)};
   Reply reply{std::move(generation), dropped};
-  // Templates would take a thought that was cut short for the answer.
-  conversation.push_back({"assistant", reply.text + (mid_thought ? "\n</think>\n\n" : "")});
+  conversation.push_back({"assistant", transcript.finish()});
   chat.messages = std::move(conversation);
   co_return reply;
 }

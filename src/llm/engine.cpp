@@ -35,13 +35,13 @@ std::vector<Generation> Engine::generate_all(std::span<const Request> requests) 
 }
 
 Async<Generation> Access::generate(const Engine& engine, std::span<const Token> prompt,
-                                   const GenerateOptions& options, Claim claim,
-                                   std::optional<Token> end_of_turn) {
+                                   const GenerateOptions& options, Claim claim, ReplyKind kind) {
   Job job = job_for(state(engine.model_), prompt, options);
   job.claim = std::move(claim);
-  if (end_of_turn) job.end_tokens.push_back(*end_of_turn);
+  const std::optional<Token> end_of_turn = state(engine.model_).end_of_turn;
+  if (kind == ReplyKind::turn && end_of_turn) job.end_tokens.push_back(*end_of_turn);
   std::list<PendingReply> replies;
-  replies.emplace_back(*engine.runner_, std::move(job), engine.model_.tokenizer(), options);
+  replies.emplace_back(*engine.runner_, std::move(job), engine.model_.tokenizer(), options, kind);
   std::vector<Generation> results = co_await complete(*engine.runner_, replies);
   co_return std::move(results.front());
 }
@@ -63,11 +63,10 @@ Generation Sequence::generate(std::span<const Token> prompt, const GenerateOptio
 }
 
 Async<Generation> Access::generate(Sequence& sequence, std::span<const Token> prompt,
-                                   const GenerateOptions& options,
-                                   std::optional<Token> end_of_turn) {
+                                   const GenerateOptions& options, ReplyKind kind) {
   // Giving up the last text's claim lets this one overwrite it.
   sequence.claim_ = new_claim();
-  return generate(*sequence.engine_, prompt, options, sequence.claim_, end_of_turn);
+  return generate(*sequence.engine_, prompt, options, sequence.claim_, kind);
 }
 
 }  // namespace flashmoon

@@ -4,6 +4,7 @@
 #include "flashmoon/chat.h"
 #include "llm/generation_defaults.h"
 #include "llm/network.h"
+#include "llm/reply_text.h"
 #include "text/template/chat_template.h"
 
 namespace flashmoon::llm {
@@ -38,10 +39,10 @@ struct Access {
   static Async<Generation> generate(const Engine& engine, std::span<const Token> prompt,
                                     const GenerateOptions& options,
                                     std::shared_ptr<const void> claim,
-                                    std::optional<Token> end_of_turn = {});
+                                    ReplyKind kind = ReplyKind::continuation);
   static Async<Generation> generate(Sequence& sequence, std::span<const Token> prompt,
                                     const GenerateOptions& options,
-                                    std::optional<Token> end_of_turn = {});
+                                    ReplyKind kind = ReplyKind::continuation);
   static Async<Reply> send(Chat& chat, std::string_view text, const GenerateOptions& options);
 };
 

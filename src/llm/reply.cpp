@@ -5,10 +5,10 @@
 namespace flashmoon::llm {
 
 PendingReply::PendingReply(Runner& runner, Job job, const Tokenizer& tokenizer,
-                           const GenerateOptions& options)
+                           const GenerateOptions& options, ReplyKind kind)
     : options_(options),
       result_{.ids = {}, .logprobs = {}, .text = {}, .prompt_tokens = std::ssize(job.prompt)},
-      text_(tokenizer, job.prompt, options),
+      text_(tokenizer, job.prompt, options, kind),
       ticket_(runner.submit(std::move(job))) {}
 
 Async<bool> PendingReply::catch_up() {

@@ -12,7 +12,8 @@ namespace flashmoon::llm {
 class PendingReply {
  public:
   /// Submits the job. `options` must outlive it.
-  PendingReply(Runner& runner, Job job, const Tokenizer& tokenizer, const GenerateOptions& options);
+  PendingReply(Runner& runner, Job job, const Tokenizer& tokenizer, const GenerateOptions& options,
+               ReplyKind kind = ReplyKind::continuation);
 
   /// Hands over what is new, and asks whether to go on. True once it has ended. Throws its failure.
   Async<bool> catch_up();

@@ -1,17 +1,21 @@
 #include "llm/reply_text.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/message.h"
+#include "text/tokenizer/access.h"
 
 namespace flashmoon::llm {
 
 ReplyText::ReplyText(const Tokenizer& tokenizer, std::span<const Token> prompt,
-                     const GenerateOptions& options)
+                     const GenerateOptions& options, ReplyKind kind)
     : options_(options),
       decoder_(tokenizer),
-      think_start_(tokenizer.find("<think>")),
-      think_end_(tokenizer.find("</think>")) {
+      markers_(ThoughtMarkers::of(tokenizer)),
+      think_start_(tokenizer.find(markers_.start)),
+      think_end_(tokenizer.find(markers_.end)) {
+  if (kind == ReplyKind::continuation) detail::TokenizerAccess::follow(decoder_, prompt);
   for (const std::string& stop : options.stop) require(!stop.empty(), "a stop string is empty");
   // Some templates open the thought themselves, at the very end of the prompt.
   for (const Token token : prompt.last(std::min<std::size_t>(prompt.size(), 3))) {
@@ -19,10 +23,30 @@ ReplyText::ReplyText(const Tokenizer& tokenizer, std::span<const Token> prompt,
   }
 }
 
+std::string ReplyText::text_of(Token token) {
+  std::string piece = decoder_.push(token);
+  const bool starts = token == think_start_;
+  if (!starts && token != think_end_) return label_ ? without_label(std::move(piece)) : piece;
+  // The decoder has skipped the marker if it is a special token.
+  const std::string_view own = starts ? markers_.start : markers_.end;
+  if (piece.ends_with(own)) piece.resize(piece.size() - own.size());
+  piece.insert(0, std::exchange(label_, std::nullopt).value_or(""));
+  if (starts) label_.emplace();
+  return concat(piece, starts ? kThoughtStart : kThoughtEnd);
+}
+
+std::string ReplyText::without_label(std::string piece) {
+  piece.insert(0, *std::exchange(label_, std::nullopt));
+  if (piece.starts_with(markers_.label)) return piece.substr(markers_.label.size());
+  if (!markers_.label.starts_with(piece)) return piece;
+  label_ = std::move(piece);
+  return {};
+}
+
 bool ReplyText::push(Token token) {
   ++tokens_;
   thinking_ |= token == think_start_;
-  text_ += decoder_.push(token);
+  text_ += text_of(token);
   is_thought_.resize(text_.size(), thinking_);
   thinking_ &= token != think_end_;
 
@@ -46,7 +70,7 @@ bool ReplyText::push(Token token) {
 }
 
 std::string ReplyText::finish() {
-  if (!stopped_) text_ += decoder_.finish();
+  if (!stopped_) text_ += label_.value_or("") + decoder_.finish();
   is_thought_.resize(text_.size(), thinking_);
   release(text_.size());
   return text_;

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <ctime>
-#include <unordered_map>
 
 #include "core/message.h"
 #include "flashmoon/attention.h"
@@ -164,21 +163,18 @@ TEST_F(Limits, OnAVocabulary) {
 
 TEST_F(Limits, OnTokensThatCollide) {
   constexpr int kTokens = 40;
-  std::unordered_map<std::string, Token> table;
-  for (int n = 0; n < kTokens; ++n) table[concat(n)] = n;
   int next = 0;
   const std::string colliding = list_of(kTokens, [&](int id) {
-    while (table.bucket(concat(++next)) != 0) continue;
+    while (std::hash<std::string>()(concat(++next)) % 128 != 0) continue;
     return concat('"', next, "\":", id);
   });
   expect_refusal([&] { Tokenizer{R"({"model": {"vocab": {)" + colliding + "}}}"}; }, "collide");
 }
 
 TEST_F(Limits, OnTextToTokenize) {
-  const Tokenizer tokenizer = tiny_tokenizer();
-  const std::string text(256 * kMiB + 1, 'a');
-  expect_refusal([&] { tokenizer.encode(text); }, "the limit is 268435456");
-  expect_refusal([&] { tokenizer.encode({text.data(), 16 * kMiB + 1}); }, "a word of 16777217");
+  const Tokenizer tokenizer = tiny_tokenizer(R"({"model": {"vocab": {"aa": 256}}})");
+  expect_refusal([&] { tokenizer.encode(repeat("a", 256 * kMiB + 1)); }, "the limit is 268435456");
+  expect_refusal([&] { tokenizer.encode(repeat("a", 16 * kMiB + 1)); }, "more than 16777216");
 }
 
 TEST_F(Limits, OnAPatternsWork) {

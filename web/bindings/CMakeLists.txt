@@ -65,4 +65,4 @@ flashmoon_wasm(backward
 flashmoon_wasm(model
   SOURCES bench.cpp conversation.cpp files.cpp generation.cpp model.cpp ops.cpp tokenizer.cpp
   KERNELS relaxed_attention relaxed_linear
-  LIBRARIES flashmoon::bench flashmoon::chat_template)
+  LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)

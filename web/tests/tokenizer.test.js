@@ -229,11 +229,8 @@ describe('refusals', () => {
     const steps = [{ type: 'ByteLevel' }, { type: 'Digits' }];
     const cases = [
       [{ normalizer: { type: 'NFKC' } }, 'normalizer.type is "NFKC"'],
-      [{ pre_tokenizer: { type: 'Metaspace' } }, 'pre_tokenizer.type is "Metaspace"'],
-      [{ pre_tokenizer: null }, 'pre_tokenizer is missing'],
-      [{ pre_tokenizer: { type: 'Digits' } }, 'ByteLevel step is needed'],
-      [{ pre_tokenizer: { type: 'Split', behavior: 'Removed' } }, '"Removed"'],
-      [{ pre_tokenizer: { type: 'Split', behavior: 'Isolated', invert: true } }, 'invert'],
+      [{ pre_tokenizer: { type: 'Whitespace' } }, 'pre_tokenizer.type is "Whitespace"'],
+      [{ pre_tokenizer: { type: 'Split', behavior: 'Doubled' } }, '"Doubled"'],
       [{ pre_tokenizer: { type: 'Sequence', pretokenizers: steps } }, 'supported after ByteLevel'],
       [{ pre_tokenizer: { use_regex: 1 } }, 'use_regex is 1, where true or false'],
       [{ post_processor: { type: 'BertProcessing' } }, 'BertProcessing'],
@@ -242,8 +239,6 @@ describe('refusals', () => {
       [{ model: { type: 'Unigram', vocab: [['a', -1.5]] } }, 'type is "Unigram"'],
       [{ model: { dropout: 0.5 } }, 'model.dropout is 0.5'],
       [{ model: { end_of_word_suffix: '</w>' } }, 'end_of_word_suffix'],
-      [{ model: { unk_token: 'a' } }, 'unk_token'],
-      [{ model: { byte_fallback: true } }, 'byte_fallback'],
       [{ model: { merges: null } }, 'model.merges is missing'],
       [{ model: { merges: ['a b', 'a b c'] } }, 'merges[1] is not a pair'],
       [{ model: { merges: [['a']] } }, 'merges[0] is not a pair'],

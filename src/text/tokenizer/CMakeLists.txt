@@ -1,5 +1,6 @@
 flashmoon_layer(tokenizer
-  SOURCES added_tokens.cpp bpe.cpp pattern.cpp pre_tokenizer.cpp setting.cpp tokenizer.cpp
+  SOURCES added_tokens.cpp bpe.cpp detokenizer.cpp gguf_kinds.cpp gguf_tokenizer.cpp merges.cpp
+          normalizer.cpp pattern.cpp pre_tokenizer.cpp presets.cpp setting.cpp tokenizer.cpp
           tokenizer_config.cpp tokenizer_file.cpp vocabulary.cpp vocabulary_files.cpp
   PUBLIC flashmoon::core
   PRIVATE flashmoon::io)

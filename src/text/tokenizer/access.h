@@ -1,4 +1,4 @@
-// Builds a Tokenizer from all of a model's files, where the public constructor takes only one.
+// What the model runner needs of a tokenizer, beyond its public calls.
 #pragma once
 
 #include "flashmoon/tokenizer.h"
@@ -8,7 +8,11 @@
 namespace flashmoon::detail {
 
 struct TokenizerAccess {
+  /// From all of a model's files, where the public constructor takes only one.
   static Tokenizer make(text::TokenizerFile file, const text::TokenizerConfig& config);
+
+  /// Makes a new decoder go on from the text of these tokens, and so keep a first space.
+  static void follow(StreamDecoder& decoder, std::span<const Token> earlier);
 };
 
 }  // namespace flashmoon::detail

@@ -82,7 +82,7 @@ class AddedTokenList {
  private:
   Token id_for(const Setting& content) {
     if (contains(content)) return tokens_.at(content.text()).id;
-    if (const auto known = vocabulary_.find(std::string(content.text()))) return *known;
+    if (const auto known = vocabulary_.find(content.text())) return *known;
     if (!vocabulary_.token(next_id_).empty()) {
       content.refuse(concat("which would take the id ", next_id_, " from a token of model.vocab"));
     }
@@ -117,7 +117,8 @@ AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std
   std::ranges::sort(tokens_, {}, &AddedToken::content);
   const auto twin = std::ranges::adjacent_find(tokens_, {}, &AddedToken::content);
   if (twin != tokens_.end()) {
-    fail("tokenizer.json: the added tokens ", twin[0].id, " and ", twin[1].id, " are equal in NFC");
+    fail("tokenizer.json: the added tokens ", twin[0].id, " and ", twin[1].id,
+         " are equal once normalized");
   }
   for (const AddedToken& token : tokens_) {
     first_bytes_.set(static_cast<std::uint8_t>(token.content.front()));

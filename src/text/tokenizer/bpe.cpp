@@ -2,21 +2,20 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "core/message.h"
+#include "io/diagnosis.h"
+#include "io/utf8.h"
 
 namespace flashmoon::text {
 namespace {
 
-constexpr Token kNoToken = -1;
-// Merging takes up to 36 bytes of memory for each byte of a word.
-constexpr std::size_t kMaxWordBytes = 16 << 20;
+// Merging takes up to 44 bytes of memory for each letter of a run.
+constexpr std::size_t kMaxRunLetters = 16 << 20;
 
-std::uint64_t pack(std::uint32_t high, std::uint32_t low) {
-  return std::uint64_t{high} << 32 | low;
-}
-
-void check_options(const Setting& model) {
+/// Returns the model, so that it is checked before its merges are read.
+const Setting& checked(const Setting& model) {
   // The oldest files give no type.
   if (!model["type"].is_null() && !model["type"].is("BPE")) model["type"].refuse();
   if (!model["dropout"].is_null() && !model["dropout"].is(0)) model["dropout"].refuse();
@@ -25,91 +24,103 @@ void check_options(const Setting& model) {
   }
   if (!model["vocab"].is(io::Json::object())) model["vocab"].refuse("where an object is needed");
   if (!model["merges"].is(io::Json::array())) model["merges"].refuse("where a list is needed");
+  return model;
 }
 
 }  // namespace
 
-Bpe::Bpe(const Setting& model, Vocabulary vocabulary, const MergeList& merges)
-    : vocabulary_(std::move(vocabulary)), ignore_merges_(model["ignore_merges"].flag()) {
-  check_options(model);
+Bpe::Bpe(const Setting& model, TokenizerFile& file, bool is_byte_level)
+    : vocabulary_(std::move(file.vocabulary)),
+      is_byte_level_(is_byte_level),
+      ignore_merges_(checked(model)["ignore_merges"].flag()),
+      fuse_unknown_(model["fuse_unk"].flag()),
+      merges_(vocabulary_, file.merges, file.scores) {
+  if (!model["unk_token"].is_null()) unknown_ = model["unk_token"].text();
+  const bool falls_back = model["byte_fallback"].flag();
   for (int byte = 0; byte < 256; ++byte) {
-    byte_tokens_[byte] = vocabulary_.find(spell(std::string(1, static_cast<char>(byte))));
-    if (byte_tokens_[byte]) continue;
-    // Without these two options, the reference drops a byte that has no token.
-    const std::string reason = concat("which is not supported while byte ", byte, " has no token");
-    if (!model["unk_token"].is_null()) model["unk_token"].refuse(reason);
-    if (model["byte_fallback"].flag()) model["byte_fallback"].refuse(reason);
+    const std::string letter(1, static_cast<char>(byte));
+    one_byte_letters_[byte] = vocabulary_.find(is_byte_level ? spell(letter) : letter);
+    if (falls_back) fallback_bytes_[byte] = vocabulary_.find(byte_token(byte));
   }
+}
 
-  merges_.reserve(merges.size());
-  ranks_.reserve(merges.size());
-  for (std::uint32_t rank = 0; rank < merges.size(); ++rank) {
-    const auto id = [&](const std::string& token) {
-      const std::optional<Token> found = vocabulary_.find(token);
-      if (found) return *found;
-      Setting(token, concat("a token of model.merges[", rank, ']'))
-          .refuse("which model.vocab lacks");
-    };
-    const std::string left(merges.token(rank, 0));
-    const std::string right(merges.token(rank, 1));
-    merges_.push_back({id(left), id(right), id(left + right)});
-    const std::uint64_t pair = pack(merges_.back().left, merges_.back().right);
-    ranks_[pair] = rank;
-    check_spread(ranks_, pair, "model.merges");
+Token Bpe::unknown() const {
+  if (const std::optional<Token> id = vocabulary_.find(*unknown_)) return *id;
+  fail("the text needs the tokenizer's unk_token, \"", io::excerpt(*unknown_),
+       "\", which its vocabulary lacks");
+}
+
+/// A letter that has no token becomes its bytes' tokens, or else `unk_token`, or else nothing. As
+/// in the reference, `unk_token` waits until after any such bytes.
+void Bpe::for_each_letter(std::string_view word, const auto& visit) const {
+  const auto fallback = [&](char byte) { return fallback_bytes_[static_cast<std::uint8_t>(byte)]; };
+  bool owes_unknown = false;
+  while (!word.empty()) {
+    const std::string_view letter = is_byte_level_ ? word.substr(0, 1) : io::first_character(word);
+    word.remove_prefix(letter.size());
+    if (const auto id = letter.size() == 1 ? one_byte_letters_[static_cast<std::uint8_t>(letter[0])]
+                                           : vocabulary_.find(letter)) {
+      if (std::exchange(owes_unknown, false)) visit(unknown());
+      visit(*id);
+      continue;
+    }
+    const std::string bytes = is_byte_level_ ? spell(letter) : std::string(letter);
+    if (std::ranges::all_of(bytes, [&](char byte) { return fallback(byte).has_value(); })) {
+      for (const char byte : bytes) visit(*fallback(byte));
+    } else if (unknown_ && std::exchange(owes_unknown, true) && !fuse_unknown_) {
+      visit(unknown());
+    }
   }
+  if (owes_unknown) visit(unknown());
 }
 
 void Bpe::encode(std::string_view word, Scratch& scratch, std::vector<Token>& ids) const {
-  require(word.size() <= kMaxWordBytes, "the text has a word of ", word.size(),
-          " bytes, and the limit is ", kMaxWordBytes);
-  if (const auto whole = ignore_merges_ ? vocabulary_.find(spell(word)) : std::nullopt) {
-    ids.push_back(*whole);
-    return;
+  if (ignore_merges_) {
+    const auto whole = is_byte_level_ ? vocabulary_.find(spell(word)) : vocabulary_.find(word);
+    if (whole) return ids.push_back(*whole);
   }
   auto& symbols = scratch.symbols;
-  const auto append = [&](Token id) {
-    const auto index = static_cast<std::uint32_t>(symbols.size());
-    symbols.push_back({id, index - 1, index + 1});
-  };
-  symbols.clear();
-  symbols.reserve(word.size() + 1);
-  for (const char byte : word) {
-    if (const auto id = byte_tokens_[static_cast<std::uint8_t>(byte)]) append(*id);
-  }
-  append(kNoToken);
-  apply_merges(scratch);
-  for (std::uint32_t at = 0; symbols[at].id != kNoToken; at = symbols[at].next) {
-    ids.push_back(symbols[at].id);
-  }
+  for_each_letter(word, [&](Token id) {
+    if (!symbols.empty() && !merges_.may_join(symbols.back().id, id)) merge_run(scratch, ids);
+    require(symbols.size() < kMaxRunLetters, "the text has a word of more than ", kMaxRunLetters,
+            " letters");
+    const auto at = static_cast<std::uint32_t>(symbols.size());
+    symbols.push_back({id, at - 1, at + 1, {}});
+  });
+  merge_run(scratch, ids);
 }
 
-void Bpe::apply_merges(Scratch& scratch) const {
+void Bpe::merge_run(Scratch& scratch, std::vector<Token>& ids) const {
   auto& symbols = scratch.symbols;
   auto& candidates = scratch.candidates;
-  const auto propose = [&](std::uint32_t left) {
-    const Token right = symbols[symbols[left].next].id;
-    const auto rank = right == kNoToken ? ranks_.end() : ranks_.find(pack(symbols[left].id, right));
-    if (rank == ranks_.end()) return;
-    candidates.push_back(pack(rank->second, left));
+  const auto end = static_cast<std::uint32_t>(symbols.size());
+  const auto propose = [&](std::uint32_t at) {
+    Scratch::Symbol& left = symbols[at];
+    left.merge =
+        left.next == end ? Merge() : merges_.find(left.id, symbols[left.next].id, scratch.text);
+    if (left.merge.rank == Merge::kNever) return;
+    candidates.push_back(std::uint64_t{left.merge.rank} << 32 | at);
     std::ranges::push_heap(candidates, std::greater());
   };
-  for (std::uint32_t left = 0; left + 1 < symbols.size(); ++left) propose(left);
+  for (std::uint32_t at = 0; at < end; ++at) propose(at);
 
   while (!candidates.empty()) {
     std::ranges::pop_heap(candidates, std::greater());
-    const Merge& merge = merges_[candidates.back() >> 32];
+    const auto rank = static_cast<std::uint32_t>(candidates.back() >> 32);
     const auto at = static_cast<std::uint32_t>(candidates.back());
     candidates.pop_back();
     Scratch::Symbol& left = symbols[at];
+    if (left.merge.rank != rank) continue;  // A better merge came first.
     Scratch::Symbol& right = symbols[left.next];
-    if (left.id != merge.left || right.id != merge.right) continue;  // A better merge came first.
-    left.id = merge.result;
+    left.id = left.merge.result;
     left.next = right.next;
-    symbols[left.next].previous = at;
-    right.id = kNoToken;
+    right.merge = {};
+    if (left.next != end) symbols[left.next].previous = at;
     if (at > 0) propose(left.previous);
     propose(at);
   }
+  for (std::uint32_t at = 0; at != end; at = symbols[at].next) ids.push_back(symbols[at].id);
+  symbols.clear();
 }
 
 }  // namespace flashmoon::text

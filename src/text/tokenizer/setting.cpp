@@ -24,7 +24,11 @@ std::vector<Setting> Setting::items() const {
 
 std::vector<Setting> Setting::steps(std::string_view key) const {
   if (is_null()) return {};
-  return (*this)["type"].is("Sequence") ? (*this)[key].items() : std::vector{*this};
+  if (!(*this)["type"].is("Sequence")) return {*this};
+  std::vector<Setting> steps = (*this)[key].items();
+  require(steps.size() <= kMaxSteps, file_, ": ", path_, " has ", steps.size(),
+          " steps, and the limit is ", kMaxSteps);
+  return steps;
 }
 
 bool Setting::flag(bool if_null) const {
@@ -36,6 +40,14 @@ bool Setting::flag(bool if_null) const {
 std::string_view Setting::text() const {
   if (!value_->is_string()) refuse("where a string is needed");
   return value_->get_ref<const std::string&>();
+}
+
+std::string Setting::snippet(std::size_t least) const {
+  constexpr std::size_t kMost = 64;
+  if (text().size() < least || text().size() > kMost) {
+    refuse(concat("where ", least, " to ", kMost, " bytes are needed"));
+  }
+  return std::string(text());
 }
 
 Token Setting::token() const {

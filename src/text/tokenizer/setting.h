@@ -14,6 +14,8 @@ namespace flashmoon::text {
 /// Ids index tables, so they are bounded. The largest vocabularies in use have about 2^18.
 inline constexpr Token kMaxTokens = 1 << 20;
 
+inline constexpr std::size_t kMaxSteps = 16;
+
 /// Owns nothing. Reading it as a type that it does not have is an Error.
 class Setting {
  public:
@@ -24,7 +26,7 @@ class Setting {
   Setting operator[](std::string_view key) const;
   std::vector<Setting> items() const;
   /// The steps of a pipeline stage: none for null, those under `key` for a Sequence, or else
-  /// itself.
+  /// itself. There are at most kMaxSteps.
   std::vector<Setting> steps(std::string_view key) const;
 
   bool is_null() const { return value_->is_null(); }
@@ -32,6 +34,8 @@ class Setting {
   bool is(const io::Json& value) const { return *value_ == value; }
   bool flag(bool if_null = false) const;
   std::string_view text() const;
+  /// A string that a step seeks or inserts: of at least `least` bytes, and short.
+  std::string snippet(std::size_t least = 1) const;
   Token token() const;
 
   /// Throws an Error that gives the path and the value, and then the reason.

@@ -1,7 +1,8 @@
-// The pipeline: added tokens, NFC, more added tokens, words, BPE, and the post-processor's frame.
+// The pipeline: added tokens, the normalizer, more added tokens, words, BPE, and a frame.
 // Truncation and padding are left out: transformers applies them only to a call that asks.
 #include "flashmoon/tokenizer.h"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -11,7 +12,10 @@
 #include "text/tokenizer/access.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
+#include "text/tokenizer/detokenizer.h"
+#include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/presets.h"
 
 namespace flashmoon {
 namespace {
@@ -21,14 +25,6 @@ using text::Setting;
 // Each byte may become an id of four.
 constexpr std::size_t kMaxTextBytes = 256 << 20;
 constexpr std::size_t kMaxFrameTokens = 256;
-
-bool reads_as_nfc(const Setting& normalizer) {
-  const std::vector<Setting> steps = normalizer.steps("normalizers");
-  for (const Setting& step : steps) {
-    if (!step["type"].is("NFC")) step["type"].refuse();
-  }
-  return !steps.empty();
-}
 
 /// The special tokens that the post-processor puts round a text.
 struct Frame {
@@ -80,20 +76,21 @@ Frame frame_asked_by(const Setting& config, const std::map<std::string, Token>& 
 
 struct Tokenizer::State {
   State(const Setting& root, text::TokenizerFile& file, const text::TokenizerConfig& config)
-      : nfc(reads_as_nfc(root["normalizer"])),
+      : normalizer(root["normalizer"]),
         pre_tokenizer(root["pre_tokenizer"]),
-        bpe(root["model"], std::move(file.vocabulary), file.merges),
-        frame(read_frame(root["post_processor"])) {
-    if (!root["decoder"]["type"].is("ByteLevel")) root["decoder"]["type"].refuse();
+        bpe(root["model"], file, pre_tokenizer.is_byte_level()),
+        frame(read_frame(root["post_processor"])),
+        detokenizer(root["decoder"]) {
     const bool special_is_text = config.root()["split_special_tokens"].flag();
     std::vector<text::AddedToken> raw;
     std::vector<text::AddedToken> normal;
+    std::string storage;
     for (text::AddedToken& token :
          read_added_tokens(root["added_tokens"], config.tokens(), bpe.vocabulary())) {
       added_ids.emplace(token.content, token.id);
-      if (nfc && token.normalized) token.content = text::to_nfc(token.content);
+      if (token.normalized) token.content = normalizer.apply(token.content, storage);
       added.emplace(token.id, token);
-      if (special_is_text && token.special) continue;
+      if (token.content.empty() || (special_is_text && token.special)) continue;
       (token.normalized ? normal : raw).push_back(token);
     }
     if (file.is_framed_by_config) frame = frame_asked_by(config.root(), added_ids);
@@ -101,17 +98,19 @@ struct Tokenizer::State {
     in_normal_text = text::AddedTokenFinder(std::move(normal));
   }
 
-  std::string bytes_of(Token id, bool skip_special) const {
+  /// Empty if the id has no token, or is skipped.
+  std::string_view token_of(Token id, bool skip_special) const {
     require(id >= 0, "cannot decode the negative id ", id);
     const auto entry = added.find(id);
-    if (entry == added.end()) return text::unspell(bpe.vocabulary().token(id));
-    return skip_special && entry->second.special ? "" : text::unspell(entry->second.content);
+    if (entry == added.end()) return bpe.vocabulary().token(id);
+    return skip_special && entry->second.special ? std::string_view() : entry->second.content;
   }
 
-  bool nfc;
+  text::Normalizer normalizer;
   text::PreTokenizer pre_tokenizer;
   text::Bpe bpe;
   Frame frame;
+  text::Detokenizer detokenizer;
   std::map<std::string, Token> added_ids;
   std::unordered_map<Token, text::AddedToken> added;
   text::AddedTokenFinder in_raw_text;
@@ -120,7 +119,16 @@ struct Tokenizer::State {
 
 Tokenizer detail::TokenizerAccess::make(text::TokenizerFile file,
                                         const text::TokenizerConfig& config) {
-  return Tokenizer(std::make_shared<const Tokenizer::State>(Setting(file.settings), file, config));
+  if (config.has_llama_steps()) text::take_llama_steps(file.settings, config.root());
+  const Setting root(file.settings, "", file.vocabulary.origin().file);
+  return Tokenizer(std::make_shared<const Tokenizer::State>(root, file, config));
+}
+
+void detail::TokenizerAccess::follow(StreamDecoder& decoder, std::span<const Token> earlier) {
+  decoder.has_begun_ = std::ranges::any_of(earlier, [&](Token id) {
+    return id >= 0 &&
+           !decoder.tokenizer_.state_->token_of(id, decoder.skip_special_tokens_).empty();
+  });
 }
 
 Tokenizer::Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}
@@ -136,17 +144,20 @@ std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special_tok
   const State& state = *state_;
   std::vector<Token> ids;
   text::Bpe::Scratch scratch;
+  std::string storage;
   const text::TextVisitor encode_word = [&](std::string_view word) {
     state.bpe.encode(word, scratch, ids);
   };
-  const text::TextVisitor encode_words = [&](std::string_view words) {
-    state.pre_tokenizer.for_each_word(words, encode_word);
+  const text::TextVisitor encode_between_tokens = [&](std::string_view raw) {
+    const std::string_view normal = state.normalizer.apply(raw, storage);
+    state.in_normal_text.split(normal, ids, [&](std::string_view words) {
+      const bool is_first = raw.data() == text.data() && words.data() == normal.data();
+      state.pre_tokenizer.for_each_word(words, is_first, encode_word);
+    });
   };
 
   if (add_special_tokens) ids = state.frame.before;
-  state.in_raw_text.split(text, ids, [&](std::string_view raw) {
-    state.in_normal_text.split(state.nfc ? text::to_nfc(raw) : raw, ids, encode_words);
-  });
+  state.in_raw_text.split(text, ids, encode_between_tokens);
   if (add_special_tokens) ids.insert(ids.end(), state.frame.after.begin(), state.frame.after.end());
   return ids;
 }
@@ -169,11 +180,15 @@ StreamDecoder::StreamDecoder(Tokenizer tokenizer, bool skip_special_tokens)
     : tokenizer_(std::move(tokenizer)), skip_special_tokens_(skip_special_tokens) {}
 
 std::string StreamDecoder::push(Token id) {
-  unfinished_ += tokenizer_.state_->bytes_of(id, skip_special_tokens_);
+  const Tokenizer::State& state = *tokenizer_.state_;
+  const std::string_view token = state.token_of(id, skip_special_tokens_);
+  if (token.empty()) return {};
+  unfinished_ += state.detokenizer.bytes_of(token, !std::exchange(has_begun_, true));
   return io::take_characters(unfinished_);
 }
 
 std::string StreamDecoder::finish() {
+  has_begun_ = false;
   return std::string(std::exchange(unfinished_, {}).empty() ? "" : io::kReplacementCharacter);
 }
 

@@ -1,5 +1,7 @@
 #include "text/tokenizer/tokenizer_config.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <map>
 
@@ -11,6 +13,8 @@ namespace {
 using io::Json;
 
 constexpr const char* kExtra = "extra_special_tokens";
+constexpr std::array kTypesThatIgnoreTheClass{"ministral", "ministral3", "mistral", "mistral3",
+                                              "phi3"};
 
 Json parse_object(std::string_view json, const char* file) {
   Json object = io::parse_json(json, file);
@@ -25,6 +29,10 @@ bool is_token(const Json& value) {
 }  // namespace
 
 Setting content_of(const Setting& token) { return token.is_text() ? token : token["content"]; }
+
+bool is_of_class(const Setting& config, std::string_view name) {
+  return config["tokenizer_class"].is(name) || config["tokenizer_class"].is(concat(name, "Fast"));
+}
 
 TokenizerConfig::TokenizerConfig(std::string_view json) {
   merge(parse_object(json, "tokenizer_config.json"));
@@ -42,6 +50,16 @@ void TokenizerConfig::read_added_tokens(std::string_view json) {
     by_id[Setting(id, io::excerpt(content), kFile).token()] = content;
   }
   for (const auto& [id, content] : by_id) added_.push_back(content);
+}
+
+void TokenizerConfig::read_processor_template(std::string_view json) {
+  settings_["chat_template"] = parse_object(json, "chat_template.json")["chat_template"];
+}
+
+void TokenizerConfig::read_model_type(std::string_view json) {
+  const Json type = parse_object(json, "config.json")["model_type"];
+  heeds_class_ = std::ranges::none_of(kTypesThatIgnoreTheClass,
+                                      [&](const char* listed) { return type == listed; });
 }
 
 /// Leaves the tokens that have names at the top, where templates find them, and the rest in a list.

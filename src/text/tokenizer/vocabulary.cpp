@@ -1,8 +1,11 @@
 #include "text/tokenizer/vocabulary.h"
 
 #include <array>
+#include <charconv>
 #include <cstdint>
+#include <functional>
 
+#include "core/message.h"
 #include "io/utf8.h"
 
 namespace flashmoon::text {
@@ -10,6 +13,7 @@ namespace {
 
 // This bounds the text of a reply, for each of its tokens.
 constexpr std::size_t kMaxTokenBytes = 4096;
+constexpr std::size_t kMaxVocabularyBytes = 64 << 20;
 
 /// Latin-1's visible characters spell their own bytes. The other 68 take U+0100 onwards, in order.
 struct Alphabet {
@@ -27,6 +31,10 @@ struct Alphabet {
 };
 
 constexpr Alphabet kAlphabet;
+
+std::uint32_t hash_of(std::string_view token) {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>()(token));
+}
 
 }  // namespace
 
@@ -55,26 +63,49 @@ std::string unspell(std::string_view token) {
   return bytes;
 }
 
-void Vocabulary::add(const std::string& token, Token id) {
-  require(token.size() <= kMaxTokenBytes, "tokenizer.json: token ", id, " of model.vocab has ",
-          token.size(), " bytes, and the limit is ", kMaxTokenBytes);
-  const auto [entry, is_new] = ids_.emplace(token, id);
-  require(is_new, "tokenizer.json: model.vocab gives one token the ids ", entry->second, " and ",
-          id);
-  check_spread(ids_, token, "model.vocab");
-  if (id >= std::ssize(tokens_)) tokens_.resize(id + 1);
-  require(tokens_[id] == nullptr, "tokenizer.json: model.vocab gives two tokens the id ", id);
-  tokens_[id] = &entry->first;
+std::string byte_token(std::uint8_t byte) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  return concat("<0x", kDigits[byte >> 4], kDigits[byte & 15], '>');
 }
 
-std::optional<Token> Vocabulary::find(const std::string& token) const {
-  const auto entry = ids_.find(token);
-  return entry == ids_.end() ? std::nullopt : std::optional(entry->second);
+std::optional<std::uint8_t> byte_of(std::string_view token) {
+  if (token.size() != 6 || !token.starts_with("<0x") || token.back() != '>') return std::nullopt;
+  std::uint8_t byte = 0;
+  const bool is_hex = std::from_chars(&token[3], &token[5], byte, 16).ptr == &token[5];
+  return is_hex ? std::optional(byte) : std::nullopt;
+}
+
+void Origin::refuse_collisions(const char* list) const {
+  fail(file, ": more than ", HashIndex::kMaxCollisions, " entries of ", list,
+       " collide in a hash table");
+}
+
+void Vocabulary::add(std::string_view token, Token id) {
+  const auto& [file, tokens, merges] = origin_;
+  require(token.size() <= kMaxTokenBytes, file, ": token ", id, " of ", tokens, " has ",
+          token.size(), " bytes, and the limit is ", kMaxTokenBytes);
+  require(text_.size() + token.size() <= kMaxVocabularyBytes, file, ": ", tokens, " has more than ",
+          kMaxVocabularyBytes, " bytes");
+  if (const std::optional<Token> twin = find(token)) {
+    fail(file, ": ", tokens, " gives one token the ids ", *twin, " and ", id);
+  }
+  if (id >= id_limit()) places_.resize(id + 1);
+  require(!places_[id].is_taken, file, ": ", tokens, " gives two tokens the id ", id);
+  if (!ids_.add(hash_of(token), id)) origin_.refuse_collisions(tokens);
+  places_[id] = {static_cast<std::uint32_t>(text_.size()), static_cast<std::uint16_t>(token.size()),
+                 true};
+  text_ += token;
+  ++size_;
+}
+
+std::optional<Token> Vocabulary::find(std::string_view token) const {
+  return ids_.find(hash_of(token),
+                   [&](std::uint32_t id) { return this->token(static_cast<Token>(id)) == token; });
 }
 
 std::string_view Vocabulary::token(Token id) const {
-  if (id >= std::ssize(tokens_) || tokens_[id] == nullptr) return {};
-  return *tokens_[id];
+  if (id >= id_limit()) return {};
+  return {text_.data() + places_[id].begin, places_[id].size};
 }
 
 }  // namespace flashmoon::text

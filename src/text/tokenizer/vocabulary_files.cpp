@@ -3,6 +3,8 @@
 
 #include "io/diagnosis.h"
 #include "io/utf8.h"
+#include "text/tokenizer/presets.h"
+#include "text/tokenizer/tokenizer_config.h"
 #include "text/tokenizer/tokenizer_file.h"
 
 namespace flashmoon::text {
@@ -10,28 +12,18 @@ namespace {
 
 using io::Json;
 
-constexpr const char* kQwenPattern =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
-    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
 /// The two files do not say how a text is cut into words; the tokenizer's class does.
 Json settings_implied_by(const Setting& config) {
   const Setting name = config["tokenizer_class"];
-  Json byte_level{{"type", "ByteLevel"}, {"add_prefix_space", config["add_prefix_space"].flag()}};
-  Json settings{{"model", {{"vocab", Json::object()}, {"merges", Json::array()}}},
-                {"decoder", byte_level},
-                {"pre_tokenizer", byte_level}};
-  if (name.is("GPT2Tokenizer") || name.is("GPT2TokenizerFast")) return settings;
-  if (!name.is("Qwen2Tokenizer") && !name.is("Qwen2TokenizerFast")) {
+  const bool add_prefix_space = config["add_prefix_space"].flag();
+  if (is_of_class(config, "GPT2Tokenizer")) {
+    return settings_of(ByteLevelPreset{.add_prefix_space = add_prefix_space});
+  }
+  if (!is_of_class(config, "Qwen2Tokenizer")) {
     name.refuse("but only Qwen2Tokenizer and GPT2Tokenizer can do without a tokenizer.json");
   }
-  const Json split{
-      {"type", "Split"}, {"behavior", "Isolated"}, {"pattern", {{"Regex", kQwenPattern}}}};
-  byte_level["use_regex"] = false;
-  settings["pre_tokenizer"] = {{"type", "Sequence"},
-                               {"pretokenizers", Json::array({split, byte_level})}};
-  settings["normalizer"]["type"] = "NFC";
-  return settings;
+  return settings_of(
+      ByteLevelPreset{.pattern = kQwen2Pattern, .nfc = true, .add_prefix_space = add_prefix_space});
 }
 
 MergeList read_merges(std::string_view text) {

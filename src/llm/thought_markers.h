@@ -1,0 +1,31 @@
+// Each family marks its thoughts with tokens of its own. A reply's text has <think> and </think> in
+// their place, so that hosts know only those, and a template gets the family's own back.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "flashmoon/tokenizer.h"
+
+namespace flashmoon::llm {
+
+inline constexpr std::string_view kThoughtStart = "<think>";
+inline constexpr std::string_view kThoughtEnd = "</think>";
+
+struct ThoughtMarkers {
+  std::string_view start;
+  /// Plain text that follows `start`, and is no part of the thought.
+  std::string_view label;
+  std::string_view end;
+  /// What closes a thought that was cut short.
+  std::string_view early_end;
+
+  /// The first known pair of which the tokenizer has both, or else <think>'s.
+  static const ThoughtMarkers& of(const Tokenizer& tokenizer);
+
+  /// A thought from a reply's text as the model wrote it, and closed: a template would take an open
+  /// one for the answer.
+  std::string for_template(std::string_view thought) const;
+};
+
+}  // namespace flashmoon::llm
