@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/message.h"
 #include "core/quantized.h"
@@ -101,6 +102,61 @@ KernelCase rope_case(const RopeShape& s) {
               bytes_of(s.tokens * s.depth * 2 * s.kv_heads, s.cache)};
 }
 
+ops::GatedDelta random_delta(const Backend& on, const DeltaShape& s, int64_t spare) {
+  const int64_t sequences = std::ssize(s.lengths);
+  const int64_t rows = std::reduce(s.lengths.begin(), s.lengths.end());
+  // The offsets, the loads and the saves.
+  std::vector<std::int32_t> words(2 * sequences + 1 + rows, -1);
+  words[0] = 0;
+  for (int b = 0; b < sequences; ++b) {
+    words[b + 1] = words[b] + s.lengths[b];
+    words[sequences + 1 + b] = b;
+    if (s.lengths[b] > 0) words[2 * sequences + words[b + 1]] = b;
+  }
+  Tensor decay = random_tensor(DType::f32, {2, s.value_heads}, 1);
+  for (int h = 0; h < s.value_heads; ++h) {
+    decay.values<float>()[h] = -s.rate / static_cast<float>(std::pow(3, h % 8));
+  }
+
+  const auto cutter = [](const Operand& whole) {
+    return [whole, end = int64_t{0}](int64_t size) mutable {
+      end += size;
+      return whole.slice(whole.shape.rank() - 1, end - size, end);
+    };
+  };
+  const int64_t width = s.value_heads * s.value_depth;
+  const int64_t channels = 2 * s.key_heads * s.key_depth + width;
+  auto columns = cutter(normal(on, {rows, channels + width + 2 * s.value_heads}, 2));
+  auto indices = cutter(integers(on, words));
+  ops::GatedDelta op{normal(on, {rows, width}, 3),
+                     columns(channels),
+                     columns(width),
+                     columns(s.value_heads),
+                     columns(s.value_heads),
+                     normal(on, {s.taps, channels}, 4),
+                     on.upload(decay),
+                     {normal(on, {s.value_depth}, 5, DType::bf16)},
+                     normal(on, {sequences + spare, s.value_heads, s.value_depth * s.key_depth}, 6),
+                     normal(on, {sequences + spare, s.taps - 1, channels}, 7),
+                     {indices(sequences + 1), indices(sequences), indices(rows)},
+                     s.key_heads,
+                     s.tiled_heads};
+  if (std::ranges::count(s.lengths, 1) == sequences) op.rows.offsets.reset();
+  return op;
+}
+
+KernelCase delta_case(const DeltaShape& s) {
+  const int64_t sequences = std::ssize(s.lengths);
+  const int64_t rows = std::reduce(s.lengths.begin(), s.lengths.end());
+  const int64_t width = s.value_heads * s.value_depth;
+  const int64_t state = width * s.key_depth;
+  return {concat("gated delta ", rows, " in ", sequences, " x ", s.value_heads, " x ",
+                 s.value_depth, " x ", s.key_depth),
+          [s](const Backend& on) { return random_delta(on, s); },
+          bytes_of(2 * sequences * state + rows * (2 * s.key_heads * s.key_depth + 3 * width)),
+          rows == sequences ? 0 : 6 * static_cast<double>(rows * state)};
+}
+
 KernelCase embed_case(int64_t tokens, int64_t vocabulary, int64_t width, DType dtype) {
   return {concat("embed ", tokens, " of ", vocabulary, " x ", width, " ", dtype),
           [=](const Backend& on) {
@@ -188,7 +244,8 @@ std::vector<KernelCase> kernel_suite(Precision precision) {
       {rms_norm_case(512, 1024, false), rms_norm_case(512, 1024, true), rope_case({512, 16, 128}),
        rope_case({512, 16, 128, 8, true}), silu_multiply_case(512, 3072), add_case(512, 1024),
        embed_case(512, 2048, 1024, DType::bf16), argmax_case(kVocabulary),
-       sample_case(kVocabulary, {0.6, 20, 0.95}), sample_case(kVocabulary, {1, 0, 0.9, 1.2})});
+       sample_case(kVocabulary, {0.6, 20, 0.95}), sample_case(kVocabulary, {1, 0, 0.9, 1.2}),
+       delta_case({{1}}), delta_case({{512}})});
   return suite;
 }
 

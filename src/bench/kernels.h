@@ -57,6 +57,23 @@ struct RopeShape {
   DType cache = DType::f16;
 };
 
+struct DeltaShape {
+  /// The rows of each sequence. If all have one, the op gets no offsets.
+  std::vector<std::int32_t> lengths{1};
+  int64_t key_heads = 16;
+  int64_t value_heads = 16;
+  int64_t key_depth = 128;
+  int64_t value_depth = 128;
+  int64_t taps = 4;
+  bool tiled_heads = false;
+  /// Of the first head's decay. Each further one has a third of the one before, for eight heads.
+  float rate = 16;
+};
+
+/// Sequence b goes on from state b, and saves there after its last row. `spare` states follow.
+ops::GatedDelta random_delta(const llm::Backend& on, const DeltaShape& shape, int64_t spare = 0);
+
+KernelCase delta_case(const DeltaShape& shape);
 KernelCase linear_case(const LinearShape& shape);
 KernelCase rope_case(const RopeShape& shape);
 KernelCase embed_case(int64_t tokens, int64_t vocabulary, int64_t width, DType dtype);
@@ -66,7 +83,7 @@ KernelCase add_case(int64_t tokens, int64_t width);
 KernelCase argmax_case(int64_t vocabulary);
 KernelCase sample_case(int64_t vocabulary, const ops::Sampling& sampling);
 
-/// In the sizes of Qwen3-0.6B.
+/// In the sizes of Qwen3-0.6B, and of Qwen3.5-0.8B for the gated delta rule.
 std::vector<KernelCase> kernel_suite(Precision precision = Precision::automatic);
 
 std::shared_ptr<const llm::Backend> backend_for(const Target& target, int threads = 0);

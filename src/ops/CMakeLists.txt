@@ -2,8 +2,9 @@ flashmoon_embed_wgsl(ops gpu)
 flashmoon_layer(ops
   SOURCES attention.cpp check.cpp dispatch.cpp operand.cpp quantize.cpp reference.cpp
           rotation_table.cpp sampling.cpp
-          gpu/linear.cpp gpu/matrix_gemm.cpp gpu/rows.cpp gpu/sample.cpp
+          gpu/delta.cpp gpu/linear.cpp gpu/matrix_gemm.cpp gpu/rows.cpp gpu/sample.cpp
   SIMD cpu/linear_floats.cpp cpu/linear_quantized.cpp cpu/quantize.cpp cpu/rows.cpp cpu/sample.cpp
+       cpu/delta.cpp
   NATIVE_SIMD cpu/matrix_gemm.cpp
   PUBLIC flashmoon::gpu_attention
   PRIVATE flashmoon::cpu flashmoon_simd)

@@ -3,6 +3,7 @@
 
 #include "flashmoon/attention.h"
 #include "flashmoon/kv_cache.h"
+#include "ops/recurrent.h"
 #include "ops/sampling.h"
 
 namespace flashmoon::ops {
@@ -20,7 +21,7 @@ struct AppendKv {
 };
 
 using AnyOp = std::variant<Embed, Linear, RmsNorm, Rope, SiluMultiply, Add, Argmax, Sample,
-                           SampleRows, Attend, AppendKv>;
+                           SampleRows, Attend, AppendKv, GatedDelta>;
 
 inline AnyOp as_any(const Op& op) {
   return std::visit([](const auto& described) { return AnyOp(described); }, op);

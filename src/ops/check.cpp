@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kMaxVocabulary = 1 << 24;
 // The GPU gives each of a workgroup's threads four pairs of a head.
 constexpr int64_t kMaxRopeDepth = 2048;
+// The GPU keeps a recurrent head's state in registers.
+constexpr int64_t kMaxDeltaDepth = 256;
 
 enum class Type : std::uint8_t { activation, stored, matrix, integer, boolean };
 enum class Use : std::uint8_t { read, write };
@@ -198,6 +200,44 @@ class Operands {
     if (op.allowed) add("allowed", *op.allowed, {op.logits.shape[1]}, Type::boolean);
   }
 
+  void add_recurrence(const Recurrence& rows, int64_t count) {
+    const int64_t sequences = rows.offsets ? leading("loads", rows.loads, 1)[0] : count;
+    if (rows.offsets) add("offsets", *rows.offsets, {sequences + 1}, Type::integer);
+    add("loads", rows.loads, {sequences}, Type::integer);
+    add("saves", rows.saves, {count}, Type::integer);
+  }
+
+  void list(const GatedDelta& op) {
+    op_name_ = "gated_delta";
+    const int64_t rows = leading("out", op.out, 2)[0];
+    add("b", op.b, {rows, leading("b", op.b, 2)[1]}, Type::activation);
+    add("a", op.a, op.b.shape, Type::activation);
+    require(op.key_heads > 0 && op.b.shape[1] % op.key_heads == 0, "gated_delta: ", op.b.shape[1],
+            " value heads cannot share ", op.key_heads, " key heads");
+    leading("qkv", op.qkv, 2);
+    leading("convolution", op.convolution, 2);
+    const DeltaHeads heads(op);
+    for (const int64_t depth : {heads.key_depth, heads.value_depth}) {
+      require(depth > 0 && depth % 4 == 0 && depth <= kMaxDeltaDepth,
+              "gated_delta: a head's size is ", depth, ", but must be a multiple of 4 up to ",
+              kMaxDeltaDepth);
+    }
+    require(heads.taps >= 2 && heads.taps <= kMaxTaps, "gated_delta: the convolution has ",
+            heads.taps, " taps, but must have 2 to ", kMaxTaps);
+    add("out", op.out, {rows, heads.value_heads * heads.value_depth}, Type::activation, Use::write);
+    add("qkv", op.qkv, {rows, heads.channels()}, Type::activation);
+    add("gate", op.gate, op.out.shape, Type::activation);
+    add("convolution", op.convolution, {heads.taps, heads.channels()}, Type::activation);
+    add("decay", op.decay, {2, heads.value_heads}, Type::activation);
+    add_norm(op.norm, heads.value_depth);
+    const int64_t states = leading("states", op.states, 3)[0];
+    add("states", op.states, {states, heads.value_heads, heads.value_depth * heads.key_depth},
+        Type::activation, Use::write);
+    add("tails", op.tails, {states, heads.taps - 1, heads.channels()}, Type::activation,
+        Use::write);
+    add_recurrence(op.rows, rows);
+  }
+
   /// These check their own.
   void list(const AttentionOp auto& /*op*/) {}
 
@@ -228,6 +268,33 @@ void check_token(std::string_view op_name, const Operand& tokens, int64_t positi
           " is outside a vocabulary of ", vocabulary);
 }
 
+void check_recurrence(std::string_view op_name, const Recurrence& rows, int64_t states) {
+  const auto state_at = [&](const Operand& indices, int64_t index) {
+    const int64_t state = integer(indices, index);
+    require(state >= -1 && state < states, op_name, ": state ", state, " is outside -1 to ",
+            states - 1);
+    return state;
+  };
+  std::vector<int64_t> saver(states, -1);
+  for (int64_t sequence = 0; sequence < rows.loads.shape[0]; ++sequence) {
+    const auto [begin, end] = rows_of(rows, sequence);
+    require((sequence > 0 || begin == 0) && begin <= end && end <= rows.saves.shape[0], op_name,
+            ": sequence ", sequence, " has rows ", begin, " to ", end,
+            ", but offsets must rise from 0 to at most ", rows.saves.shape[0]);
+    for (int64_t t = begin; t < end; ++t) {
+      const int64_t state = state_at(rows.saves, t);
+      require(state < 0 || std::exchange(saver[state], sequence) < 0, op_name, ": state ", state,
+              " is saved twice");
+    }
+  }
+  for (int64_t sequence = 0; sequence < rows.loads.shape[0]; ++sequence) {
+    const int64_t state = rows_of(rows, sequence).empty() ? -1 : state_at(rows.loads, sequence);
+    if (state < 0 || saver[state] < 0) continue;
+    require(saver[state] == sequence, op_name, ": sequence ", sequence, " loads state ", state,
+            ", which sequence ", saver[state], " saves");
+  }
+}
+
 void check_contents(const AnyOp& op) {
   if (const auto* embed = std::get_if<Embed>(&op)) {
     for (int64_t t = 0; t < embed->out.shape[0]; ++t) {
@@ -239,6 +306,8 @@ void check_contents(const AnyOp& op) {
       check_position("rope", position_of(*rope, t), rope->rotations.shape[0]);
       if (rope->cache) check_position("rope", cache_row_of(*rope, t), rope->cache->keys.shape[1]);
     }
+  } else if (const auto* delta = std::get_if<GatedDelta>(&op)) {
+    check_recurrence("gated_delta", delta->rows, delta->states.shape[0]);
   } else if (const auto* sample = std::get_if<Sample>(&op)) {
     const int64_t length = first_position(sample->length, 0);
     check_position("sample", length, sample->tokens.shape[0]);

@@ -5,6 +5,7 @@
 
 #include "core/quantized.h"
 #include "cpu/matrix_units.h"
+#include "ops/recurrent.h"
 #include "ops/sampling.h"
 
 namespace flashmoon::ops {
@@ -15,6 +16,7 @@ void run_on_cpu(const Rope& op, int threads);
 void run_on_cpu(const SiluMultiply& op, int threads);
 void run_on_cpu(const Add& op, int threads);
 void run_on_cpu(const SampleRows& op, int threads);
+void run_on_cpu(const GatedDelta& op, int threads);
 
 inline void run_on_cpu(const Sample& op, int threads) {
   run_as_rows(op, [&](const SampleRows& rows) { run_on_cpu(rows, threads); });

@@ -52,6 +52,14 @@ HWY_INLINE Vec silu(Vec x) {
                  hn::Add(splat(1), decay));
 }
 
+/// out = silu(gate) · x.
+HWY_INLINE void multiply_by_silu(const float* gate, const float* x, int64_t width, float* out) {
+  for (int64_t i = 0; i < width; i += kLanes) {
+    store_within(hn::Mul(silu(load_within(gate, i, width)), load_within(x, i, width)), out, i,
+                 width);
+  }
+}
+
 /// RMSNorm, with `weight` from `widen_vector`. `out` may be `x`.
 HWY_INLINE void normalize(const float* x, int64_t width, const float* weight, double epsilon,
                           float* out) {

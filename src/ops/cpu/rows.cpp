@@ -48,15 +48,8 @@ void rms_norm(const RmsNorm& op, Range rows) {
 }
 
 void silu_multiply(const SiluMultiply& op, Range rows) {
-  const int64_t width = op.out.shape[1];
   for (int64_t t = rows.begin; t < rows.end; ++t) {
-    const float* gate = floats(op.gate, t);
-    const float* up = floats(op.up, t);
-    float* out = floats(op.out, t);
-    for (int64_t i = 0; i < width; i += kLanes) {
-      store_within(hn::Mul(silu(load_within(gate, i, width)), load_within(up, i, width)), out, i,
-                   width);
-    }
+    multiply_by_silu(floats(op.gate, t), floats(op.up, t), op.out.shape[1], floats(op.out, t));
   }
 }
 

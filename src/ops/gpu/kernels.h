@@ -14,6 +14,7 @@ void append_kernels(gpu::Plan& plan, const SiluMultiply& op);
 void append_kernels(gpu::Plan& plan, const Add& op);
 void append_kernels(gpu::Plan& plan, const Sample& op);
 void append_kernels(gpu::Plan& plan, const SampleRows& op);
+void append_kernels(gpu::Plan& plan, const GatedDelta& op);
 
 /// Checks GEMM on the device's matrix units, as its first use otherwise does by blocking.
 Async<> check_matrix_units(const gpu::Device& device);
