@@ -70,6 +70,11 @@ struct Embed {
   std::optional<Operand> positions{};
 };
 
+enum class Activation : std::uint8_t {
+  silu,       ///< x / (1 + e^-x)
+  gelu_tanh,  ///< x · (1 + tanh(sqrt(2/π) · (x + 0.044715 x³))) / 2
+};
+
 /// y = norm(x) · weightᵀ + bias: a GEMV for a few rows, a GEMM for more. Against q8 and q4, the CPU
 /// rounds norm(x) to 16 bits, in blocks of 32 with a scale each.
 struct Linear {
@@ -78,12 +83,14 @@ struct Linear {
   Weight weight;                  ///< [N,K]
   std::optional<Operand> bias{};  ///< [N]
   std::optional<Norm> norm{};
-  /// In parts like those of `weight`. If given, y is multiplied by silu(norm(x) · gateᵀ).
+  /// In parts like those of `weight`. If given, y is multiplied by activation(norm(x) · gateᵀ).
   Weight gate{};
   /// Add y to `out`, rather than replace it.
   bool accumulate = false;
   /// `automatic` is exact, since x is f32.
   Precision precision = Precision::automatic;
+  /// The gate's.
+  Activation activation = Activation::silu;
 };
 
 /// out = norm(x). With a residual: residual += x, and out = norm(residual).

@@ -19,7 +19,8 @@ namespace flashmoon {
 
 /// `boolean` is one byte, and any value but 0 is true. q8 and q4 are for the weights of ops.h: such
 /// a tensor is a contiguous matrix, and can be sliced only by rows, starting at a multiple of 16.
-/// i8 is for the keys and values of attention, with scales beside them.
+/// i8 is for the keys and values of attention, with scales beside them. Values from 64 on are the
+/// library's own.
 enum class DType : std::uint8_t { f32, f16, bf16, f64, i32, i64, boolean, q8, q4, i8 };
 
 /// The bytes of one element. Throws for q8 and q4.

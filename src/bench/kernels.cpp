@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
+#include <random>
 
+#include "core/element.h"
 #include "core/message.h"
 #include "core/quantized.h"
 #include "ops/check.h"
@@ -27,11 +30,12 @@ ops::Weight weight(const Backend& on, DType dtype, const Shape& shape, int seed)
   const llm::Matrix matrix{random_stored(floats_for(dtype), shape, seed, deviation), dtype};
   std::vector<llm::Transfer> transfers;
   ops::Weight placed = on.place({&matrix, 1}, transfers);
-  for (const auto& [from, to] : transfers) {
-    Tensor part(from.dtype, from.shape);
-    from.file->read(from.offset, part.bytes()).get();
-    if (is_quantized(dtype)) part = ops::quantize(part, dtype, 1);
-    on.write(to, part);
+  Tensor whole =
+      is_quantized(dtype) ? random_quantized(dtype, shape, seed, deviation) : Tensor(dtype, shape);
+  if (!is_quantized(dtype)) matrix.stored.file->read(matrix.stored.offset, whole.bytes()).get();
+  for (int64_t row = 0; const auto& [from, to] : transfers) {
+    on.write(to, whole.view().slice(0, row, row + to.shape[0]));
+    row += to.shape[0];
   }
   return placed;
 }
@@ -50,32 +54,65 @@ std::vector<std::int32_t> some_tokens(int64_t count, int64_t vocabulary) {
 }
 
 double bytes_of(int64_t elements, DType dtype = DType::f32) {
-  const Layout tile(dtype, {kBandRows, kBlockWidth});
+  const Layout tile(dtype, {kBandRows, is_quantized(dtype) ? packing_of(dtype).span_width() : 1});
   return static_cast<double>(elements * tile.bytes()) / static_cast<double>(tile.elements());
 }
 
 }  // namespace
 
+Tensor random_quantized(DType dtype, const Shape& shape, int seed, float deviation) {
+  const Packing packing = packing_of(dtype);
+  Tensor matrix(dtype, shape);
+  std::mt19937 engine(seed);
+  const auto set = [&](std::size_t at, std::uint32_t bits, int bytes) {
+    std::memcpy(&matrix.bytes()[at], &bits, bytes);
+  };
+  for (std::size_t at = 0; at < matrix.bytes().size(); at += 4) set(at, engine(), 4);
+
+  // Codes and factors are spread evenly over their ranges.
+  const float range =
+      packing.levels == Levels::listed ? 256 : static_cast<float>(1 << packing.bits);
+  const float scale = deviation / (0.3F * range * (packing.has_factors() ? 74.0F : 1.0F));
+  const std::size_t blocks = ceil_div(shape[0], kBandRows) * shape[1] / kBlockWidth;
+  for (std::size_t block = 0; block < blocks; ++block) {
+    for (std::size_t row = 0; row < kBandRows; ++row) {
+      const std::uint32_t dice = engine();
+      if (packing.has_factors() && packing.has_offset()) {
+        set(packing.factors_at(block, row), (dice & 0x1f1f) + 0x3838, 2);
+      }
+      if (block % packing.span_tiles != 0) continue;
+      const float own =
+          scale * (0.75F + static_cast<float>(dice >> 24) / 512) * (dice & 0x10000 ? 1.0F : -1.0F);
+      std::byte* head = &matrix.bytes()[packing.head_at(block, row)];
+      store_element(head, DType::f16, own);
+      if (packing.has_offset()) store_element(head + 2, DType::f16, -0.45F * range * own);
+    }
+  }
+  return matrix;
+}
+
 KernelCase linear_case(const LinearShape& s) {
   const int64_t weights = (s.gate ? 2 : 1) * s.outputs * s.inputs;
-  return {concat(s.tokens == 1 ? "gemv " : concat("gemm ", s.tokens, " x "), s.outputs, " x ",
-                 s.inputs, " ", s.dtype, s.norm ? " +norm" : "", s.bias ? " +bias" : "",
-                 s.gate ? " +gate" : "", s.accumulate ? " +add" : ""),
-          [s](const Backend& on) {
-            ops::Linear op{normal(on, {s.tokens, s.outputs}, 1),
-                           normal(on, {s.tokens, s.inputs}, 2),
-                           weight(on, s.dtype, {s.outputs, s.inputs}, 3)};
-            if (s.bias) op.bias = normal(on, {s.outputs}, 4, floats_for(s.dtype));
-            if (s.norm) op.norm = {normal(on, {s.inputs}, 5, floats_for(s.dtype)), 1e-3};
-            if (s.gate) op.gate = weight(on, s.dtype, {s.outputs, s.inputs}, 6);
-            op.accumulate = s.accumulate;
-            op.precision = s.precision;
-            return op;
-          },
-          bytes_of(weights, s.dtype) + bytes_of(s.tokens * (s.inputs + s.outputs)),
-          s.tokens == 1 ? 0 : 2 * static_cast<double>(s.tokens * weights),
-          is_quantized(s.dtype) ? kRoundedInputTolerance : kKernelTolerance,
-          s.precision};
+  return {
+      concat(s.tokens == 1 ? "gemv " : concat("gemm ", s.tokens, " x "), s.outputs, " x ", s.inputs,
+             " ", s.dtype, s.norm ? " +norm" : "", s.bias ? " +bias" : "", s.gate ? " +gate" : "",
+             s.gate_dtype ? concat(" of ", *s.gate_dtype) : "",
+             s.activation == ops::Activation::silu ? "" : " +gelu", s.accumulate ? " +add" : ""),
+      [s](const Backend& on) {
+        ops::Linear op{normal(on, {s.tokens, s.outputs}, 1), normal(on, {s.tokens, s.inputs}, 2),
+                       weight(on, s.dtype, {s.outputs, s.inputs}, 3)};
+        if (s.bias) op.bias = normal(on, {s.outputs}, 4, floats_for(s.dtype));
+        if (s.norm) op.norm = {normal(on, {s.inputs}, 5, floats_for(s.dtype)), 1e-3};
+        if (s.gate) op.gate = weight(on, s.gate_dtype.value_or(s.dtype), {s.outputs, s.inputs}, 6);
+        op.accumulate = s.accumulate;
+        op.precision = s.precision;
+        op.activation = s.activation;
+        return op;
+      },
+      bytes_of(weights, s.dtype) + bytes_of(s.tokens * (s.inputs + s.outputs)),
+      s.tokens == 1 ? 0 : 2 * static_cast<double>(s.tokens * weights),
+      is_quantized(s.dtype) || s.gate_dtype ? kRoundedInputTolerance : kKernelTolerance,
+      s.precision};
 }
 
 KernelCase rope_case(const RopeShape& s) {
@@ -235,7 +272,7 @@ std::vector<KernelCase> kernel_suite(Precision precision) {
     add({.outputs = 1024, .inputs = 3072, .accumulate = true});
     add({.outputs = 2048, .inputs = 1024, .dtype = DType::f16, .bias = true});
     add({.outputs = 2048, .inputs = 1024, .dtype = DType::f32});
-    for (const DType dtype : {DType::q8, DType::q4}) {
+    for (const DType dtype : {DType::q8, DType::q4, kQ4_K, kQ6_K}) {
       add({.outputs = 4096, .inputs = 1024, .dtype = dtype, .norm = true});
     }
   }

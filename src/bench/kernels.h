@@ -45,6 +45,9 @@ struct LinearShape {
   bool gate = false;
   bool accumulate = false;
   Precision precision = Precision::automatic;
+  ops::Activation activation = ops::Activation::silu;
+  /// If not `dtype`.
+  std::optional<DType> gate_dtype{};
 };
 
 struct RopeShape {
@@ -56,6 +59,9 @@ struct RopeShape {
   bool norm = false;
   DType cache = DType::f16;
 };
+
+/// Of any quantized type, with values of about this deviation.
+Tensor random_quantized(DType dtype, const Shape& shape, int seed, float deviation);
 
 struct DeltaShape {
   /// The rows of each sequence. If all have one, the op gets no offsets.

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/message.h"
+#include "core/quantized.h"
 
 namespace flashmoon {
 namespace {
@@ -16,10 +17,10 @@ struct TypeInfo {
   std::int64_t size;
 };
 
-// In the order of DType.
+// In the order of DType. core/quantized.h has the two that are empty.
 constexpr std::array kTypes{TypeInfo{"f32", 4},     TypeInfo{"f16", 2}, TypeInfo{"bf16", 2},
                             TypeInfo{"f64", 8},     TypeInfo{"i32", 4}, TypeInfo{"i64", 8},
-                            TypeInfo{"boolean", 1}, TypeInfo{"q8", 0},  TypeInfo{"q4", 0},
+                            TypeInfo{"boolean", 1}, TypeInfo{},         TypeInfo{},
                             TypeInfo{"i8", 1}};
 
 template <class T>
@@ -50,12 +51,14 @@ HWY_NOINLINE void refuse_elements(DType dtype) {
 }  // namespace
 
 std::int64_t size_of(DType dtype) {
-  const std::int64_t size = kTypes[static_cast<int>(dtype)].size;
-  if (size == 0) refuse_elements(dtype);
-  return size;
+  if (is_quantized(dtype)) refuse_elements(dtype);
+  return kTypes[static_cast<int>(dtype)].size;
 }
 
-std::string to_string(DType dtype) { return std::string(kTypes[static_cast<int>(dtype)].name); }
+std::string to_string(DType dtype) {
+  const QuantizedType* quantized = find_quantized(dtype);
+  return std::string(quantized != nullptr ? quantized->name : kTypes[static_cast<int>(dtype)].name);
+}
 
 double load_element(const void* address, DType dtype) {
   switch (dtype) {

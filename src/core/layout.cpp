@@ -24,10 +24,10 @@ void check_sizes(const Shape& shape) {
 
 void check_tiles(const Layout& layout) {
   if (!is_quantized(layout.dtype)) return;
-  require(layout.shape.rank() == 2 && layout.shape[1] % kBlockWidth == 0 && layout.is_contiguous(),
-          "a ", layout.dtype,
-          " tensor is a contiguous matrix whose width is a multiple of 32, not ", layout.shape,
-          " with strides ", layout.strides);
+  const int64_t span = packing_of(layout.dtype).span_width();
+  require(layout.shape.rank() == 2 && layout.shape[1] % span == 0 && layout.is_contiguous(), "a ",
+          layout.dtype, " tensor is a contiguous matrix whose width is a multiple of ", span,
+          ", not ", layout.shape, " with strides ", layout.strides);
 }
 
 void check_axis(const Shape& shape, int axis) {
@@ -76,7 +76,7 @@ int64_t Layout::elements() const {
 
 int64_t Layout::bytes() const {
   if (!is_quantized(dtype)) return elements() * size_of(dtype);
-  return ceil_div(shape[0], kBandRows) * (shape[1] / kBlockWidth) * tile_bytes(dtype);
+  return ceil_div(shape[0], kBandRows) * packing_of(dtype).band_bytes(shape[1]);
 }
 
 bool Layout::is_contiguous() const {

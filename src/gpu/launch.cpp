@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "core/layout.h"
 #include "core/quantized.h"
@@ -109,11 +110,20 @@ Description describe_elements(const TensorView& tensor, int64_t offset, Grain gr
 }
 
 Description describe_tiles(const TensorView& matrix, int64_t offset, Grain grain) {
+  const Packing packing = packing_of(matrix.dtype);
   return {{0, 0, band_bytes(matrix) / kTileUnit, 0},
           offset / kTileUnit,
           matrix.shape[1],
           {wgsl::read_quantized, grain == Grain::fetches ? wgsl::fetch_quantized : ""},
-          {{"BITS", matrix.dtype == DType::q8 ? "8u" : "4u"}}};
+          {{"CODE_BITS", concat(packing.bits, "u")},
+           {"OFFSET_LEVELS", packing.has_offset() ? "true" : "false"},
+           {"LISTED_LEVELS", packing.levels == Levels::listed ? "true" : "false"},
+           {"SPAN_TILES", concat(packing.span_tiles, "u")}}};
+}
+
+std::string listed_levels() {
+  const auto words = std::bit_cast<std::array<std::uint32_t, 4>>(kListedLevels);
+  return concat(words[0], "u, ", words[1], "u, ", words[2], "u, ", words[3], "u");
 }
 
 }  // namespace
@@ -253,6 +263,9 @@ void Launch::bind(std::string_view name, const std::optional<TensorView>& tensor
   }
   if (!writes && !is_quantized(tensor->dtype) && unit_of(with_rank_4(*tensor), grain) == 1) {
     code_.add({wgsl::words}, {{"SLOT", concat(bindings_.size())}});
+  }
+  if (is_quantized(tensor->dtype) && !std::exchange(has_codes_, true)) {
+    code_.add({wgsl::codes}, {{"LIST", listed_levels()}});
   }
   add_binding(name, tensor->data.buffer, bound_range(*tensor));
   add_accessors(name, *tensor, bindings_.size() - 1, grain, writes);

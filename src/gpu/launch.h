@@ -127,6 +127,8 @@ class Launch {
   Device device_;
   bool params_fixed_ = false;
   bool is_trusted_ = false;
+  /// Whether wgsl/codes.wgsl has been added.
+  bool has_codes_ = false;
   std::string label_;
   /// The spelling of the matrix units, if they are used. Its directives must open the shader.
   ShaderText prelude_;

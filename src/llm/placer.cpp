@@ -15,7 +15,7 @@ DType held_as(const StoredTensor& stored) {
 
 Placer::Placer(const Checkpoint& checkpoint, Quantization quantization, const Backend* backend)
     : checkpoint_(checkpoint), quantization_(quantization), backend_(backend) {
-  require(!quantization || is_quantized(*quantization),
+  require(!quantization || quantization == DType::q8 || quantization == DType::q4,
           "weights can be quantized to q8 or q4, not ", quantization.value_or(DType::q8));
 }
 

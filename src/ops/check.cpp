@@ -107,12 +107,7 @@ class Operands {
     require(op.gate.empty() || op.gate.size() == op.weight.size(), "linear: gate has ",
             op.gate.size(), " parts, but weight has ", op.weight.size());
     for (std::size_t part = 0; part < op.gate.size(); ++part) {
-      const Operand& gate = op.gate[part];
-      const Operand& weight = op.weight[part];
-      add("gate", gate, weight.shape, Type::matrix);
-      require(is_quantized(gate.dtype) == is_quantized(weight.dtype), "linear: gate is ",
-              gate.dtype, " and weight is ", weight.dtype,
-              ", but both or neither must be quantized");
+      add("gate", op.gate[part], op.weight[part].shape, Type::matrix);
     }
   }
 

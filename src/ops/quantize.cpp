@@ -1,21 +1,35 @@
 #include "ops/quantize.h"
 
+#include <bit>
+
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/message.h"
 #include "cpu/parallel.h"
 #include "flashmoon/ops.h"
+#include "ops/block.h"
 
 namespace flashmoon::ops {
 namespace {
 
-template <int kBits>
-void dequantize_block(const Tile<kBits>& tile, int64_t row, float* to) {
-  const auto scale = static_cast<float>(load_element(&tile.scales[row], DType::f16));
-  for (const auto& words : tile.words) {
-    for (int i = 0; i < Tile<kBits>::kPerWord; ++i) {
-      const std::uint32_t on_top = words[row] << (32 - kBits - Tile<kBits>::shift_of(i));
-      *to++ = scale * static_cast<float>(static_cast<std::int32_t>(on_top) >> (32 - kBits));
+void dequantize_block(const CodeBlock& block, const Packing& packing, float* to) {
+  const auto head = [&](int half) {
+    const auto bits = static_cast<std::uint16_t>(block.head >> 16 * half);
+    return static_cast<float>(load_element(&bits, DType::f16));
+  };
+  const float scale = head(0);
+  // Adding -0 changes nothing, not even the sign of a zero.
+  const float offset =
+      packing.has_offset() ? head(1) * static_cast<float>(block.factors[1]) : -0.0F;
+  auto codes = std::bit_cast<std::array<std::uint8_t, kBlockWidth>>(block.quads);
+  if (packing.levels == Levels::listed) {
+    for (std::uint8_t& code : codes) code = kListedLevels[code];
+  }
+  const int zero = packing.zero();
+  for (int half = 0; half < 2; ++half) {
+    const float step = scale * static_cast<float>(block.factors[packing.groups() == 2 ? half : 0]);
+    for (int i = half * kBlockWidth / 2; i < (half + 1) * kBlockWidth / 2; ++i) {
+      to[i] = step * static_cast<float>(codes[i] - zero) + offset;
     }
   }
 }
@@ -23,16 +37,25 @@ void dequantize_block(const Tile<kBits>& tile, int64_t row, float* to) {
 }  // namespace
 
 void dequantize_row(const TensorView& matrix, int64_t row, float* to) {
-  with_band(matrix, row / kBandRows, [&](const auto* tiles) {
-    for (int64_t column = 0; column < matrix.shape[1]; column += kBlockWidth) {
-      dequantize_block(*tiles++, row % kBandRows, to + column);
-    }
-  });
+  const Packing packing = packing_of(matrix.dtype);
+  const std::byte* band = start_of_band(matrix, row / kBandRows);
+  for (int64_t block = 0; block < matrix.shape[1] / kBlockWidth; ++block) {
+    dequantize_block(read_block(packing, band, block, row % kBandRows), packing,
+                     to + block * kBlockWidth);
+  }
+}
+
+bool has_unlike_gate(const Linear& op) {
+  for (std::size_t part = 0; part < op.gate.size(); ++part) {
+    if (is_quantized(op.gate[part].dtype) != is_quantized(op.weight[part].dtype)) return true;
+  }
+  return false;
 }
 
 Tensor quantize(const TensorView& matrix, DType dtype, int threads) {
-  require(is_storage_float(matrix.dtype) && is_quantized(dtype), "quantize: from ", matrix.dtype,
-          " to ", dtype, ", but it takes f32, f16 or bf16 to q8 or q4");
+  require(is_storage_float(matrix.dtype) && (dtype == DType::q8 || dtype == DType::q4),
+          "quantize: from ", matrix.dtype, " to ", dtype,
+          ", but it takes f32, f16 or bf16 to q8 or q4");
   require(threads >= 0, "threads is ", threads, ", but must not be negative");
   Tensor quantized(dtype, matrix.shape);
   if (matrix.elements() == 0) return quantized;

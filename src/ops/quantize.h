@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/quantized.h"
+#include "flashmoon/ops.h"
 
 namespace flashmoon::ops {
 
@@ -10,5 +11,8 @@ namespace flashmoon::ops {
                                    int threads);
 
 void dequantize_row(const TensorView& matrix, int64_t row, float* to);
+
+/// Whether, of some part of the weight and that of the gate, only one is quantized.
+bool has_unlike_gate(const Linear& op);
 
 }  // namespace flashmoon::ops

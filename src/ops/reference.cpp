@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
+#include <numbers>
 #include <numeric>
 
 #include "core/element.h"
@@ -45,6 +46,11 @@ double dot(const Row& a, const Row& b) {
 double silu(double x) { return x / (1 + std::exp(-x)); }
 double gated(double gate, double x) { return silu(gate) * x; }
 
+double activated(double x, Activation activation) {
+  if (activation == Activation::silu) return silu(x);
+  return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
+}
+
 Row combined(Row a, const Row& b, const auto& operation) {
   std::ranges::transform(a, b, a.begin(), operation);
   return a;
@@ -83,7 +89,7 @@ void define(const Linear& op) {
     for (int64_t t = 0; t < op.x.shape[0]; ++t) {
       void* out = address_of(host(op.out), t, n);
       double y = dot(inputs[t], weight) + bias[n];
-      if (!gate.empty()) y *= silu(dot(inputs[t], gate));
+      if (!gate.empty()) y *= activated(dot(inputs[t], gate), op.activation);
       if (op.accumulate) y += load_element(out, op.out.dtype);
       store_element(out, op.out.dtype, y);
     }

@@ -57,6 +57,35 @@ TEST_P(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
   check({20, 37, 64, DType::q4, false, true, true});
 }
 
+TEST_P(FastLinear, TakesGgufsTypes) {
+  check({20, 37, 512, kQ4_K, false, true, true, false, {}, ops::Activation::gelu_tanh, kQ6_K});
+  if (on_software_gpu()) return;
+  for (const QuantizedType& type : kQuantizedTypes) check({20, 50, 1280, type.dtype});
+  check({20, 37, 256, kQ5_K, false, false, true, false, {}, {}, DType::f16});
+}
+
+// Gemma's residual stream has a few channels of 1e5 and more.
+TEST_P(FastLinear, TakesHugeActivationsWithQuantizedWeights) {
+  constexpr int64_t kWidth = 256;
+  Tensor x = random_tensor(DType::f32, {on_gpu() ? 12 : 100, kWidth}, 1, 300);
+  for (int64_t t = 0; t < x.shape()[0]; t += 2) x.values<float>()[t * kWidth + 7] = -8e5;
+  const Tensor weight = random_quantized(kQ4_K, {40, kWidth}, 2, 0.5);
+  const std::vector<double> actual = product(x, {&weight}, Precision::fast);
+  const std::vector<double> xs = values_of(x);
+  const std::vector<double> ws = values_of(ops::dequantize(weight));
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    double sum = 0;
+    double size = 0;
+    for (std::size_t at = 0; at < kWidth; ++at) {
+      const double input = xs[i / 40 * kWidth + at];
+      sum += input * ws[i % 40 * kWidth + at];
+      size += std::abs(input);
+    }
+    // Both sides are rounded, and no weight is above 2.
+    ASSERT_NEAR(actual[i], sum, 4 * rounding() * size) << i;
+  }
+}
+
 TEST_P(FastLinear, TakesLargeTilesAndSplitSums) {
   // A hardware GPU takes its largest tile only for this much.
   const int64_t size = on_gpu() && !on_software_gpu() ? 1300 : 200;

@@ -1,6 +1,7 @@
 // q8 and q4: their values against GGUF's, and the kernels that read them.
 #include <numeric>
 
+#include "core/quantized.h"
 #include "fixture.h"
 #include "io/safetensors.h"
 
@@ -122,6 +123,7 @@ TEST(Quantizing, ErrorsNameTheCause) {
   EXPECT_ERROR(ops::quantize(filled({2, 48}, 1), DType::q4), "multiple of 32, not [2, 48]");
   EXPECT_ERROR(ops::quantize(filled({32}, 1), DType::q4), "not [32]");
   EXPECT_ERROR(ops::quantize(filled({2, 32}, 1), DType::f16), "from f32 to f16");
+  EXPECT_ERROR(ops::quantize(filled({2, 32}, 1), kQ4_1), "to q8 or q4");
   EXPECT_ERROR(ops::dequantize(filled({2, 32}, 1)), "is f32");
   for (const double bad : {kNan, -kInfinity, 1e7}) {
     std::vector<double> values(64, 1);
@@ -136,12 +138,7 @@ TEST(Quantizing, ErrorsNameTheCause) {
   EXPECT_ERROR(weight.view().transpose(0, 1), "contiguous matrix");
   EXPECT_ERROR(convert(weight, DType::f32), "q4 has no single elements");
   Tensor out = filled({1, 20}, 0);
-  const Tensor x = filled({1, 32}, 1);
   const Tensor gate = filled({20, 32}, 1);
-  EXPECT_ERROR(
-      ops::run(ops::Linear{
-          .out = out.view(), .x = x.view(), .weight = {weight.view()}, .gate = {gate.view()}}),
-      "gate is f32 and weight is q4");
   EXPECT_ERROR(ops::run(ops::Linear{out.view(), weight.view(), {gate.view()}}), "x is q4");
 }
 

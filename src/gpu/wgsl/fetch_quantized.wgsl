@@ -1,24 +1,25 @@
-// The functions of fetch_octets.wgsl, beside read_quantized.wgsl. They pass the two words with an
-// octet's quads, which in q4 are one word, then the word with its scale, and that scale's place.
-alias NAME_Fetched = vec4u;
-
-fn NAME_fetch(row: u32, octet: u32) -> vec4u {
-  let words = NAME_words(row, 8u * octet);
-  let scales = NAME_tile(row, 8u * octet) + 4u * BITS + row % 16u / 8u;
-  return vec4u(NAME_data[words][row % 4u], NAME_data[words + 4u / NAME_PER_WORD * 4u][row % 4u],
-               NAME_data[scales][row % 8u / 2u], row % 2u * 16u);
+// The functions of fetch_octets.wgsl, beside read_quantized.wgsl.
+struct NAME_Fetched {
+  words: vec4u,
+  row: u32,
+  octet: u32,
 }
 
-// The quad at this pair of a word, and the next.
-fn NAME_halves(word: u32, pair: u32) -> Halves {
-  let bits = vec2u(NAME_pair_bits(vec4u(word), pair).x, NAME_pair_bits(vec4u(word), pair + 1u).x);
-  return bitcast<Halves>(bits) - f16(NAME_EXCESS);
+fn NAME_fetch(row: u32, octet: u32) -> NAME_Fetched {
+  return NAME_Fetched(NAME_fetch_words(row, octet), row % 2u, octet % 4u);
 }
 
-fn NAME_narrowed(fetched: vec4u, factor: f32) -> Narrowed {
-  let scale = unpack2x16float(fetched.z >> fetched.w).x;
-  let scaled = f16(scale * factor);
-  return Narrowed(NAME_halves(fetched.x, 0u) * scaled,
-                  NAME_halves(fetched.y, 4u % NAME_PER_WORD / 2u) * scaled,
-                  abs(scale) * f32(1u << (BITS - 1u)));
+// Levels are taken less the middle of their range, so that rounding the scale moves them least.
+fn NAME_halves(fetched: NAME_Fetched, second: u32, scaled: vec2<f16>) -> Halves {
+  let levels = bitcast<Halves>(NAME_quad_bits(fetched.words, fetched.octet, second)) - f16(1.5 * NAME_RANGE);
+  if NAME_HAS_OFFSET { return fma(levels, scaled.xxxx, scaled.yyyy); }
+  return levels * scaled.x;
+}
+
+fn NAME_narrowed(fetched: NAME_Fetched, factor: f32) -> Narrowed {
+  var scaling = NAME_scaling_in(fetched.words, fetched.row, fetched.octet);
+  if NAME_HAS_OFFSET { scaling.y = fma(scaling.x, 0.5 * NAME_RANGE, scaling.y); }
+  let scaled = vec2<f16>(scaling * factor);
+  return Narrowed(NAME_halves(fetched, 0u, scaled), NAME_halves(fetched, 1u, scaled),
+                  abs(scaling.x) * 0.5 * NAME_RANGE + abs(scaling.y));
 }

@@ -14,6 +14,8 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 // A multiple of every register tile's height, every vector's width, and a band.
 inline constexpr int64_t kTaskRows = 48;
 inline constexpr int64_t kMaxTaskRows = 256;
+// A kernel may fill up its last group of tokens with this many more.
+inline constexpr int64_t kSpareTokens = 7;
 
 // Wasm may be running on x86's sixteen.
 inline constexpr bool kManyRegisters = HWY_REGISTERS >= 32 && !HWY_ARCH_WASM;
@@ -49,12 +51,6 @@ void for_each_task(const Weight& weight, bool (*takes)(DType), int64_t task_rows
   });
 }
 
-/// A tile's scales are finite, which spares the care that `load` takes.
-HWY_INLINE Vec load_scales(const std::uint16_t* scales) {
-  const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, Floats>(), scales);
-  return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits));
-}
-
 /// One token of norm(x), with zeros up to a whole vector.
 inline void load_input(const Linear& op, int64_t token, const float* norm_weight, float* to) {
   widen(floats(op.x, token), DType::f32, 1, op.x.shape[1], to);
@@ -71,19 +67,18 @@ inline void finish(const Linear& op, const Task& task, int64_t token, const floa
   for (int64_t i = 0; i < count; i += kLanes) {
     Vec y = load(products + i);
     if (op.bias) y = hn::Add(y, load(bias + i));
-    if (!op.gate.empty()) y = hn::Mul(y, silu(load(gates + i)));
+    if (!op.gate.empty()) y = hn::Mul(y, activated(load(gates + i), op.activation));
     if (op.accumulate) y = hn::Add(y, load_within(out, i, count));
     store_within(y, out, i, count);
   }
 }
 
 /// Runs the tasks of a kernel whose `multiply(part, rows, products)` fills [tokens][kTaskRows].
-/// It may go on to a multiple of four tokens.
 void multiply_and_finish(const Linear& op, bool (*takes)(DType), int threads,
                          const auto& multiply) {
   const int64_t tokens = op.x.shape[0];
   for_each_task(op.weight, takes, kTaskRows, threads, [&](const Task& task) HWY_ATTR {
-    const int64_t room = round_up(tokens, 4) * kTaskRows;
+    const int64_t room = (tokens + kSpareTokens) * kTaskRows;
     const auto [products, gates] = cpu::task_scratch().arrays(room, room);
     multiply(op.weight[task.part], task.rows, products);
     if (!op.gate.empty()) multiply(op.gate[task.part], task.rows, gates);

@@ -45,11 +45,20 @@ HWY_INLINE float largest_magnitude(const float* block) {
   return std::bit_cast<float>(hn::ReduceMax(kWords, largest));
 }
 
-/// x / (1 + e^-x), through e^-|x|, which cannot overflow.
-HWY_INLINE Vec silu(Vec x) {
-  const Vec decay = exp_nonpositive(hn::Neg(hn::Abs(x)));
+/// x / (1 + e^-y), for a y of x's sign, through e^-|y|, which cannot overflow.
+HWY_INLINE Vec times_sigmoid(Vec x, Vec y) {
+  const Vec decay = exp_nonpositive(hn::Neg(hn::Abs(y)));
   return hn::Div(hn::IfThenElse(hn::Lt(x, splat(0)), hn::Mul(x, decay), x),
                  hn::Add(splat(1), decay));
+}
+
+HWY_INLINE Vec silu(Vec x) { return times_sigmoid(x, x); }
+
+/// GELU's (1 + tanh(u)) / 2 is the sigmoid of 2u.
+HWY_INLINE Vec activated(Vec x, Activation activation) {
+  if (activation == Activation::silu) return silu(x);
+  return times_sigmoid(
+      x, hn::Mul(x, mul_add(hn::Mul(x, x), splat(0.0713548163F), splat(1.59576912F))));
 }
 
 /// out = silu(gate) · x.

@@ -1,14 +1,16 @@
 // Linear for many tokens on the CPU's matrix units, for every type of weight.
 //
 // x is rounded to bf16 once. A task turns each kSide of its weight rows into a panel of bf16, and
-// these stay in the second-level cache while all the tokens pass them. q8 and q4 are dequantized
-// there: integer tiles would have to stop for each block's scale, which costs more than they save.
+// these stay in the second-level cache while all the tokens pass them. Quantized weights are
+// dequantized there: integer tiles would have to stop for each block's scale, which costs more than
+// they save.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/matrix_gemm.cpp"
 #include <hwy/foreach_target.h>
 
 #include "cpu/pairs-inl.h"
 #include "ops/cpu/linear-inl.h"
+#include "ops/cpu/strips-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flashmoon::ops::HWY_NAMESPACE {
@@ -36,31 +38,32 @@ struct Block {
   int64_t row(int64_t column) const { return std::min(rows.begin + column, rows.end - 1); }
 };
 
-/// One vector of a tile's rows, as kSidePairs rows of a panel.
-template <int kBits>
-HWY_INLINE void dequantize_strip(const Tile<kBits>& tile, int64_t row, Pair* to) {
-  const Vec scales = load_scales(&tile.scales[row]);
-  for (const auto& words : tile.words) {
-    const auto word = hn::BitCast(kWords, hn::LoadU(hn::RebindToUnsigned<Floats>(), words + row));
-    const auto value = [&](int i) HWY_ATTR {
-      const auto on_top = hn::ShiftLeftSame(word, 32 - kBits - Tile<kBits>::shift_of(i));
-      return hn::Mul(hn::ConvertTo(kFloats, hn::ShiftRight<32 - kBits>(on_top)), scales);
-    };
-    HWY_UNROLL(4)
-    for (int i = 0; i < Tile<kBits>::kPerWord; i += 2, to += kSide) {
-      store(pair_up(value(i), value(i + 1)), to);
+/// These steps of a strip, from `row` of the band, as columns of a panel.
+template <Packing kPacking>
+HWY_NOINLINE void dequantize_strip(Band<kPacking> band, std::size_t row, Range steps, Pair* to) {
+  for (int64_t step = steps.begin; step < steps.end; step += kPacking.span_width()) {
+    const Strip strip(band, step / kPacking.span_width(), row);
+    HWY_UNROLL(1)
+    for (std::size_t tile = 0; tile < kPacking.span_tiles; ++tile) {
+      const Scaling scaling = strip.scaling(tile);
+      HWY_UNROLL(16)
+      for (int pair = 0; pair < kBlockPairs; ++pair, to += kSide) {
+        const Vec scale = pair < kBlockPairs / kPacking.groups() ? scaling.first : scaling.second;
+        const Vec offset =
+            kPacking.has_offset() ? scaling.second : hn::Mul(scale, splat(-kPacking.zero()));
+        const Words both = hn::BitCast(kWords, strip.raised_levels(tile, pair));
+        const Vec even = hn::ConvertTo(kFloats, hn::And(both, hn::Set(kWords, 0xffff)));
+        const Vec odd = hn::ConvertTo(kFloats, hn::ShiftRight<16>(both));
+        store(pair_up(mul_add(even, scale, offset), mul_add(odd, scale, offset)), to);
+      }
     }
   }
 }
 
 void dequantize_panel(const Block& block, Pair* panel) {
-  static_assert(kBlockWidth == kSide);
   for (int64_t column = 0; column < kSide; column += kLanes) {
-    with_band(block.part, block.row(column) / kBandRows, [&](const auto* tiles) HWY_ATTR {
-      for (int64_t step = 0; step < block.steps.size(); step += kSide) {
-        dequantize_strip(tiles[(block.steps.begin + step) / kSide], column % kBandRows,
-                         panel + step / 2 * kSide + column);
-      }
+    with_band(block.part, block.row(column) / kBandRows, [&](auto band) HWY_ATTR {
+      dequantize_strip(band, column % kBandRows, block.steps, panel + column);
     });
   }
 }

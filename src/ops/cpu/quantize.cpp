@@ -9,6 +9,7 @@
 
 #include <atomic>
 
+#include "ops/block.h"
 #include "ops/cpu/maths-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,36 +32,31 @@ float scale_of(const float* block) {
   return *block / -8;
 }
 
-/// q8 rounds halves away from zero, and q4 upwards.
+/// The codes. q8 rounds halves away from zero, and q4 upwards.
 template <int kBits>
 HWY_INLINE auto rounded(Vec scaled) {
   if constexpr (kBits == 8) {
     const Vec nearly_half = hn::CopySignToAbs(splat(0x1.fffffep-2F), scaled);
-    return hn::ConvertTo(kWords, hn::Add(hn::Min(scaled, splat(127)), nearly_half));
+    const auto level = hn::ConvertTo(kWords, hn::Add(hn::Min(scaled, splat(127)), nearly_half));
+    return hn::Add(level, hn::Set(kWords, 128));
   } else {
-    const Vec raised = hn::Add(hn::Min(scaled, splat(7)), splat(8.5F));
-    return hn::Sub(hn::ConvertTo(kWords, raised), hn::Set(kWords, 8));
+    return hn::ConvertTo(kWords, hn::Add(hn::Min(scaled, splat(7)), splat(8.5F)));
   }
 }
 
 /// Whether the scale is finite.
-template <int kBits>
-bool quantize_block(const float* block, Tile<kBits>& tile, int64_t row) {
-  const float scale = scale_of<kBits>(block);
-  tile.scales[row] = hwy::BitCastScalar<std::uint16_t>(hwy::F16FromF32(scale));
-  std::int32_t values[kBlockWidth];
+template <DType kType>
+bool quantize_block(const float* values, std::byte* band, int64_t block, int64_t row) {
+  constexpr Packing kPacking = packing_of(kType);
+  const float scale = scale_of<kPacking.bits>(values);
+  const hn::Rebind<std::uint8_t, Floats> bytes;
+  CodeBlock codes{.head = hwy::BitCastScalar<std::uint16_t>(hwy::F16FromF32(scale))};
   for (int64_t i = 0; i < kBlockWidth; i += kLanes) {
-    const Vec scaled = hn::Mul(load(block + i), splat(scale != 0 ? 1 / scale : 0));
-    hn::StoreU(hn::And(rounded<kBits>(scaled), hn::Set(kWords, (1 << kBits) - 1)), kWords,
-               values + i);
+    const Vec scaled = hn::Mul(load(values + i), splat(scale != 0 ? 1 / scale : 0));
+    hn::StoreU(hn::DemoteTo(bytes, rounded<kPacking.bits>(scaled)), bytes,
+               reinterpret_cast<std::uint8_t*>(codes.quads.data()) + i);
   }
-  for (const std::int32_t* value = values; auto& words : tile.words) {
-    std::uint32_t word = 0;
-    for (int i = 0; i < Tile<kBits>::kPerWord; ++i) {
-      word |= static_cast<std::uint32_t>(*value++) << Tile<kBits>::shift_of(i);
-    }
-    words[row] = word;
-  }
+  write_block<kPacking>(codes, band, block, row);
   constexpr float kRoundsToInfinity = 65520;
   return std::abs(scale) < kRoundsToInfinity;
 }
@@ -68,14 +64,15 @@ bool quantize_block(const float* block, Tile<kBits>& tile, int64_t row) {
 bool quantize_band(const MutableTensorView& to, const TensorView& from, int64_t band) {
   const int64_t width = from.shape[1];
   const auto [values] = cpu::task_scratch().arrays(width);
+  const auto quantize =
+      to.dtype == DType::q8 ? quantize_block<DType::q8> : quantize_block<DType::q4>;
+  std::byte* start = start_of_band(to, band);
   bool finite = true;
   for (int64_t row = 0; row < std::min(kBandRows, from.shape[0] - band * kBandRows); ++row) {
     widen(address_of(from, band * kBandRows + row), from.dtype, from.strides[1], width, values);
-    with_band(to, band, [&, block = values](auto* tiles) HWY_ATTR {
-      for (int64_t column = 0; column < width; column += kBlockWidth) {
-        finite &= quantize_block(block + column, *tiles++, row);
-      }
-    });
+    for (int64_t block = 0; block < width / kBlockWidth; ++block) {
+      finite &= quantize(values + block * kBlockWidth, start, block, row);
+    }
   }
   return finite;
 }

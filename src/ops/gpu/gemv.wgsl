@@ -97,6 +97,6 @@ fn run(workgroup: u32, subgroup_width: u32) {
   if side < SIDES {
     finish(first_token + lane_index() / SIDE_ROWS % TOKENS,
            n + side * SIDE_ROWS + lane_index() % SIDE_ROWS, select(totals.y, totals.x, side == 0u),
-           select(1.0, silu(totals).y, gate_PRESENT));
+           select(1.0, activated(totals, IS_GELU).y, gate_PRESENT));
   }
 }

@@ -5,6 +5,7 @@
 
 #include "core/quantized.h"
 #include "gpu/product_tile.h"
+#include "ops/quantize.h"
 #include "ops_wgsl.h"
 
 namespace flashmoon::ops {
@@ -153,6 +154,7 @@ void add_linear_inputs(gpu::Launch& launch, const LinearPiece& piece, Grain grai
   launch.reads("x", piece.x, grain)
       .reads("weight", piece.weight, grain)
       .reads("gate", piece.gate, grain)
+      .flag("IS_GELU", piece.gate && piece.activation == Activation::gelu_tanh)
       .include(wgsl::maths);
 }
 
@@ -184,7 +186,8 @@ void append_kernels(gpu::Plan& plan, const Linear& op) {
 
 void append_linear(gpu::Plan& plan, const Linear& op,
                    const std::optional<gpu::MatrixUnits>& units) {
-  const bool few = !units && op.x.shape[0] <= kMaxGemvTokens;
+  // GEMV reads floats and quantized rows in different numbers at a time.
+  const bool few = !units && op.x.shape[0] <= kMaxGemvTokens && !has_unlike_gate(op);
   std::vector<LinearPiece> pieces;
   for_each_piece(plan.device, op.weight, op.gate, [&](std::size_t part, Range rows, int64_t first) {
     const int64_t end = first + rows.size();
@@ -193,7 +196,10 @@ void append_linear(gpu::Plan& plan, const Linear& op,
       pieces.back().tail = weight;
       first -= pieces.back().outputs();
     } else {
-      pieces.push_back({.x = resident(op.x), .weight = weight, .accumulate = op.accumulate});
+      pieces.push_back({.x = resident(op.x),
+                        .weight = weight,
+                        .accumulate = op.accumulate,
+                        .activation = op.activation});
     }
     LinearPiece& piece = pieces.back();
     piece.out = resident(op.out).slice(1, first, end);

@@ -12,6 +12,7 @@ struct LinearPiece {
   /// For GEMV: more rows, after the weight's.
   std::optional<gpu::TensorView> tail{};
   bool accumulate = false;
+  Activation activation = Activation::silu;
 
   int64_t tokens() const { return x.shape[0]; }
   int64_t inputs() const { return x.shape[1]; }

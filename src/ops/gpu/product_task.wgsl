@@ -19,7 +19,7 @@ fn task_of(workgroup: u32) -> Task {
 // `biased` is a quad of x · weightᵀ + bias, and `gates` the same of x · gateᵀ.
 fn result_of(split: u32, token: u32, quad: u32, biased: vec4f, gates: vec4f) -> vec4f {
   var y = biased;
-  if gate_PRESENT { y *= silu(gates); }
+  if gate_PRESENT { y *= activated(gates, IS_GELU); }
   if ACCUMULATE { y += out_quad(out_row(0u, split, token), quad); }
   return y;
 }
