@@ -2,7 +2,7 @@ find_package(CLI11 2.4 CONFIG REQUIRED)
 
 flashmoon_program(flashmoon
   SOURCES attend.cpp bench_attention.cpp bench_ceilings.cpp bench_kernels.cpp bench_layouts.cpp
-          bench_model.cpp
+          bench_model.cpp cached_models.cpp
           chat.cpp command_line.cpp devices.cpp generate.cpp main.cpp model_arguments.cpp
           perplexity.cpp piped_lines.cpp prompt.cpp terminal.cpp text_arguments.cpp
   LIBRARIES flashmoon::bench flashmoon::hub flashmoon::io CLI11::CLI11)

@@ -20,6 +20,9 @@ int run(int argc, char** argv) {
   add_tokenize(app);
   add_perplexity(app);
   add_verify(app);
+  add_pull(app);
+  add_models(app);
+  add_remove(app);
   add_devices(app);
   add_demo(app);
   add_attend(app);

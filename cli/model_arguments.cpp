@@ -4,7 +4,7 @@
 
 #include "bench/measure.h"
 #include "core/message.h"
-#include "hub/hub.h"
+#include "hub/model_name.h"
 #include "io/numbers.h"
 #include "terminal.h"
 #include "text_arguments.h"
@@ -42,18 +42,25 @@ std::pair<Token, float> parse_bias(std::string_view text) {
 }  // namespace
 
 void add_model_option(CLI::App& command, std::string& model) {
-  command.add_option("--model", model, "A folder, or a Hugging Face id")
+  command
+      .add_option(
+          "--model", model,
+          "A folder, a GGUF file or its URL, or a Hugging Face id: OWNER/NAME[@REVISION][:TAG]")
       ->type_name("MODEL")
       ->default_val("Qwen/Qwen3-0.6B");
 }
 
 ModelFiles open_model(const std::string& model) {
-  const std::filesystem::path folder = CLI::to_path(model);
+  const std::filesystem::path path = CLI::to_path(model);
   std::error_code error;
-  if (std::filesystem::is_directory(folder, error)) return folder_files(folder);
-  if (std::filesystem::exists(folder, error)) return gguf_files(folder);
-  require(hub::is_model_id(model), "'", model,
-          "' is neither a folder nor a Hugging Face id such as Qwen/Qwen3-0.6B");
+  if (std::filesystem::is_directory(path, error)) return folder_files(path);
+  if (std::filesystem::exists(path, error)) return gguf_files(path);
+  // A mistyped path such as models/small.gguf has the form of an id.
+  const std::optional<hub::ModelName> name = hub::parse_model_name(model);
+  require(!name || name->id != model || !model.ends_with(".gguf"), "there is no file '", model,
+          "'. For a repository of that name, add @main");
+  require(name || hub::parse_gguf_url(model), "'", model.substr(0, model.find('?')),
+          "' is neither a folder nor a Hugging Face id such as Qwen/Qwen3-0.6B, nor a GGUF file");
   return hub_files(model, download_bar(), note);
 }
 
@@ -78,7 +85,7 @@ llm::CheckedModel ModelArguments::load_checked() const {
 }
 
 void ModelArguments::announce(const llm::CheckedModel& loaded) const {
-  note(concat(model, " on ", bench::describe(loaded.device, threads)));
+  note(concat(model.substr(0, model.find('?')), " on ", bench::describe(loaded.device, threads)));
   if (loaded.gate) note(concat("MATCH: the GPU agrees with the CPU to ", loaded.gate->error));
 }
 

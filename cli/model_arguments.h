@@ -9,7 +9,7 @@ namespace flashmoon::cli {
 
 void add_model_option(CLI::App& command, std::string& model);
 
-/// A folder, or else a Hugging Face id, which is downloaded with a progress bar.
+/// A folder or a file, or else what `hub_files` takes, which is downloaded with a progress bar.
 ModelFiles open_model(const std::string& model);
 
 struct ModelArguments {

@@ -7,8 +7,8 @@ target_include_directories(plain_tiles PRIVATE .)
 target_link_libraries(plain_tiles PUBLIC flashmoon::cpu flashmoon_simd)
 
 flashmoon_test(core
-  SOURCES core/cgroups_test.cpp core/parallel_test.cpp core/safetensors_test.cpp
-          core/tensor_test.cpp
+  SOURCES core/cgroups_test.cpp core/gguf_test.cpp core/parallel_test.cpp
+          core/safetensors_test.cpp core/tensor_test.cpp
   LIBRARIES flashmoon::bench flashmoon::cpu flashmoon::io)
 
 flashmoon_test(attention SHARDS 3

@@ -12,8 +12,9 @@ namespace flashmoon {
 using DownloadProgress =
     std::function<void(std::string_view file, std::int64_t done, std::int64_t total)>;
 
-/// The files of "owner/name", from the standard Hugging Face cache, downloaded first if need be.
-/// The address of the model's page on the hub will do for its id.
+/// The files of "OWNER/NAME[@REVISION][:TAG]", from the standard Hugging Face cache, downloaded
+/// first if need be. The tag chooses a GGUF file, as in ":Q4_K_M". The address of the model's page
+/// on the hub will do too, and so will that of a GGUF file on any server.
 ModelFiles hub_files(const std::string& id, DownloadProgress progress = {});
 
 /// The same. `log` is told of long waits, of a token that the hub refuses, and of a cached model

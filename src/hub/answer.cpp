@@ -3,7 +3,6 @@
 #include "core/message.h"
 #include "hub/backoff.h"
 #include "hub/names.h"
-#include "os/os.h"
 
 namespace flashmoon::hub {
 namespace {
@@ -38,11 +37,10 @@ RemoteFile read_description(const Response& answer, std::string_view name, const
   require(is_etag(etag), url, " has no usable ETag: \"", printable(etag), '"');
   const std::string size = linked_header(answer, "x-linked-size", "content-length");
   require(parse_count(size).has_value(), url, " has no usable size: \"", printable(size), '"');
-  return {name, url, etag, *parse_count(size)};
+  return {std::string(name), url, etag, *parse_count(size)};
 }
 
-std::string advice(const Response& answer, std::string_view id, const Settings& settings,
-                   const Cache& cache) {
+std::string advice(const Response& answer, const ModelName& name, const Settings& settings) {
   const std::string code = answer.header("x-error-code");
   const std::string_view sign_in =
       settings.token.empty() ? "set HF_TOKEN to an access token of your account"
@@ -56,12 +54,12 @@ std::string advice(const Response& answer, std::string_view id, const Settings& 
            "one. Log in again or renew HF_TOKEN, and check the model's id";
   }
   if (code == "RevisionNotFound") {
-    return concat("If the cached commit is gone from the hub, delete ",
-                  os::display(cache.reference()), " to move to the newest");
+    return concat("Check the revision. If a cached commit is gone from the hub, `flashmoon pull ",
+                  name, "` moves to the newest");
   }
   if (code == "GatedRepo" || answer.status == 403) {
-    return concat("Access is restricted: accept the model's terms at ", settings.endpoint, '/', id,
-                  " if it has any, and ", sign_in);
+    return concat("Access is restricted: accept the model's terms at ", settings.endpoint, '/',
+                  name.id, " if it has any, and ", sign_in);
   }
   if (answer.status == 401 || answer.status == 404) {
     return concat("Check the spelling of the model's id. If it is private, ", sign_in);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hub/download.h"
+#include "hub/model_name.h"
 
 namespace flashmoon::hub {
 
@@ -15,7 +16,6 @@ bool is_from_hub(const Response& answer);
 RemoteFile read_description(const Response& answer, std::string_view name, const std::string& url);
 
 /// What the user can do about an answer that is a failure.
-std::string advice(const Response& answer, std::string_view id, const Settings& settings,
-                   const Cache& cache);
+std::string advice(const Response& answer, const ModelName& name, const Settings& settings);
 
 }  // namespace flashmoon::hub

@@ -1,5 +1,6 @@
 #include "hub/cache.h"
 
+#include <algorithm>
 #include <fstream>
 
 #include "core/message.h"
@@ -13,11 +14,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path from_utf8(std::string_view text) {
+std::vector<std::string> read_lines(const fs::path& path) {
+  std::vector<std::string> lines;
+  std::ifstream file(path, std::ios::binary);
+  for (std::string line; std::getline(file, line);) lines.push_back(line);
+  return lines;
+}
+
+void write_note(const fs::path& path, const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += line + '\n';
   try {
-    return fs::path(std::u8string(text.begin(), text.end())).make_preferred();
-  } catch (const std::system_error&) {
-    fail("the file name \"", printable(text), "\" is not valid UTF-8");
+    create_parent_folder(path);
+    io::replace_file(path, {std::as_bytes(std::span(text))});
+  } catch (const Error&) {
+    return;  // The cache is read-only or full, which whatever matters will find.
   }
 }
 
@@ -33,68 +44,114 @@ fs::path Cache::lock(std::string_view etag) const {
 }
 
 fs::path Cache::snapshot(std::string_view commit, std::string_view file_name) const {
-  return folder_ / "snapshots" / commit / from_utf8(file_name);
+  return folder_ / "snapshots" / commit / path_from_utf8(file_name);
 }
 
 fs::path Cache::absence_note(std::string_view commit, std::string_view file_name) const {
-  return folder_ / ".no_exist" / commit / from_utf8(file_name);
+  return folder_ / ".no_exist" / commit / path_from_utf8(file_name);
 }
 
-std::string Cache::read_commit() const {
-  std::string commit;
-  std::ifstream(reference()) >> commit;
+fs::path Cache::reference(std::string_view revision) const {
+  return folder_ / "refs" / path_from_utf8(revision);
+}
+
+fs::path Cache::download_note(std::string_view etag) const { return notes() / "downloads" / etag; }
+
+std::vector<fs::path> Cache::paths_of(std::string_view commit) const {
+  return {folder_ / "snapshots" / commit, folder_ / ".no_exist" / commit,
+          notes() / "listings" / commit, folder_ / "trees" / concat(commit, ".json")};
+}
+
+std::string Cache::commit_of(std::string_view revision) const {
+  std::string commit(revision);
+  if (!is_git_hash(commit)) std::ifstream(reference(revision)) >> commit;
   return is_git_hash(commit) ? commit : "";
 }
 
-void Cache::write_commit(std::string_view commit) const {
+void Cache::write_commit(std::string_view revision, std::string_view commit) const {
   // Windows cannot replace a file that is open, so of the fetchers that race only one writes.
-  create_parent_folder(lock("main"));
-  const os::FileLock held = os::try_lock(lock("main"));
-  if (!held || read_commit() == commit) return;
-  create_parent_folder(reference());
-  io::replace_file(reference(), {std::as_bytes(std::span(commit))});
+  const fs::path lock_file = lock(revision.substr(revision.rfind('/') + 1));
+  create_parent_folder(lock_file);
+  const os::FileLock held = os::try_lock(lock_file);
+  if (!held || commit_of(revision) == commit) return;
+  begin_snapshot(commit);
+  create_parent_folder(reference(revision));
+  io::replace_file(reference(revision), {std::as_bytes(std::span(commit))});
 }
 
-bool Cache::has_weights(std::string_view commit) const {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder_ / "snapshots" / commit, error), end;
-       !error && entry != end; entry.increment(error)) {
-    if (entry->path().extension() == ".safetensors" && is_file(entry->path())) return true;
+std::vector<std::string> Cache::commits() const {
+  std::vector<std::string> names = names_in(folder_ / "snapshots");
+  std::erase_if(names, [](const std::string& name) { return !is_git_hash(name); });
+  return names;
+}
+
+std::vector<std::string> Cache::references_to(std::string_view commit) const {
+  std::vector<std::string> names = files_below(folder_ / "refs");
+  std::erase_if(names, [&](const std::string& name) { return commit_of(name) != commit; });
+  return names;
+}
+
+std::vector<std::string> Cache::files_of(std::string_view commit) const {
+  if (commit.empty()) return {};
+  return files_below(folder_ / "snapshots" / commit);
+}
+
+std::vector<Cache::Partial> Cache::partials() const {
+  std::vector<Partial> found;
+  for (const std::string& name : names_in(folder_ / "blobs")) {
+    const std::string etag = name.substr(0, name.find('.'));
+    if (!name.ends_with(".incomplete") || !is_etag(etag)) continue;
+    Partial& partial = found.emplace_back(Partial{folder_ / "blobs" / path_from_utf8(name), etag});
+    const std::vector<std::string> note = read_lines(download_note(etag));
+    if (note.size() != 2 || !is_git_hash(note[0]) || !is_file_name(note[1])) continue;
+    partial.commit = note[0];
+    partial.file_name = note[1];
   }
-  return false;
+  return found;
 }
 
 bool Cache::is_noted_absent(std::string_view commit, std::string_view file_name) const {
   return is_file(absence_note(commit, file_name));
 }
 
+std::optional<std::vector<std::string>> Cache::read_listing(std::string_view commit) const {
+  if (commit.empty()) return std::nullopt;
+  std::vector<std::string> names = read_lines(notes() / "listings" / commit);
+  if (names.empty() || !std::ranges::all_of(names, is_file_name)) return std::nullopt;
+  return names;
+}
+
+std::string Cache::read_url() const {
+  const std::vector<std::string> lines = read_lines(notes() / "url");
+  return lines.empty() ? "" : lines.front();
+}
+
 void Cache::note_absent(std::string_view commit, std::string_view file_name) const {
-  const fs::path note = absence_note(commit, file_name);
+  begin_snapshot(commit);
+  write_note(absence_note(commit, file_name), {});
+}
+
+void Cache::write_listing(std::string_view commit, const std::vector<std::string>& names) const {
+  begin_snapshot(commit);
+  write_note(notes() / "listings" / commit, names);
+}
+
+void Cache::write_url(const std::string& url) const { write_note(notes() / "url", {url}); }
+
+void Cache::note_download(std::string_view etag, const std::string& commit,
+                          const std::string& file_name) const {
+  begin_snapshot(commit);
+  write_note(download_note(etag), {commit, file_name});
+}
+
+void Cache::forget_download(std::string_view etag) const {
   std::error_code ignored;
-  fs::create_directories(note.parent_path(), ignored);
-  std::ofstream(note).close();
+  fs::remove(download_note(etag), ignored);
 }
 
-bool is_file(const fs::path& path) {
+void Cache::begin_snapshot(std::string_view commit) const {
   std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
-void create_parent_folder(const fs::path& path) {
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  require(!error, "cannot create ", os::display(path.parent_path()), ": ", error.message(),
-          ". Set HF_HUB_CACHE to keep models elsewhere");
-}
-
-void link_blob(const fs::path& blob, const fs::path& name, bool is_new) {
-  create_parent_folder(name);
-  std::error_code error;
-  fs::remove(name, error);  // A link whose blob was deleted.
-  fs::create_symlink(blob.lexically_relative(name.parent_path()), name, error);
-  if (error && is_new) fs::rename(blob, name, error);
-  if (error) fs::create_hard_link(blob, name, error);
-  require(!error, "cannot create ", os::display(name), ": ", error.message());
+  fs::create_directories(folder_ / "snapshots" / commit, ignored);
 }
 
 }  // namespace flashmoon::hub

@@ -1,9 +1,6 @@
 #include "hub/download.h"
 
-#include <openssl/evp.h>
-
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <fstream>
 #include <thread>
@@ -12,6 +9,7 @@
 
 #include "core/message.h"
 #include "hub/backoff.h"
+#include "hub/digest.h"
 #include "hub/names.h"
 #include "os/file_lock.h"
 #include "os/os.h"
@@ -21,39 +19,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Zero if there is no such file.
-std::int64_t size_of(const fs::path& path) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);
-  return error ? 0 : static_cast<std::int64_t>(size);
-}
+constexpr const char* kChanged = "the file has changed on the server";
 
 /// The hub names a large file by its SHA-256, and a small one by Git's hash of it. A server may
 /// also use a name that says nothing of the contents; that is returned as it is.
 std::string etag_by_contents(const RemoteFile& remote, const fs::path& path, const Tick& tick) {
   const bool is_from_git = is_git_hash(remote.etag);
   if (!is_from_git && !is_sha256(remote.etag)) return remote.etag;
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash(EVP_MD_CTX_new(),
-                                                                     &EVP_MD_CTX_free);
-  require(hash && EVP_DigestInit(hash.get(), is_from_git ? EVP_sha1() : EVP_sha256()) == 1,
-          "OpenSSL cannot compute a file's hash");
-  const std::string header = is_from_git ? concat("blob ", remote.size, '\0') : "";
-  EVP_DigestUpdate(hash.get(), header.data(), header.size());
+  Digest hash(is_from_git ? Digest::Kind::kSha1 : Digest::Kind::kSha256);
+  if (is_from_git) hash.add(concat("blob ", remote.size, '\0'));
   std::ifstream file(path, std::ios::binary);
   for (std::vector<char> piece(1 << 20); file; tick()) {
     file.read(piece.data(), std::ssize(piece));
-    EVP_DigestUpdate(hash.get(), piece.data(), static_cast<std::size_t>(file.gcount()));
+    hash.add({piece.data(), static_cast<std::size_t>(file.gcount())});
   }
   require(file.eof(), "cannot read ", os::display(path));
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_DigestFinal(hash.get(), digest.data(), &size);
-
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : std::span(digest).first(size))
-    text += {kDigits[byte / 16], kDigits[byte % 16]};
-  return text;
+  return hash.finish();
 }
 
 /// The way from nothing, through BLOB.incomplete, to BLOB.
@@ -71,7 +52,7 @@ class Download {
     create_parent_folder(lock_file);
     for (;;) {
       if (os::FileLock lock = os::try_lock(lock_file)) return lock;
-      done_ = std::min(size_of(partial_), file_.size);
+      done_ = std::min(size_of_file(partial_), file_.size);
       tick_();
       std::this_thread::sleep_for(kTickInterval);
     }
@@ -80,7 +61,7 @@ class Download {
   /// Needs the lock.
   void run() {
     create_parent_folder(blob_);
-    done_ = size_of(partial_);
+    done_ = size_of_file(partial_);
     if (done_ > file_.size) discard();
     check_space();
     // The first failed check may be due to an earlier run's bytes. A second is the server's doing.
@@ -90,7 +71,7 @@ class Download {
       const std::string actual = etag_by_contents(file_, partial_, tick_);
       if (actual == file_.etag) break;
       discard();
-      require(tries_left > 0, "cannot download ", file_.url,
+      require(tries_left > 0, "cannot download ", file_.shown_url(),
               ": the bytes that arrived have the hash ", actual, " instead of ", file_.etag);
     }
     std::error_code error;
@@ -121,7 +102,7 @@ class Download {
       furthest = std::max(furthest, done_);
       require(
           response.is_worth_retrying() && backoff.pause_after(response, tick_), "cannot download ",
-          file_.url, ": ", response.describe(),
+          file_.shown_url(), ": ", response.describe(),
           response.status == 429 ? concat(". ", advice_on_rate_limit(settings_)) : "",
           done_ > 0 ? concat(". The next try resumes at byte ", done_, " of ", file_.size) : "");
     }
@@ -135,7 +116,7 @@ class Download {
     std::string objection;
     const Sink sink = [&](const Response& response, std::string_view bytes) {
       if (std::exchange(is_first_piece, false)) {
-        objection = object_to(response);
+        objection = file_.object_to(response, done_);
         if (response.status == 200 && objection.empty()) start_over();
       }
       if (objection.empty() && std::ssize(bytes) > file_.size - done_) {
@@ -145,7 +126,9 @@ class Download {
       if (objection.empty()) append(bytes);
       return objection.empty();
     };
-    Response response = client_.get(file_.url, done_, sink, tick_);
+    Response response = client_.get(file_.url, {done_}, sink, tick_);
+    require(objection != kChanged, "cannot download ", file_.shown_url(), ": ", kChanged,
+            ". Load the model again");
     if (response.status == 416 || (response.status == 206 && !objection.empty())) {
       start_over();
       response.fault = "the server did not send the range that was asked for";
@@ -155,17 +138,6 @@ class Download {
       response.fault = concat("the server stopped after ", done_, " of ", file_.size, " bytes");
     }
     return response;
-  }
-
-  /// Why the body is not the file or its missing end. Empty if it may be.
-  std::string object_to(const Response& response) const {
-    if (response.status != 200) {
-      const bool fits = response.header("content-range").starts_with(concat("bytes ", done_, '-'));
-      return fits ? "" : response.describe();
-    }
-    const std::int64_t length = parse_count(response.header("content-length")).value_or(file_.size);
-    if (length == file_.size) return "";
-    return concat("the server offers ", length, " bytes instead of ", file_.size);
   }
 
   void open(std::ios::openmode mode) {
@@ -212,15 +184,30 @@ class Download {
 
 }  // namespace
 
-void download(const RemoteFile& file, const fs::path& destination, const Cache& cache,
-              Client& client, const Settings& settings) {
+std::string RemoteFile::object_to(const Response& response, std::int64_t offset) const {
+  if (!validator.empty() && response.validator() != validator) return kChanged;
+  if (response.status != 200) {
+    const bool fits = response.header("content-range").starts_with(concat("bytes ", offset, '-'));
+    return fits ? "" : response.describe();
+  }
+  const std::int64_t length = response.size_of_file().value_or(size);
+  return length == size ? "" : concat("the server offers ", length, " bytes instead of ", size);
+}
+
+void download(const RemoteFile& file, const std::string& commit, const Cache& cache, Client& client,
+              const Settings& settings) {
+  const fs::path destination = cache.snapshot(commit, file.name);
   const fs::path blob = cache.blob(file.etag);
   os::FileLock lock;  // Outlives the open partial file.
   Download transfer(file, blob, client, settings);
   lock = transfer.wait_for(cache.lock(file.etag));
   if (is_file(destination)) return;
-  const bool is_new = !is_file(blob) || size_of(blob) != file.size;
-  if (is_new) transfer.run();
+  const bool is_new = !is_file(blob) || size_of_file(blob) != file.size;
+  if (is_new) {
+    cache.note_download(file.etag, commit, file.name);
+    transfer.run();
+    cache.forget_download(file.etag);
+  }
   link_blob(blob, destination, is_new);
 }
 

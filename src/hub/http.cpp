@@ -148,6 +148,16 @@ std::string Response::header(const std::string& name) const {
   return found == headers.end() ? "" : found->second;
 }
 
+std::optional<std::int64_t> Response::size_of_file() const {
+  if (status != 206) return parse_count(header("content-length"));
+  const std::string range = header("content-range");
+  return parse_count(split(range, '/').back());
+}
+
+std::string Response::validator() const {
+  return header(headers.contains("etag") ? "etag" : "last-modified");
+}
+
 bool Response::is_refusal_by_storage() const {
   if (status / 100 != 4 || headers.contains("x-error-code")) return false;
   return was_resolved || (was_redirected && status == 403);
@@ -195,12 +205,13 @@ Response Client::head(const std::string& url, const Timeouts& timeouts, const Ti
   });
 }
 
-Response Client::get(const std::string& url, std::int64_t offset, const Sink& sink,
-                     const Tick& tick) {
+Response Client::get(const std::string& url, const Wanted& wanted, const Sink& sink,
+                     const Tick& tick, std::optional<Timeouts> timeouts) {
+  const std::string range = concat(wanted.begin, '-', wanted.end ? concat(*wanted.end - 1) : "");
   return authorize([&](const std::string& token) {
     Exchange exchange(connections_.get(), settings_, url, token, &sink);
-    if (offset > 0) exchange.set(CURLOPT_RANGE, concat(offset, '-').c_str());
-    return exchange.run(settings_.timeouts, tick);
+    if (range != "0-") exchange.set(CURLOPT_RANGE, range.c_str());
+    return exchange.run(timeouts.value_or(settings_.timeouts), tick);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,10 @@ struct Response {
 
   /// Empty if absent.
   std::string header(const std::string& name) const;
+  /// Of the whole file, even if the body is part of it. Empty if the server does not say.
+  std::optional<std::int64_t> size_of_file() const;
+  /// The ETag or else the date, which changes when the file does. Empty if there is neither.
+  std::string validator() const;
   /// The hub redirects to signed addresses, which expire. Asking it again brings a fresh one.
   bool is_refusal_by_storage() const;
   bool is_worth_retrying() const;
@@ -40,6 +45,12 @@ struct Response {
 /// Takes the next piece of a successful response's body. False ends the request, without a fault.
 using Sink = std::function<bool(const Response&, std::string_view)>;
 
+/// The bytes from `begin` up to `end`, or to the end of the file.
+struct Wanted {
+  std::int64_t begin = 0;
+  std::optional<std::int64_t> end{};
+};
+
 /// Follows redirects, and sends the token only to the scheme, host and port of the URL given.
 /// If a server refuses the token but serves the request without it, it is dropped from `settings`.
 class Client {
@@ -49,8 +60,9 @@ class Client {
   /// Stops at a redirect that describes the file, since storage servers may refuse HEAD.
   Response head(const std::string& url, const Timeouts& timeouts, const Tick& tick);
 
-  /// Asks for the bytes from `offset` on. The server is free to send others.
-  Response get(const std::string& url, std::int64_t offset, const Sink& sink, const Tick& tick);
+  /// The server is free to send other bytes than the wanted ones.
+  Response get(const std::string& url, const Wanted& wanted, const Sink& sink, const Tick& tick,
+               std::optional<Timeouts> timeouts = {});
 
  private:
   Response authorize(const std::function<Response(const std::string& token)>& request);

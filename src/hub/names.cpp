@@ -37,6 +37,10 @@ bool is_file_name(std::string_view text) {
   return std::ranges::all_of(split(text, '/'), is_path_part);
 }
 
+bool is_revision(std::string_view text) {
+  return std::ranges::all_of(split(text, '/'), is_plain_name);
+}
+
 bool is_etag(std::string_view text) { return is_plain_name(text); }
 bool is_git_hash(std::string_view text) { return is_hex(text, 40); }
 bool is_sha256(std::string_view text) { return is_hex(text, 64); }
@@ -53,6 +57,17 @@ std::string percent_encode(std::string_view text) {
     }
   }
   return encoded;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    const std::string digits = lower_case(text.substr(1, 2));
+    const bool is_escape = text[0] == '%' && is_hex(digits, 2);
+    decoded += is_escape ? static_cast<char>(std::stoi(digits, nullptr, 16)) : text[0];
+    text.remove_prefix(is_escape ? 3 : 1);
+  }
+  return decoded;
 }
 
 std::string printable(std::string_view text) {

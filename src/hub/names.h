@@ -15,12 +15,16 @@ namespace flashmoon::hub {
 bool is_plain_name(std::string_view text);
 /// A relative path with '/' between its parts.
 bool is_file_name(std::string_view text);
+/// A branch, a Git tag or a commit: plain names with '/' between them.
+bool is_revision(std::string_view text);
 bool is_etag(std::string_view text);
 bool is_git_hash(std::string_view text);
 bool is_sha256(std::string_view text);
 
 /// For the path of a URL: '/' is kept.
 std::string percent_encode(std::string_view text);
+/// A '%' without two digits stays.
+std::string percent_decode(std::string_view text);
 
 /// Cut short, and with '?' for each byte that is not printable ASCII.
 std::string printable(std::string_view text);

@@ -75,4 +75,16 @@ Settings Settings::from_environment() {
   return settings;
 }
 
+Settings Settings::reporting_to(DownloadProgress on_progress,
+                                std::function<void(std::string_view)> on_log) const {
+  Settings settings = *this;
+  if (on_log) settings.log = std::move(on_log);
+  if (on_progress) {
+    settings.progress = [report = std::move(on_progress)](const Progress& now) {
+      report(now.file, now.done, now.total);
+    };
+  }
+  return settings;
+}
+
 }  // namespace flashmoon::hub

@@ -62,11 +62,9 @@ std::shared_ptr<const File> open_gguf_in(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     names.push_back(utf8_of(entry->path().filename()));
-    if (names.back().ends_with(".safetensors")) return nullptr;
   }
-  const std::vector<std::string> models = gguf_models_among(names);
-  if (models.empty()) return nullptr;
-  return open_in(folder, choose_gguf(models, "", os::display(folder)), true);
+  const std::string chosen = choose_gguf(names, "", os::display(folder));
+  return chosen.empty() ? nullptr : open_in(folder, chosen, true);
 }
 
 }  // namespace

@@ -68,13 +68,12 @@ std::string type_in(std::string_view name) {
 std::vector<std::string> models_tagged(std::span<const std::string> models, std::string_view tag) {
   const std::string capitals = in_capitals(tag);
   const auto matches = [&](const std::string& name, int laxness) {
-    if (laxness == 0) return name == tag;
-    if (laxness == 1) return type_in(name) == capitals;
-    if (laxness == 2) return words_of(stem_of(name)).ends_with(words_of(tag));
+    if (laxness == 0) return type_in(name) == capitals;
+    if (laxness == 1) return words_of(stem_of(name)).ends_with(words_of(tag));
     return words_of(name).find(words_of(tag)) != std::string::npos;
   };
   std::vector<std::string> found;
-  for (int laxness = 0; laxness < 4 && found.empty(); ++laxness) {
+  for (int laxness = 0; laxness < 3 && found.empty(); ++laxness) {
     for (const std::string& name : models) {
       if (matches(name, laxness)) found.push_back(name);
     }
@@ -111,6 +110,15 @@ std::string first_part_of(std::string_view name) {
   return rest == extension_of(name) ? std::string(name) : concat(stem, "-00001", rest.substr(6));
 }
 
+std::vector<std::string> parts_of(std::string_view name) {
+  const std::string_view rest = name.substr(stem_of(name).size());
+  const int count = rest == extension_of(name) ? 0 : std::stoi(std::string(rest.substr(10, 5)));
+  if (count < 1 || count > kMaxGgufParts) return {std::string(name)};
+  std::vector<std::string> parts(count);
+  for (int index = 0; index < count; ++index) parts[index] = name_of_part(name, index, count);
+  return parts;
+}
+
 std::vector<std::string> gguf_models_among(std::span<const std::string> names) {
   std::vector<std::string> models;
   for (const std::string& name : names) {
@@ -128,11 +136,20 @@ std::string tag_of(const std::string& model, std::span<const std::string> models
   return !type.empty() && models_tagged(models, type) == std::vector{model} ? type : model;
 }
 
-std::string choose_gguf(std::span<const std::string> models, std::string_view tag,
+bool has_safetensors(std::span<const std::string> names) {
+  return std::ranges::any_of(names, [](const std::string& name) {
+    return name.ends_with(".safetensors") && name.find('/') == std::string::npos;
+  });
+}
+
+std::string choose_gguf(std::span<const std::string> names, std::string_view tag,
                         std::string_view source) {
+  if (is_gguf_name(tag)) return first_part_of(tag);
+  const std::vector<std::string> models = gguf_models_among(names);
+  if (tag.empty() && (models.empty() || has_safetensors(names))) return "";
   require(!models.empty(), source, " has no GGUF file of a model");
   if (tag.empty() && models.size() == 1) return models.front();
-  std::vector<std::string> found = models_tagged(models, tag.empty() ? "Q4_K_M" : tag);
+  std::vector<std::string> found = models_tagged(models, tag.empty() ? kDefaultGgufTag : tag);
   if (tag.empty() && found.empty()) found = models_tagged(models, "Q8_0");
   if (found.size() == 1) return found.front();
   const std::string wanted = tag.empty() ? "Q4_K_M or Q8_0" : io::excerpt(tag);

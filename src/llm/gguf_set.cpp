@@ -11,7 +11,6 @@ namespace flashmoon::llm {
 namespace {
 
 constexpr int64_t kFirstReadBytes = 256 << 10;
-constexpr int64_t kMaxParts = 1024;
 
 Async<GgufPart> read_part(std::string name, std::shared_ptr<const Source> file) {
   const std::string shown = io::excerpt(name, 255);
@@ -19,7 +18,7 @@ Async<GgufPart> read_part(std::string name, std::shared_ptr<const Source> file) 
   for (int64_t wanted = kFirstReadBytes;; wanted *= 2) {
     const int64_t had = std::ssize(start);
     start.resize(std::min(wanted, file->size()));
-    co_await file->read(had, std::span(start).subspan(had));
+    co_await file->peek(had, std::span(start).subspan(had));
     if (auto header = io::GgufHeader::parse(start, file->size(), shown)) {
       co_return GgufPart{shown, std::move(file), std::move(*header)};
     }
@@ -92,7 +91,8 @@ Async<std::shared_ptr<const GgufSet>> open_gguf_set(const Sources& files) {
   GgufSet set;
   set.push_back(co_await read_part(name, first));
   const int64_t count = count_parts(set.front());
-  require(count <= kMaxParts, set.front().name, " has ", count, " parts, more than ", kMaxParts);
+  require(count <= kMaxGgufParts, set.front().name, " has ", count, " parts, more than ",
+          kMaxGgufParts);
   check_place(set.front(), 0, count);
   for (int64_t index = 1; index < count; ++index) {
     const std::string next = name_of_part(name, index, count);

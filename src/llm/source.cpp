@@ -23,6 +23,11 @@ class Blocking final : public Source {
     co_return;
   }
 
+  Async<> peek(std::int64_t offset, std::span<std::byte> bytes) const override {
+    known_ != nullptr ? known_->peek(offset, bytes) : file_->read(offset, bytes);
+    co_return;
+  }
+
  private:
   std::shared_ptr<const File> file_;
   const KnownFile* known_;

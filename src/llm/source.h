@@ -25,9 +25,14 @@ class Source {
   /// Whether what is read must first be downloaded.
   virtual bool is_remote() const { return false; }
 
+  /// For headers: a read that does not make a host download the whole file.
+  virtual Async<> peek(std::int64_t offset, std::span<std::byte> bytes) const {
+    co_await read(offset, bytes);
+  }
+
   /// For bytes that loading can do without: false if a cache lacks them and there is no network.
   virtual Async<bool> read_if_reachable(std::int64_t offset, std::span<std::byte> bytes) const {
-    co_await read(offset, bytes);
+    co_await peek(offset, bytes);
     co_return true;
   }
 };
@@ -38,6 +43,7 @@ class KnownFile : public File {
   /// As in Source.
   virtual std::string name() const = 0;
   virtual bool is_remote() const { return false; }
+  virtual void peek(std::int64_t offset, std::span<std::byte> bytes) const { read(offset, bytes); }
 };
 
 /// A required file does not exist, rather than being out of reach.

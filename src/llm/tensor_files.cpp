@@ -40,7 +40,8 @@ Async<NamedFile> open_single_file_or_index(const Sources& files, const std::stri
   }
   // Asking for the other formats could download them.
   fail("the model has neither ", kSingleFile, " nor ", kIndex,
-       ". flashmoon reads only safetensors: to convert PyTorch's pytorch_model.bin, or a variant "
+       ". A GGUF file beside them must be named, or given by its tag. To convert PyTorch's "
+       "pytorch_model.bin, or a variant "
        "such as model.fp16.safetensors, load it in transformers and call save_pretrained");
 }
 

@@ -1,5 +1,6 @@
 #include "llm/tokenizer_files.h"
 
+#include "llm/gguf_set.h"
 #include "text/tokenizer/access.h"
 #include "text/tokenizer/gguf_tokenizer.h"
 
@@ -88,6 +89,9 @@ std::optional<Token> TokenizerFiles::end_token(const Tokenizer& tokenizer) const
 }
 
 Async<Tokenizer> read_tokenizer(const Sources& files) {
+  const std::shared_ptr<const GgufSet> set = co_await open_gguf_set(files);
+  if (set)
+    co_return co_await TokenizerFiles::of_gguf(set->front().header.metadata()).read_tokenizer();
   const TokenizerFiles found = co_await TokenizerFiles::open(files);
   co_return co_await found.read_tokenizer();
 }

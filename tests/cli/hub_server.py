@@ -1,6 +1,7 @@
 """A stand-in for the hub on loopback, with one tiny model under every id."""
 
 import hashlib
+import json
 import os
 import re
 import threading
@@ -10,10 +11,11 @@ from pathlib import Path
 MODEL = Path("tests/model/golden/qwen3")
 WEIGHTS = "model.safetensors"
 COMMIT = "c" * 40
+LARGE = (".safetensors", ".gguf")
 
 
 def etag_of(name, data):
-    if name.endswith(".safetensors"):
+    if name.endswith(LARGE):
         return hashlib.sha256(data).hexdigest()
     return hashlib.sha1(b"blob %d%c%s" % (len(data), 0, data)).hexdigest()
 
@@ -39,20 +41,30 @@ class Handler(BaseHTTPRequestHandler):
         self.server.asked.append(name)
         if refusal := self.server.refuse(name, self.headers):
             return None, self.start(*refusal)
-        headers = {"X-Repo-Commit": COMMIT}
-        if not (self.server.model / name).is_file():
+        revision = name if self.path.startswith("/api/") else self.path.split("/")[-2]
+        if not (found := self.server.resolve(revision)):
+            return None, self.start(404, {"X-Error-Code": "RevisionNotFound"})
+        commit, model = found
+        if self.path.startswith("/api/"):
+            files = [{"rfilename": path.name} for path in model.iterdir()]
+            return None, self.start(
+                200, {}, json.dumps({"sha": commit, "siblings": files}).encode()
+            )
+        headers = {"X-Repo-Commit": commit}
+        if not (model / name).is_file():
             return None, self.start(404, headers | {"X-Error-Code": "EntryNotFound"})
-        data = (self.server.model / name).read_bytes()
-        if not name.endswith(".safetensors"):
+        data = (model / name).read_bytes()
+        if not name.endswith(LARGE):
             headers["ETag"] = f'"{etag_of(name, data)}"'
         elif "/resolve/" in self.path:
             headers["X-Linked-Etag"] = f'"{etag_of(name, data)}"'
             headers["X-Linked-Size"] = len(data)
-            headers["Location"] = f"http://localhost:{self.server.server_port}/storage/{name}"
+            headers["Location"] = f"http://localhost:{self.server.server_port}/{commit}/{name}"
             return None, self.start(302, headers)
-        if wanted := re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or ""):
-            headers["Content-Range"] = f"bytes {wanted[1]}-{len(data) - 1}/{len(data)}"
-            return name, self.start(206, headers, data[int(wanted[1]) :])
+        if wanted := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or ""):
+            first, last = int(wanted[1]), int(wanted[2] or len(data) - 1)
+            headers["Content-Range"] = f"bytes {first}-{last}/{len(data)}"
+            return name, self.start(206, headers, data[first : last + 1])
         return name, self.start(200, headers, data)
 
     def start(self, status, headers, body=b""):
@@ -75,7 +87,7 @@ class HubServer(ThreadingHTTPServer):
 
     def __init__(self, model=MODEL):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.model = model
+        self.revisions = {"main": (COMMIT, model)}
         self.refuse = lambda name, headers: None
         self.asked = []
         self.sent = []
@@ -83,6 +95,11 @@ class HubServer(ThreadingHTTPServer):
         self.go_on = threading.Event()
         self.go_on.set()
         threading.Thread(target=self.serve_forever, args=[0.02]).start()
+
+    def resolve(self, revision):
+        """The commit and the folder of a branch or a commit."""
+        by_commit = {commit: (commit, model) for commit, model in self.revisions.values()}
+        return (self.revisions | by_commit).get(revision)
 
     def handle_error(self, *_):
         """Clients are killed on purpose."""

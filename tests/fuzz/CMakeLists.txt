@@ -24,6 +24,7 @@ flashmoon_fuzz_object(json_mutator flashmoon::core)
 
 flashmoon_fuzz_target(attention flashmoon::attention)
 flashmoon_fuzz_target(config flashmoon::model fuzz_json_mutator_object)
+flashmoon_fuzz_target(gguf flashmoon::io)
 flashmoon_fuzz_target(safetensors flashmoon::io fuzz_json_mutator_object)
 flashmoon_fuzz_target(template flashmoon::chat_template)
 flashmoon_fuzz_target(tokenizer flashmoon::tokenizer fuzz_json_mutator_object)

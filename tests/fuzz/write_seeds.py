@@ -5,6 +5,7 @@ import hashlib
 import json
 import random
 import re
+import struct
 import sys
 from pathlib import Path
 
@@ -29,6 +30,26 @@ def config():
         for name_number, name in enumerate(names):
             if (path := model / f"{name}.json").exists():
                 yield path.read_bytes() + SEPARATOR + bytes([model_number, name_number])
+
+
+def gguf():
+    """Headers with a value of each type, alone and in arrays."""
+
+    def string(text):
+        return struct.pack("<Q", len(text)) + text
+
+    def pair(key, kind, value):
+        return string(key) + struct.pack("<I", kind) + value
+
+    values = [struct.pack(f"<{code}", 1) if code != " " else b"" for code in "BbHhIif?  Qqd"]
+    values[8] = string(b"text")
+    values[9] = struct.pack("<IQ", 8, 1) + values[8]
+    alignment = pair(b"general.alignment", 4, struct.pack("<I", 64))
+    tensors = [string(b"%d" % n) + struct.pack("<IQQIQ", 2, 32, 2, n, 256 * n) for n in (0, 8)]
+    for kind, value in enumerate(values):
+        array = struct.pack("<IQ", kind, 2) + value + value
+        pairs = [alignment, pair(b"one", kind, value), pair(b"two", 9, array)]
+        yield b"".join([b"GGUF", struct.pack("<IQQ", 3, 2, 3), *pairs, *tensors, bytes(64)])
 
 
 def safetensors():
@@ -86,6 +107,7 @@ def dictionary(patterns):
 SOURCES = {
     attention: ["src/attention/problem.cpp"],
     config: ["src/llm/config.cpp", "src/llm/frequencies.cpp", "src/text/template/chat_*.cpp"],
+    gguf: ["src/io/gguf.cpp"],
     safetensors: ["src/io/*.cpp"],
     template: ["src/text/template/*.cpp"],
     tokenizer: ["src/text/tokenizer/*.cpp"],

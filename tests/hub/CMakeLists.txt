@@ -2,7 +2,7 @@
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 flashmoon_test(hub
-  SOURCES download_test.cpp fake_hub.cpp repository_test.cpp setback_test.cpp
+  SOURCES download_test.cpp fake_hub.cpp gguf_test.cpp repository_test.cpp setback_test.cpp
   LIBRARIES flashmoon::hub flashmoon::io OpenSSL::Crypto $<$<PLATFORM_ID:Windows>:ws2_32>)
 target_include_directories(hub_test SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 if(LINUX)

@@ -28,11 +28,14 @@ struct FakeHub::State {
     if (quirk.ignore_range || quirk.status != 0) const_cast<httplib::Request&>(request).ranges = {};
 
     const std::string commit = request.matches[1] == "main" ? main : request.matches[1].str();
-    const auto file = files.find({commit, request.matches[2]});
+    const bool is_listing = request.path.starts_with("/api/");
+    const auto file = files.find({commit, is_listing ? "" : request.matches[2].str()});
     Headers headers = quirk.headers;
     if (quirk.status != 0) {
       response.status = quirk.status;
       response.set_content(quirk.body.value_or("<html>Sorry</html>"), "text/html");
+    } else if (is_listing) {
+      response.set_content(listing_of(commit), "application/json");
     } else if (file == files.end()) {
       response.status = 404;
       headers.insert({{"X-Error-Code", "EntryNotFound"}, {"X-Repo-Commit", commit}});
@@ -44,6 +47,15 @@ struct FakeHub::State {
     for (const auto& [name, value] : headers) response.set_header(name, value);
     lock.unlock();
     if (quirk.stall && !quirk.cut_after) wait_until_closing();
+  }
+
+  std::string listing_of(const std::string& commit) const {
+    std::string names;
+    for (const auto& [key, content] : files) {
+      if (key.first != commit) continue;
+      names += concat(names.empty() ? "" : ",", R"({"rfilename":")", key.second, R"("})");
+    }
+    return concat(R"({"sha":")", commit, R"(","siblings":[)", names, "]}");
   }
 
   void send(const std::string& body, const Quirk& quirk, httplib::Response& response) {
@@ -85,8 +97,11 @@ struct FakeHub::State {
 
 FakeHub::FakeHub() : state_(std::make_unique<State>()) {
   httplib::Server& server = state_->server;
-  server.Get("/[^/]+/[^/]+/resolve/([^/]+)/(.+)",
-             [this](const auto& request, auto& response) { state_->answer(request, response); });
+  for (const char* route :
+       {"/api/models/[^/]+/[^/]+/revision/([^/]+)", "/[^/]+/[^/]+/resolve/([^/]+)/(.+)"}) {
+    server.Get(route,
+               [this](const auto& request, auto& response) { state_->answer(request, response); });
+  }
   server.set_tcp_nodelay(true);
   state_->port = server.bind_to_any_port("127.0.0.1");
   require(state_->port > 0, "cannot listen on 127.0.0.1");

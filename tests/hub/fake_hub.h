@@ -35,7 +35,7 @@ struct SeenRequest {
   std::string authorization;
 };
 
-/// Serves every model id, at /OWNER/NAME/resolve/REVISION/FILE.
+/// Serves every model id, at /OWNER/NAME/resolve/REVISION/FILE, and lists its files.
 class FakeHub {
  public:
   FakeHub();

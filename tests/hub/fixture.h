@@ -11,7 +11,7 @@
 
 #include "core/message.h"
 #include "hub/fake_hub.h"
-#include "hub/hub.h"
+#include "hub/repository.h"
 
 namespace flashmoon::hub {
 

@@ -87,7 +87,7 @@ TEST_F(Repositories, SayWhatToDoAboutARefusal) {
   EXPECT_THAT(refusal(401, "RepoNotFound"), fails_with("401: No??", "spelling", "set HF_TOKEN"));
   EXPECT_THAT(refusal(404, "RepoNotFound"), fails_with("404", "spelling"));
   EXPECT_THAT(refusal(404, ""), fails_with("no file config.json", "no such model"));
-  EXPECT_THAT(refusal(404, "RevisionNotFound"), fails_with("delete", "refs"));
+  EXPECT_THAT(refusal(404, "RevisionNotFound"), fails_with("flashmoon pull owner/model"));
   EXPECT_THAT(refusal(401, "GatedRepo"), fails_with("terms at " + hub.endpoint() + "/owner/model"));
   EXPECT_THAT(refusal(200, ""), fails_with("does not answer as", "HF_ENDPOINT"));
   settings.token = "secret";
@@ -147,8 +147,10 @@ TEST_F(Repositories, EncodeNamesInUrls) {
 TEST_F(Repositories, FindTheIdInAnAddress) {
   const auto examples = nlohmann::json::parse(read("tests/hub/model_ids.json"));
   ASSERT_FALSE(examples.empty());
-  for (const auto& [text, id] : examples.items())
-    EXPECT_EQ(model_id_in(text), id.is_null() ? "" : id.get<std::string>()) << text;
+  for (const auto& [text, id] : examples.items()) {
+    const std::optional<ModelName> name = parse_model_name(text);
+    EXPECT_EQ(name ? nlohmann::json(to_string(*name)) : nlohmann::json(), id) << text;
+  }
   EXPECT_EQ(Repository("hf.co/owner/model/tree/main", settings).fetch("config.json"),
             snapshot("config.json"));
   EXPECT_EQ(hub.take_requests().at(0).target, "/owner/model/resolve/main/config.json");

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "argument.h"
+#include "io/diagnosis.h"
 #include "llm/gguf_names.h"
 
 namespace flashmoon::web {
@@ -43,14 +45,29 @@ class FetchedFile final : public llm::Source {
   Value file_;
 };
 
+Async<std::shared_ptr<const llm::Source>> open_fetched(const Value& files, std::string_view name,
+                                                       bool required) {
+  Value file = co_await files.call("open", name, required);
+  co_return file.is_undefined() ? nullptr : std::make_shared<FetchedFile>(name, std::move(file));
+}
+
+Async<std::shared_ptr<const llm::Source>> open_chosen_gguf(const Value& files) {
+  const Argument choices{co_await files.call("choices"), "choices"};
+  const auto source = choices["source"].as<std::string>();
+  std::vector<std::string> names;
+  for (const Argument& each : choices["names"].items()) names.push_back(each.as<std::string>());
+  const std::string name = llm::choose_gguf(names, choices["tag"].as<std::string>(), source);
+  if (name.empty()) co_return nullptr;
+  std::shared_ptr<const llm::Source> file = co_await open_fetched(files, name, true);
+  require(file != nullptr, source, " has no file ", io::excerpt(name));
+  co_return file;
+}
+
 }  // namespace
 
 llm::Sources sources_of(const Value& files) {
-  return [files](std::string_view name,
-                 bool required) -> Async<std::shared_ptr<const llm::Source>> {
-    if (name == llm::kGgufFile) co_return nullptr;
-    Value file = co_await files.call("open", name, required);
-    co_return file.is_undefined() ? nullptr : std::make_shared<FetchedFile>(name, std::move(file));
+  return [files](std::string_view name, bool required) {
+    return name == llm::kGgufFile ? open_chosen_gguf(files) : open_fetched(files, name, required);
   };
 }
 

@@ -1,7 +1,7 @@
 // The ways of the Hugging Face hub: its addresses, its limits, its tokens and its CDN.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { deleteCachedModel, locate } from '../dist/files/index.js';
+import { cachedNameOf, deleteCachedModel, locate } from '../dist/files/index.js';
 import { inRepository, readJson } from './support/checkpoints.js';
 import {
   ABSENT,
@@ -30,7 +30,7 @@ describe('ids', () => {
       const found = await locate(text).catch((error) => assert.equal(error.code, 'invalid'));
       // Such a URL names a folder here: see below.
       if (/^https?:.*\/resolve\/main\/?$/.test(text)) continue;
-      assert.equal(found?.id ?? null, id, text);
+      assert.equal(found?.id ? cachedNameOf(found) : null, id, text);
     }
   });
 
@@ -46,7 +46,7 @@ describe('ids', () => {
       assert.deepEqual(await locate(url), { kind: 'url', url, cache: true });
     }
     const message = /not a model's page.*resolve\/REVISION/;
-    await assert.rejects(locate(`https://huggingface.co/${ID}/tree/v2`), { message });
+    await assert.rejects(locate(`https://huggingface.co/${ID}/tree/v2/small`), { message });
   });
 
   test('one that is unknown is told from one that is restricted', async () => {

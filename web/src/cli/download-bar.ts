@@ -5,7 +5,7 @@ import { note } from './terminal.js';
 const BAR_WIDTH = 24;
 const REDRAW_MILLISECONDS = 100;
 
-function megabytes(bytes: number): string {
+export function megabytes(bytes: number): string {
   return (bytes / 1e6).toFixed(1);
 }
 

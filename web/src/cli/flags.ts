@@ -68,7 +68,7 @@ export function precisionFlag(whenFast: string): Flag<Precision | undefined> {
 export const modelFlags = {
   model: withDefault(
     'Qwen/Qwen3-0.6B',
-    option('MODEL', anyText, 'A folder, URL or Hugging Face id'),
+    option('MODEL', anyText, 'A folder, GGUF file, URL or Hugging Face id'),
   ),
   ...deviceFlags,
   weights: choice(['q8', 'q4'], 'Quantize the weights as they load (default: keep them as stored)'),

@@ -1,17 +1,16 @@
-import { loadModel, type Model } from '../model/index.js';
+import { shownUrl } from '../files/names.js';
+import { loadModel, type LoadOptions, type Model } from '../model/index.js';
 import { DownloadBar } from './download-bar.js';
 import type { modelFlags, ValuesOf } from './flags.js';
 import { note, warn } from './terminal.js';
 
-/** Loads a model, with notes on its download, its device and the MATCH gate. */
-export async function loadWithNotes(
-  { model: source, ...options }: ValuesOf<typeof modelFlags>,
-  signal?: AbortSignal,
-): Promise<Model> {
-  const bar = new DownloadBar(source);
-  const model = await loadModel(source, {
-    ...options,
-    signal,
+/** Gives `work` the listeners that show a download's progress and troubles. */
+export function withNotes<Result>(
+  source: string,
+  work: (listeners: LoadOptions) => Promise<Result>,
+): Promise<Result> {
+  const bar = new DownloadBar(shownUrl(source));
+  return work({
     onProgress: (progress) => bar.update(progress),
     onWarning: (message) => {
       bar.end();
@@ -23,7 +22,17 @@ export async function loadWithNotes(
       note(reason);
     },
   }).finally(() => bar.end());
-  note(`${source} on ${model.device.description}`);
+}
+
+/** Loads a model, with notes on its download, its device and the MATCH gate. */
+export async function loadWithNotes(
+  { model: source, ...options }: ValuesOf<typeof modelFlags>,
+  signal?: AbortSignal,
+): Promise<Model> {
+  const model = await withNotes(source, (listeners) =>
+    loadModel(source, { ...options, ...listeners, signal }),
+  );
+  note(`${shownUrl(source)} on ${model.device.description}`);
   if (model.agreement) {
     note(`MATCH: the GPU agrees with the CPU to ${model.agreement.error.toExponential(1)}`);
   }

@@ -5,6 +5,7 @@ import process from 'node:process';
 import { benchAttentionCommand } from './bench-attention.js';
 import { benchKernelsCommand } from './bench-kernels.js';
 import { benchModelCommand } from './bench-model.js';
+import { modelsCommand, pullCommand, removeCommand } from './cached-models.js';
 import { chatCommand } from './chat.js';
 import { group } from './command.js';
 import { complain, print } from './terminal.js';
@@ -21,6 +22,9 @@ const flashmoon = group({
         model: benchModelCommand,
       },
     }),
+    pull: pullCommand,
+    models: modelsCommand,
+    remove: removeCommand,
   },
   footer: 'Every command has --help. --version prints the version.',
 });

@@ -6,7 +6,7 @@ import type { ModelCache } from './cache.js';
 import type { Downloader } from './downloader.js';
 import { shownUrl } from './names.js';
 import type { RemoteFile } from './probe.js';
-import { totalBytes } from './ranges.js';
+import { concatenate, totalBytes } from './ranges.js';
 import type { Supply } from './supply.js';
 
 export class CacheSupply implements Supply {
@@ -63,7 +63,10 @@ export class CacheSupply implements Supply {
   private async peek(span: FileSpan): Promise<Uint8Array> {
     const { file, start, end } = span;
     const data = await this.downloader.peek(span);
-    if (start === 0 && end > (file.head?.length ?? 0)) file.head = data.slice();
+    const { head = new Uint8Array() } = file;
+    if (start === 0 && end > head.length) file.head = data.slice();
+    // A GGUF header is read in growing pieces.
+    else if (start === head.length) file.head = concatenate([head, data]);
     this.replacements?.push(span);
     return data;
   }

@@ -24,6 +24,8 @@ export interface Manifest {
   commit?: string;
   files: FileVersion[];
   absent: string[];
+  /** The repository's files of weights, if they had to be listed. */
+  listing?: string[];
 }
 
 interface Plan {

@@ -5,10 +5,12 @@ import { localFiles } from './local.js';
 import { quote } from './names.js';
 import type { ModelFiles } from './types.js';
 
-export async function folderFiles(folder: string): Promise<ModelFiles> {
-  const { lstat, stat } = await builtin('node:fs/promises');
+export async function folderFiles(folder: string, file = ''): Promise<ModelFiles> {
+  const { lstat, readdir, stat } = await builtin('node:fs/promises');
   const paths = await builtin('node:path');
-  return localFiles(async (name) => {
+  // A folder that cannot be listed may still give its files.
+  const names = file ? [] : await readdir(folder).catch(() => []);
+  return localFiles({ names, tag: file, source: quote(folder) }, async (name) => {
     const path = paths.join(folder, name);
     const fail = (error: unknown): never => {
       throw new FlashmoonError('invalid', `cannot read ${quote(path)}: ${messageOf(error)}`);

@@ -16,7 +16,7 @@ export async function openFiles(
   patience = PATIENCE,
   observer = NOBODY,
 ): Promise<ModelFiles> {
-  if (locator.kind === 'folder') return folderFiles(locator.path);
+  if (locator.kind === 'folder') return folderFiles(locator.path, locator.file);
   if (locator.kind === 'files') return pickedFiles(locator.files, locator.paths);
   return remoteFiles(locator, patience, observer);
 }

@@ -1,10 +1,14 @@
 // What folders and picked files share: there is nothing to download.
 import { checkFileName } from './names.js';
 import { checkRange } from './ranges.js';
-import type { ModelFile, ModelFiles } from './types.js';
+import type { Choices, ModelFile, ModelFiles } from './types.js';
 
-export function localFiles(open: (name: string) => Promise<ModelFile | undefined>): ModelFiles {
+export function localFiles(
+  choices: Choices,
+  open: (name: string) => Promise<ModelFile | undefined>,
+): ModelFiles {
   return {
+    choices: () => Promise.resolve(choices),
     async open(name) {
       checkFileName(name);
       const file = await open(name);

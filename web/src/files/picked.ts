@@ -1,7 +1,7 @@
 // Files that a user picked, one by one or as a folder.
 import { FlashmoonError, messageOf } from '../error.js';
 import { localFiles } from './local.js';
-import { quote } from './names.js';
+import { isGguf, quote } from './names.js';
 import type { Locator, ModelFile, ModelFiles } from './types.js';
 
 /** The paths are kept apart, as a File loses its path, or in Node its name, on its way to a worker. */
@@ -33,8 +33,10 @@ export function pickedFiles(files: Blob[], paths: string[]): ModelFiles {
     foreign.some((each) => folder === each || (folder.startsWith(each) && !own.startsWith(each)));
   const shared = [own, ...others.filter((folder) => !isForeign(folder))];
   const hasWeights = paths.some((path) => folderOf(path) === own && isOfWeights(path));
-  return localFiles((name) => {
-    const path = (hasWeights && isOfWeights(name) ? [own] : shared)
+  // GGUF files go by their whole paths.
+  const names = paths.some(isOfWeights) ? [] : paths.filter(isGguf);
+  return localFiles({ names, tag: '', source: 'what was picked' }, (name) => {
+    const path = (isGguf(name) ? [''] : hasWeights && isOfWeights(name) ? [own] : shared)
       .map((folder) => folder + name)
       .find((each) => paths.includes(each));
     return Promise.resolve(path ? pickedFile(files[paths.indexOf(path)], path) : undefined);

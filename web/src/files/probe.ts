@@ -142,7 +142,7 @@ function tensorBytes(header: Uint8Array): number {
 }
 
 /** Extends `head` until it has at least `bytes`, or the body ends. */
-async function readOn(answer: Answer, head: Uint8Array, bytes: number): Promise<Uint8Array> {
+export async function readOn(answer: Answer, head: Uint8Array, bytes: number): Promise<Uint8Array> {
   const chunks = [head];
   let length = head.length;
   for (let chunk; length < bytes && (chunk = await answer.next()); length += chunk.length) {

@@ -3,12 +3,17 @@ import { hasNodeApi } from '../core/host.js';
 import { type ErrorReason, FlashmoonError } from '../error.js';
 import { isImplicitTokenDisabled } from './environment.js';
 import type { Answer } from './http.js';
-import { shownUrl } from './names.js';
+import { isGguf, shownUrl } from './names.js';
 import type { RemoteLocator } from './types.js';
 
 /** The model's address. */
 export function homeOf(locator: RemoteLocator): string {
   return locator.kind === 'url' ? locator.url : new URL(locator.id, locator.endpoint).href;
+}
+
+/** Every model has such a file, so without it the address is wrong or access is denied. */
+export function isEssential(name: string): boolean {
+  return name === 'config.json' || isGguf(name);
 }
 
 export function refusalError(
@@ -35,7 +40,7 @@ function reasonOf(locator: RemoteLocator, name: string, answer: Answer): ErrorRe
   if (locator.kind === 'hub' && isRestricted(answer)) return 'restricted';
   // To a stranger, the hub answers 401 for a private model and for none at all.
   const isUnknown = answer.status === 404 || (locator.kind === 'hub' && answer.status === 401);
-  return isUnknown && name === 'config.json' ? 'not-found' : undefined;
+  return isUnknown && isEssential(name) ? 'not-found' : undefined;
 }
 
 function isRestricted({ status, headers }: Answer): boolean {
@@ -46,7 +51,7 @@ function adviceForUrl({ status, headers }: Answer): string {
   if (headers.get('x-error-code') === 'GatedRepo') {
     return 'Access is restricted, and a token is sent only if the model is given by its id';
   }
-  const check = "Check that the URL is of a folder that holds the model's files";
+  const check = "Check that the URL is of a GGUF file, or of a folder that holds the model's files";
   return status === 401 || status === 403 ? `${check}, and that they are public` : check;
 }
 
@@ -55,6 +60,7 @@ function adviceForId(locator: RemoteLocator & { kind: 'hub' }, answer: Answer): 
   if (isRestricted(answer)) {
     return `Access is restricted: accept the model's terms at ${homeOf(locator)} if it has any, and ${signIn}`;
   }
+  if (answer.headers.get('x-error-code') === 'RevisionNotFound') return 'Check the revision';
   if (answer.status === 401 || answer.status === 404) {
     return `Check the spelling of the model's id. If it is private, ${signIn}`;
   }

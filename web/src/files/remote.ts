@@ -8,8 +8,9 @@ import { type Manifest, ModelCache, openStore } from './cache.js';
 import { DirectSupply } from './direct-supply.js';
 import { Downloader } from './downloader.js';
 import { isHubOffline } from './environment.js';
+import { listWeights } from './listing.js';
 import { cachedNameOf } from './locate.js';
-import { checkFileName, quote } from './names.js';
+import { checkFileName, isGguf, quote, shownUrl } from './names.js';
 import { type RemoteFile, probe } from './probe.js';
 import { checkRange } from './ranges.js';
 import type { Patience } from './retry.js';
@@ -17,7 +18,14 @@ import { Server } from './server.js';
 import { readOnly } from './store.js';
 import { FileChangedError } from './stream.js';
 import type { Supply } from './supply.js';
-import type { ByteRange, ModelFile, ModelFiles, Observer, RemoteLocator } from './types.js';
+import type {
+  ByteRange,
+  Choices,
+  ModelFile,
+  ModelFiles,
+  Observer,
+  RemoteLocator,
+} from './types.js';
 
 export async function remoteFiles(
   locator: RemoteLocator,
@@ -25,11 +33,11 @@ export async function remoteFiles(
   observer: Observer,
 ): Promise<ModelFiles> {
   const server = new Server(locator, patience, observer);
-  if (!locator.cache) return new RemoteFiles(server);
+  if (!locator.cache) return new RemoteFiles(locator, server);
   const stores = locator.cache !== 'read-only';
   const store = await openStore();
   const cache = new ModelCache(stores ? store : readOnly(store), cachedNameOf(locator));
-  return new RemoteFiles(server, cache, await cache.readManifest(), stores);
+  return new RemoteFiles(locator, server, cache, await cache.readManifest(), stores);
 }
 
 class RemoteFiles implements ModelFiles {
@@ -46,8 +54,10 @@ class RemoteFiles implements ModelFiles {
    */
   private readonly isSaved: boolean = false;
   private areExtrasUnreachable = false;
+  private listing?: string[];
 
   constructor(
+    private readonly locator: RemoteLocator,
     private readonly server: Server,
     private readonly cache?: ModelCache,
     manifest?: Manifest,
@@ -56,6 +66,7 @@ class RemoteFiles implements ModelFiles {
     if (manifest?.home === server.home) {
       this.isSaved = true;
       server.commit = manifest.commit;
+      this.listing = manifest.listing;
       for (const file of manifest.files) this.files.set(file.name, file);
       for (const name of manifest.absent) this.files.set(name, undefined);
     }
@@ -64,6 +75,20 @@ class RemoteFiles implements ModelFiles {
       cache && stores
         ? new CacheSupply(downloader, cache, new Set(manifest?.files))
         : new DirectSupply(downloader, cache);
+  }
+
+  async choices(): Promise<Choices> {
+    const { locator } = this;
+    if (locator.kind === 'url') {
+      return { names: [], tag: locator.file ?? '', source: shownUrl(locator.url) };
+    }
+    const { id, tag = '' } = locator;
+    if (!this.isSaved && !isGguf(tag)) {
+      // Many repositories of GGUF files have a config.json all the same, but their names tell.
+      const mayBeGguf = tag || /\/.*gguf/i.test(id) || !(await this.open('config.json'));
+      if (mayBeGguf) this.listing ??= await listWeights(this.server, tag !== '');
+    }
+    return { names: this.listing ?? [], tag, source: id };
   }
 
   async open(name: string, required = true): Promise<ModelFile | undefined> {
@@ -164,6 +189,7 @@ class RemoteFiles implements ModelFiles {
       commit: this.server.commit,
       files: [...this.files.values()].flatMap((file) => (file ? { ...file, head: undefined } : [])),
       absent: [...this.files.keys()].filter((name) => !this.files.get(name)),
+      listing: this.listing,
     });
   }
 }

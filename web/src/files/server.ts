@@ -5,7 +5,7 @@ import { isHubOffline } from './environment.js';
 import { type Answer, get } from './http.js';
 import { encodeFileName } from './names.js';
 import type { Span } from './ranges.js';
-import { homeOf, rateLimitText, refusalError } from './refusal.js';
+import { homeOf, isEssential, rateLimitText, refusalError } from './refusal.js';
 import { Backoff, type Patience, RateLimit, Setback } from './retry.js';
 import type { Observer, RemoteLocator } from './types.js';
 
@@ -32,9 +32,22 @@ export class Server {
 
   urlOf(name: string): string {
     const url = new URL(this.home);
-    if (this.locator.kind === 'hub') url.pathname += `/resolve/${this.commit ?? 'main'}/`;
+    if (this.locator.kind === 'hub') url.pathname += `/resolve/${this.revision}/`;
     url.pathname += encodeFileName(name);
     return url.href;
+  }
+
+  /** Only the hub has one. */
+  listingUrl(): string {
+    const { id, endpoint } = this.locator as RemoteLocator & { kind: 'hub' };
+    return new URL(`api/models/${id}/revision/${this.revision}`, endpoint).href;
+  }
+
+  /** Takes any text that a server sent. */
+  noteCommit(text: string | null): void {
+    const commit = text?.match(/^[\da-f]{40}$/)?.[0];
+    this.hasNamedCommit ||= commit !== undefined;
+    if (this.locator.kind === 'hub') this.commit ??= commit;
   }
 
   backoffFor(url: string): Backoff {
@@ -62,9 +75,7 @@ export class Server {
       );
     }
     // Only small files tell: a page cannot see the headers of a redirect to the CDN.
-    const commit = headers.get('x-repo-commit')?.match(/^[\da-f]{40}$/)?.[0];
-    this.hasNamedCommit ||= commit !== undefined;
-    if (this.locator.kind === 'hub') this.commit ??= commit;
+    this.noteCommit(headers.get('x-repo-commit'));
     return answer;
   }
 
@@ -72,8 +83,7 @@ export class Server {
   meansAbsent(name: string, { status, headers, isFromElsewhere }: Answer): boolean {
     const code = headers.get('x-error-code');
     if (code !== null) return code === 'EntryNotFound';
-    // Every model has this file, so without it the address is wrong or access is denied.
-    if (name === 'config.json') return false;
+    if (isEssential(name)) return false;
     // The hub redirects only to what it has.
     if (this.hasNamedCommit || this.commit) return status === 404 && !isFromElsewhere;
     // S3 answers 403 for what it lacks, and the host of a single-page app answers with that page.
@@ -88,6 +98,11 @@ export class Server {
       return new Setback('the server that it redirects to answered 403');
     }
     return refusalError(this.locator, file, answer);
+  }
+
+  private get revision(): string {
+    const named = this.locator.kind === 'hub' ? this.locator.revision : undefined;
+    return this.commit ?? encodeURIComponent(named ?? 'main');
   }
 
   /** The hub refuses an expired token even for a public model, which needs none. */

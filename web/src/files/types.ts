@@ -1,8 +1,10 @@
 // Where a model's bytes come from.
+import type { ModelName } from './hub-id.js';
 
 /**
- * A Hugging Face id such as `Qwen/Qwen3-0.6B` or the address of its page, the URL of a folder, the
- * files that a user picked, or in Node and Deno a folder's path.
+ * A Hugging Face id such as `Qwen/Qwen3-0.6B`, which `@revision` and `:Q4_K_M` may follow, or the
+ * address of its page; the URL of a folder or of a GGUF file; the files that a user picked; or in
+ * Node and Deno the path of a folder or of a GGUF file.
  */
 export type ModelSource = string | URL | Iterable<File>;
 
@@ -29,13 +31,16 @@ export interface CachedModel {
 type CacheUse = Required<SourceOptions>['cache'];
 
 export type RemoteLocator =
-  | { kind: 'hub'; id: string; endpoint: string; token?: string; cache: CacheUse }
-  | { kind: 'url'; url: string; cache: CacheUse };
+  | (ModelName & { kind: 'hub'; endpoint: string; token?: string; cache: CacheUse })
+  | { kind: 'url'; url: string; file?: string; cache: CacheUse };
 
-/** A source that can be posted to a worker. Its URLs are absolute, and their paths end in `/`. */
+/**
+ * A source that can be posted to a worker. Its URLs are absolute, and their paths end in `/`. A `file`
+ * is the name of a GGUF file in that folder.
+ */
 export type Locator =
   | RemoteLocator
-  | { kind: 'folder'; path: string }
+  | { kind: 'folder'; path: string; file?: string }
   | { kind: 'files'; files: File[]; paths: string[] };
 
 /** Hears of a server's troubles that are no error yet. It may be told the same many times. */
@@ -63,7 +68,18 @@ export interface ModelFile {
   readIfReachable?(offset: number, bytes: number): Promise<Uint8Array | undefined>;
 }
 
+/** What the core chooses a GGUF file by: see `choose_gguf` in src/llm/gguf_names.h. */
+export interface Choices {
+  /** None if the tag names the file, or if the model is known to be in safetensors. */
+  names: string[];
+  tag: string;
+  /** For messages. */
+  source: string;
+}
+
 export interface ModelFiles {
+  /** It costs a model in safetensors no request of its own. */
+  choices(): Promise<Choices>;
   /**
    * Undefined if the model has no such file. It downloads next to nothing. Unless it is `required`,
    * a file that a finished download never asked for is also undefined if the server cannot be reached.

@@ -31,9 +31,14 @@ export async function measure(
   core: Core,
   files: ModelFiles,
   quantization: Quantization,
+  /** Is given the ranges once they are measured. */
+  fetch?: (ranges: ByteRange[]) => Promise<void>,
 ): Promise<ModelSize> {
   const { weights, texts, weightBytes, canChat } = await listRanges(core, files, quantization);
-  return { downloadBytes: await files.missingBytes([...weights, ...texts]), weightBytes, canChat };
+  const ranges = [...weights, ...texts];
+  const downloadBytes = await files.missingBytes(ranges);
+  await fetch?.(ranges);
+  return { downloadBytes, weightBytes, canChat };
 }
 
 /** Without a cache nothing arrives here: the bytes come as they are loaded. */

@@ -55,6 +55,17 @@ export async function inspect(
   return measure(core, await openFiles(locator, PATIENCE, new Reporter(task)), weights);
 }
 
+export async function pull(
+  core: Core,
+  { locator, weights }: InspectRequest,
+  task: Task<LoadEvent>,
+): Promise<ModelSize> {
+  const reporter = new Reporter(task);
+  const files = await openFiles(locator, PATIENCE, reporter);
+  const report = (progress: Progress): void => reporter.progress(progress);
+  return measure(core, files, weights, (ranges) => download(files, ranges, report));
+}
+
 export async function load(
   core: Core,
   { locator, device: choice, threads, weights }: LoadRequest,

@@ -8,6 +8,7 @@ import {
   type Loaded,
   type LoadEvent,
   type LoadRequest,
+  pull,
 } from './load.js';
 import type { Piece, PromptProgress } from './types.js';
 
@@ -17,6 +18,9 @@ let gpu: Loaded['gpu'];
 const methods = {
   inspect: async (request: InspectRequest, task: Task<LoadEvent>) =>
     inspect(await modelCore(), request, task),
+
+  pull: async (request: InspectRequest, task: Task<LoadEvent>) =>
+    pull(await modelCore(), request, task),
 
   async load(request: LoadRequest, task: Task<LoadEvent>) {
     const loaded = await load(await modelCore(), request, task);

@@ -9,6 +9,8 @@ import { gzipSync } from 'node:zlib';
 const ROUTE = /^\/([^/]+\/[^/]+)\/resolve\/([^/]+)\/(.+)$/;
 /** Where the hub sends a request for a small file. */
 const RESOLVED = /^\/api\/resolve-cache\/models\/([^/]+\/[^/]+)\/([^/]+)\/(.+)$/;
+const LISTING = /^\/api\/models\/([^/]+\/[^/]+)\/revision\/(.+)$/;
+const LARGE = /\.(safetensors|gguf)$/;
 /** All that the real hub lets pages see. Content-Encoding, RateLimit and Retry-After are not here. */
 const EXPOSED =
   'X-Repo-Commit,X-Request-Id,X-Error-Code,X-Error-Message,X-Total-Count,ETag,Link,' +
@@ -16,7 +18,7 @@ const EXPOSED =
 const DEFAULTS = { ranges: true, tags: true, exposeHeaders: true, missing: 404 };
 
 /**
- * Serves each folder of `models` as `/<id>/resolve/<revision>/<file>`, with CORS and Range. As on
+ * Serves each folder of `models` as `/<id>/resolve/<revision>/<file>`, with CORS and Range, and lists it. As on
  * the real hub, weights redirect to a signed address on a second origin and other files within the
  * first, and an unknown id gets 401, or 404 with a token.
  *
@@ -28,6 +30,7 @@ const DEFAULTS = { ranges: true, tags: true, exposeHeaders: true, missing: 404 }
  *   `{ stallAfter: bytes }` or `{ garble: true }`, or a promise, which holds the answer back.
  *   Redirects are not faulted.
  * - `hashes`: a redirect tells the SHA-256 of weights, and Git's hash of another file.
+ * - `branch`: another name for `main`.
  * - `token`: makes every model gated.
  * - `expiredToken`: gets 401, even for a public model.
  * - `plain`: acts as a static host, without the hub's headers and redirects.
@@ -53,7 +56,8 @@ export async function startFakeHub(models, options = {}) {
     if (method === 'OPTIONS') return response.writeHead(viaCdn ? 403 : 204).end();
 
     const path = decodeURIComponent(url.split('?')[0]);
-    const [, id, revision, name] = RESOLVED.exec(path) ?? ROUTE.exec(path) ?? [];
+    const [, id, revision, name] =
+      RESOLVED.exec(path) ?? ROUTE.exec(path) ?? LISTING.exec(path) ?? [];
     const { range, authorization, referer } = headers;
     const request = { url, id, revision, name, range, authorization, referer, viaCdn, bytes: 0 };
     hub.requests.push(request);
@@ -77,14 +81,22 @@ export async function startFakeHub(models, options = {}) {
       return refusal(authorization ? 403 : 401, 'GatedRepo');
     }
     const commit = fingerprint(readdirSync(folder).map((each) => join(folder, each)));
-    if (revision !== 'main' && revision !== commit) return refusal(404, 'RevisionNotFound');
+    if (!['main', hub.branch, commit].includes(revision)) return refusal(404, 'RevisionNotFound');
+    if (name === undefined) {
+      const siblings = readdirSync(folder).map((rfilename) => ({ rfilename }));
+      return {
+        status: 200,
+        headers: {},
+        body: [Buffer.from(JSON.stringify({ sha: commit, siblings }))],
+      };
+    }
 
     const redirect = (status, location) => ({ status, headers: { location } });
     const signed = `${cdn.url}${url.split('?')[0]}?Signature=${randomUUID()}`;
     const resolved = `/api/resolve-cache/models/${id}/${commit}/${encodeURIComponent(name)}`;
     let reply;
     if (!path) reply = refusal(404, 'EntryNotFound');
-    else if (name.endsWith('.safetensors')) reply = redirect(302, signed);
+    else if (LARGE.test(name)) reply = redirect(302, signed);
     else if (!RESOLVED.test(url)) reply = redirect(307, resolved);
     else reply = fileReply(path, range, hub);
     if (hub.hashes && reply.headers.location) reply.headers['x-linked-etag'] = `"${hashOf(path)}"`;
@@ -121,7 +133,7 @@ function fingerprint(paths) {
 
 function hashOf(path) {
   const data = readFileSync(path);
-  const hash = path.endsWith('.safetensors')
+  const hash = LARGE.test(path)
     ? createHash('sha256')
     : createHash('sha1').update(`blob ${data.length}\0`);
   return hash.update(data).digest('hex');

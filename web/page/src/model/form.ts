@@ -5,7 +5,7 @@ import { formatBytes } from '../format.js';
 import { restoreInputs } from '../storage.js';
 import { formatSaved } from './amounts.js';
 import { type Choice, nameOf } from './choice.js';
-import { startFolderPicker } from './folder-picker.js';
+import { startFilePickers } from './file-picker.js';
 import { type Outcomes, SizeCheck } from './size-check.js';
 
 const TYPING_PAUSE_MS = 700;
@@ -35,7 +35,7 @@ export class ModelForm {
   private inUse?: { choice: Choice; label: string };
 
   constructor(private readonly handlers: Handlers) {
-    startFolderPicker((files) => this.choose(files));
+    startFilePickers((files) => this.choose(files));
     find('#forget-folder').onclick = () => {
       this.choose(this.source.value);
       this.focus();
@@ -109,7 +109,8 @@ export class ModelForm {
   /** Finds the size of the chosen model. */
   inspect({ onSize, onError }: Outcomes = {}): void {
     const { choice } = this;
-    if (choice.source === '') return this.forgetSize('Name a model, or open a folder.');
+    if (choice.source === '')
+      return this.forgetSize('Name a model, or open a folder or a GGUF file.');
     clearTimeout(this.typingTimer);
     void this.check.run(choice, {
       onSize,

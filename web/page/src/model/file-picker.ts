@@ -1,18 +1,36 @@
-// Picking a local folder, and one model of it if it holds several.
+// Picking or dropping local files, and one model of them if they hold several.
 import { element, find } from '../dom.js';
-import { folderOf, nameOf } from './choice.js';
+import { folderOf, ggufModelOf, nameOf } from './choice.js';
 
-export function startFolderPicker(onPick: (files: File[]) => void): void {
-  const picker = find<HTMLInputElement>('#folder');
-  find('#pick-folder').onclick = () => picker.click();
-  picker.onchange = () => {
-    const files = [...(picker.files ?? [])];
-    picker.value = '';
+export function startFilePickers(onPick: (files: File[]) => void): void {
+  const take = (files: File[]): void => {
     if (files.length === 0) return;
-    const models = modelsAmong(files);
+    const hasSafetensors = files.some(({ name }) => name.endsWith('.safetensors'));
+    const models = hasSafetensors ? modelsAmong(files) : ggufModelsAmong(files);
     if (models.length > 1) askWhich(models, onPick);
     else onPick(models[0] ?? files);
   };
+  for (const kind of ['folder', 'gguf']) {
+    const picker = find<HTMLInputElement>(`#${kind}`);
+    find(`#pick-${kind}`).onclick = () => picker.click();
+    picker.onchange = () => {
+      take([...(picker.files ?? [])]);
+      picker.value = '';
+    };
+  }
+  // Text may still be dropped into a field.
+  document.ondragover = document.ondrop = (event) => {
+    if (!event.dataTransfer?.types.includes('Files')) return;
+    event.preventDefault();
+    const files = [...event.dataTransfer.files];
+    if (files.some(({ name }) => /\.(gguf|safetensors)$/i.test(name))) take(files);
+  };
+}
+
+/** The parts of each. */
+function ggufModelsAmong(files: File[]): File[][] {
+  const names = [...new Set(files.flatMap((file) => ggufModelOf(file) ?? []))].sort();
+  return names.map((name) => files.filter((file) => ggufModelOf(file) === name));
 }
 
 /**
