@@ -26,7 +26,7 @@ flashmoon_test(ops SHARDS 2
 flashmoon_test(model
   SOURCES model/checkpoint_test.cpp model/crowd.cpp model/engine_test.cpp model/faults_test.cpp
           model/generation_test.cpp model/loading_test.cpp model/quantized_test.cpp
-          model/scheduling_test.cpp
+          model/scheduling_test.cpp model/text_test.cpp
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io plain_tiles)
 
 if(FLASHMOON_WEBGPU)

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from jinja2 import TemplateError
 from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 TESTS = Path(__file__).resolve().parent.parent / "tests" / "template"
-MODELS = ("qwen3", "qwen2.5", "llama3", "smollm2")
+MODELS = ("qwen3", "qwen2.5", "llama3", "smollm2", "gemma3", "mistral-nemo")
 NOW = datetime(2025, 3, 7, 15, 4, 9)
 SPECIAL_TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "image_token": "<image>"}
 
@@ -248,10 +249,14 @@ def model_cases(folder: Path) -> list[dict[str, Any]]:
         ("greeting", {"add_generation_prompt": True, "enable_thinking": thinking})
         for thinking in (False, True)
     ]
-    return [
-        {"conversation": name, **options, "text": render(tokenizer, name, **options)}
-        for name, options in settings
-    ]
+
+    def text(name: str, options: dict[str, bool]) -> str | None:
+        try:
+            return render(tokenizer, name, **options)
+        except TemplateError:  # Gemma's and Mistral's turns must alternate.
+            return None
+
+    return [{"conversation": name, **each, "text": text(name, each)} for name, each in settings]
 
 
 def checksums(tokenizer: Any, template: Path, settings: list[dict[str, Any]]) -> str:

@@ -1,11 +1,13 @@
-// The input is a tokenizer.json, and then a text. The text also goes through a tokenizer that has a
-// token for every byte, which must give it back.
+// The input is a tokenizer.json or a GGUF file's metadata as JSON, and then a text. The text also
+// goes through a tokenizer that has a token for every byte, which must give it back.
 #include "flashmoon/tokenizer.h"
 
 #include <fstream>
 
 #include "io/json.h"
 #include "support.h"
+#include "text/tokenizer/access.h"
+#include "text/tokenizer/gguf_tokenizer.h"
 
 namespace flashmoon::fuzz {
 namespace {
@@ -33,6 +35,14 @@ void encode_and_decode(const Tokenizer& tokenizer, std::string_view text) {
 void run(std::string_view input) {
   const std::string_view file = take_part(input);
   accepted([&] { encode_and_decode(Tokenizer(file), input); });
+  accepted([&] {
+    const text::TokenizerConfig llama(R"({"tokenizer_class": "LlamaTokenizer"})");
+    encode_and_decode(detail::TokenizerAccess::make(text::TokenizerFile(file), llama), input);
+  });
+  accepted([&] {
+    const io::Json metadata = io::parse_json(file, "the metadata");
+    encode_and_decode(text::read_gguf_tokenizer(metadata, check_message).tokenizer, input);
+  });
   const bool encoded = accepted([&] {
     check(lossless().decode(lossless().encode(input, false), false) == input, "the text changed");
   });

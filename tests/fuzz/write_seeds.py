@@ -78,6 +78,20 @@ def template():
         yield SEPARATOR.join(part.encode() for part in [source, *texts])
 
 
+def gguf_metadata(file, model, pre="default"):
+    tokens = [*file["model"]["vocab"], "<|end|>", "<w>"]
+    keys = {
+        "model": model,
+        "pre": pre,
+        "tokens": tokens,
+        "token_type": [1] * (len(tokens) - 2) + [3, 4],
+        "scores": [-(n % 7) for n in range(len(tokens))],
+        "merges": [" ".join(pair) for pair in file["model"]["merges"]],
+        "eos_token_id": len(tokens) - 2,
+    }
+    return {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+
+
 def tokenizer():
     """A file, and then a text."""
     golden = json.loads((ROOT / "tests/tokenizer/golden.json").read_bytes())
@@ -92,9 +106,13 @@ def tokenizer():
         "special_tokens": {"s": {"ids": [1]}},
     }
     variants.append({"post_processor": frame, "padding": {"strategy": "BatchLongest"}})
-    for changes in variants:
-        for text in golden["tiny texts"][:4] + golden["texts"][:4]:
-            yield compact(golden["tiny"] | changes) + SEPARATOR + text[:200].encode()
+    files = [golden["tiny"] | changes for changes in variants]
+    pieces = golden["prepended pieces"]["changes"]
+    files += [gguf_metadata(pieces, "llama"), gguf_metadata(pieces, "gemma4")]
+    files += [gguf_metadata(golden["tiny"], "gpt2", pre) for pre in ("qwen35", "tekken", "gpt-4o")]
+    for file in files:
+        for text in golden["tiny texts"][:2] + golden["texts"][:2]:
+            yield compact(file) + SEPARATOR + text[:200].encode()
 
 
 def dictionary(patterns):

@@ -125,13 +125,21 @@ struct Llama3 : RealTemplate {
   Llama3() : RealTemplate("llama3") {}
 };
 
-INSTANTIATE_TEST_SUITE_P(, EachModel, testing::Values("qwen3", "qwen2.5", "llama3", "smollm2"));
+INSTANTIATE_TEST_SUITE_P(, EachModel,
+                         testing::Values("qwen3", "qwen2.5", "llama3", "smollm2", "gemma3",
+                                         "mistral-nemo"));
 
 TEST_P(EachModel, RendersAsInTransformers) {
   ASSERT_FALSE(golden()["models"][model_].empty());
   for (const Json& each : golden()["models"][model_]) {
-    EXPECT_EQ(chat_->render(conversation(each["conversation"]), options_of(each)),
-              each["text"].get<std::string>());
+    const auto render = [&] {
+      return chat_->render(conversation(each["conversation"]), options_of(each));
+    };
+    if (each["text"].is_null()) {
+      EXPECT_THROW(render(), Error);
+    } else {
+      EXPECT_EQ(render(), each["text"].get<std::string>());
+    }
   }
   EXPECT_EQ(chat_->has_thinking_switch(), model_ == "qwen3");
 }

@@ -1,3 +1,3 @@
 flashmoon_test(tokenizer
-  SOURCES options_test.cpp real_files_test.cpp
+  SOURCES gguf_test.cpp options_test.cpp real_files_test.cpp
   LIBRARIES flashmoon::tokenizer flashmoon::io)

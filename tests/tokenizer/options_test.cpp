@@ -1,8 +1,8 @@
 // Each option of tokenizer.json, each refusal and each limit, on a tiny tokenizer.
 #include <future>
 
-#include "flashmoon/error.h"
 #include "io/utf8.h"
+#include "text/tokenizer/access.h"
 #include "text/tokenizer/unicode.h"
 #include "tokenizer/support.h"
 
@@ -24,15 +24,8 @@ Tokenizer split_by(std::string_view pattern) {
               Json(pattern).dump() + R"(}}, {"type": "ByteLevel", "use_regex": false}]}})");
 }
 
-Ids ids_of(const Tokenizer& tokenizer, std::initializer_list<std::string_view> tokens) {
-  Ids ids;
-  for (const std::string_view token : tokens) ids.push_back(tokenizer.find(token).value());
-  return ids;
-}
-
-void expect_error(const std::function<void()>& action, const std::string& message) {
-  EXPECT_THAT(action, testing::ThrowsMessage<Error>(testing::HasSubstr(message)));
-}
+/// In the style of Llama 2.
+Json llama_file() { return golden().at("prepended pieces").at("changes"); }
 
 TEST(Options, MatchHuggingFace) {
   int variants = 0;
@@ -99,6 +92,52 @@ TEST(Options, U180eIsNotWhiteSpace) {
   }
 }
 
+TEST(SentencePiece, FollowsTheClassAsTransformersDoes) {
+  ASSERT_FALSE(golden().at("classes").empty());
+  for (const Json& record : golden().at("classes")) {
+    SCOPED_TRACE(record["model"].dump() + record["config"].dump());
+    text::TokenizerConfig config(record["config"].dump());
+    config.read_model_type(record["model"].dump());
+    const Tokenizer tokenizer =
+        detail::TokenizerAccess::make(text::TokenizerFile(llama_file().dump()), config);
+    expect_golden(tokenizer, golden().at("tiny texts"), record);
+  }
+}
+
+TEST(SentencePiece, StripsOnlyTheFirstSpaceOfAText) {
+  const Tokenizer llama(llama_file().dump());
+  const Token word = *llama.find("▁a");
+  StreamDecoder stream(llama);
+  EXPECT_EQ(stream.push(*llama.find("<l>")), "");
+  EXPECT_EQ(stream.push(word), "a");
+  EXPECT_EQ(stream.push(word), " a");
+  EXPECT_EQ(stream.finish(), "");
+  EXPECT_EQ(stream.push(word), "a");
+}
+
+TEST(SentencePiece, StreamsWholeCharactersFromByteTokens) {
+  const Tokenizer llama(llama_file().dump());
+  StreamDecoder stream(llama);
+  EXPECT_EQ(stream.push(*llama.find("<0xE3>")), "");
+  EXPECT_EQ(stream.push(*llama.find("<0x80>")), "");
+  EXPECT_EQ(stream.push(*llama.find("<0x80>")), "\u3000");
+  EXPECT_EQ(stream.push(*llama.find("<0xE3>")), "");
+  EXPECT_EQ(stream.push(*llama.find("a")), "\uFFFDa");
+}
+
+TEST(SentencePiece, AnUnknownTokenMustExistOnlyWhenItIsNeeded) {
+  const Tokenizer tokenizer = tiny(R"({"model": {"unk_token": "<unk>"}})");
+  EXPECT_EQ(tokenizer.encode("ab"), tiny().encode("ab"));
+  expect_error([&] { tokenizer.encode("a_"); }, R"(unk_token, "<unk>")");
+}
+
+TEST(Limits, BoundWhatANormalizerMakesOfAText) {
+  const std::string twice = R"({"type": "Replace", "pattern": {"String": "a"}, "content": "aa"})";
+  const Tokenizer tokenizer = tiny(R"({"normalizer": {"type": "Sequence", "normalizers": [)" +
+                                   repeat(twice + ",", 15) + twice + "]}}");
+  expect_error([&] { tokenizer.encode(repeat("a", 100)); }, "turns 100 bytes into 800");
+}
+
 TEST(Refusals, NameTheOption) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"normalizer": {"type": "NFKC"}})", R"(normalizer.type is "NFKC")"},
@@ -108,7 +147,8 @@ TEST(Refusals, NameTheOption) {
        "over 4 times as long"},
       {R"({"pre_tokenizer": {"type": "Whitespace"}})", R"(pre_tokenizer.type is "Whitespace")"},
       {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "ab"}})", "not one character"},
-      {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "last"}})",
+      {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "last",
+                             "add_prefix_space": null}})",
        R"(prepend_scheme is "last")"},
       {R"({"pre_tokenizer": {"type": "Split", "behavior": "Doubled"}})", R"("Doubled")"},
       {R"({"pre_tokenizer": {"type": "Sequence",

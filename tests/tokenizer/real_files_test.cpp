@@ -1,6 +1,4 @@
 // The tokenizers of real models, against Hugging Face's ids and llama.cpp's vectors.
-#include <cstdlib>
-#include <iterator>
 #include <map>
 
 #include "tokenizer/support.h"
@@ -9,12 +7,6 @@ namespace flashmoon {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Empty if the variable is not set or the file is not there.
-fs::path find_file(const char* folder_variable, const fs::path& name) {
-  const char* folder = std::getenv(folder_variable);
-  return folder != nullptr && fs::exists(folder / name) ? folder / name : fs::path();
-}
 
 const std::optional<Tokenizer>& load(const std::string& model) {
   static std::map<std::string, std::optional<Tokenizer>> loaded;
@@ -36,27 +28,15 @@ TEST_P(RealTokenizer, MatchesHuggingFaceOnMixedScripts) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RealTokenizer,
-                         testing::Values("qwen3", "qwen2.5", "llama3", "smollm2", "gpt2"));
+                         testing::Values("qwen3", "qwen2.5", "llama3", "smollm2", "gpt2", "gemma3",
+                                         "llama2", "mistral-nemo", "gpt4o"));
 
 void expect_conformance(const std::string& model, const std::string& vectors) {
   LOAD_OR_SKIP(tokenizer, model);
-  fs::path path =
+  const fs::path path =
       find_file("FLASHMOON_CONFORMANCE", "tokenizer/ggml-vocab-" + vectors + ".gguf.inp");
   if (path.empty()) GTEST_SKIP() << "FLASHMOON_CONFORMANCE lacks the vectors of " << vectors;
-  const std::string texts = read_file(path);
-  std::ifstream expected(path.replace_extension(".out"));
-  const std::string_view separator = "\n__ggml_vocab_test__\n";
-  std::size_t start = 0;
-  int count = 0;
-  for (std::string line; std::getline(expected, line); ++count) {
-    const std::string text = texts.substr(start, texts.find(separator, start) - start);
-    start += text.size() + separator.size();
-    std::istringstream numbers(line);
-    const Ids ids(std::istream_iterator<Token>(numbers), {});
-    EXPECT_EQ(tokenizer.encode(text, false), ids) << text;
-    EXPECT_EQ(tokenizer.decode(ids), text);
-  }
-  EXPECT_EQ(count, 46);
+  expect_vectors(tokenizer, path);
 }
 
 TEST(Conformance, Qwen) { expect_conformance("qwen3", "qwen2"); }
@@ -118,6 +98,22 @@ TEST(Llama3, AddsBosOnlyWhenAsked) {
   LOAD_OR_SKIP(llama, "llama3");
   EXPECT_EQ(llama.encode("Hi"), (Ids{128000, 13347}));
   EXPECT_EQ(llama.encode("<|begin_of_text|>Hi", false), (Ids{128000, 13347}));
+}
+
+TEST(Llama2, EncodesATextThatIsOneLongWord) {
+  LOAD_OR_SKIP(llama, "llama2");
+  for (const std::string_view piece : {"a", " ", "the cat ", "\U0001F999"}) {
+    const std::string text = repeat(piece, 50'000);
+    EXPECT_EQ(llama.decode(llama.encode(text)), text);
+  }
+}
+
+TEST(O200k, SplitsLongRunsWithinThePatternsBudget) {
+  LOAD_OR_SKIP(gpt, "gpt4o");
+  for (const std::string_view piece : {"A", "aA", "\u4E00", "A\u0301", "'s", "/\n"}) {
+    const std::string text = repeat(piece, 10'000);
+    EXPECT_EQ(gpt.decode(gpt.encode(text)), text);
+  }
 }
 
 TEST(SmolLm2, DropsBytesThatHaveNoToken) {

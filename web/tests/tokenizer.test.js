@@ -59,7 +59,8 @@ function testWith(model, name, body, skip = false) {
 }
 
 describe('real tokenizers', () => {
-  for (const model of ['qwen3', 'qwen2.5', 'llama3', 'smollm2', 'gpt2']) {
+  const models = 'qwen3 qwen2.5 llama3 smollm2 gpt2 gemma3 llama2 mistral-nemo gpt4o';
+  for (const model of models.split(' ')) {
     testWith(model, 'matches Hugging Face on mixed scripts', (tokenizer) =>
       assertGolden(tokenizer, golden.texts, golden[model]),
     );
@@ -143,6 +144,18 @@ describe('real tokenizers', () => {
   testWith('llama3', 'adds BOS only when asked', (llama) => {
     assert.deepEqual(llama.encode('Hi'), [128000, 13347]);
     assert.deepEqual(llama.encode('<|begin_of_text|>Hi', BARE), [128000, 13347]);
+  });
+
+  testWith('llama2', 'encodes a text that is one long word', (llama) => {
+    const text = 'a'.repeat(50_000) + ' the cat \u{1F999}'.repeat(5000);
+    assert.equal(llama.decode(llama.encode(text)), text);
+  });
+
+  testWith('gpt4o', "splits long runs within the pattern's budget", (gpt) => {
+    for (const piece of ['A', 'aA', '\u4E00', 'A\u0301', "'s", '/\n']) {
+      const text = piece.repeat(10_000);
+      assert.equal(gpt.decode(gpt.encode(text)), text);
+    }
   });
 
   testWith('smollm2', 'drops bytes that have no token', (smol) =>

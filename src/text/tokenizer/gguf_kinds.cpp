@@ -37,7 +37,7 @@ constexpr NamedPreset kNamedPresets[] = {
     {"smaug-bpe", {.pattern = kLlama3Pattern, .ignore_merges = true}},  // Also SmolLM3.
     {"dbrx", {.pattern = kLlama3Pattern}},                              // Also Phi-4.
     {"qwen2 deepseek-r1-qwen", {.pattern = kQwen2Pattern, .nfc = true}},
-    {"qwen35", {.pattern = kQwen35Pattern, .nfc = true}},
+    {"qwen35", {.pattern = kQwen35Pattern}},  // llama.cpp's vectors have no NFC. A file may ask.
     {"tekken pixtral", {.pattern = kTekkenPattern, .ignore_merges = true}, true},
     {"gpt-4o", {.pattern = kO200kPattern}},  // Also Phi-4-mini.
 };
