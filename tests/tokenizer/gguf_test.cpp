@@ -21,7 +21,9 @@ struct VectorCase {
   Ids frame;
   Ids end_tokens;
 
-  friend void PrintTo(const VectorCase& each, std::ostream* out) { *out << each.name; }
+  friend std::ostream& operator<<(std::ostream& out, const VectorCase& each) {
+    return out << each.name;
+  }
 };
 
 class VectorsOfLlamaCpp : public testing::TestWithParam<VectorCase> {};

@@ -14,8 +14,9 @@ namespace {
 // Merging takes up to 44 bytes of memory for each letter of a run.
 constexpr std::size_t kMaxRunLetters = 16 << 20;
 
-/// Returns the model, so that it is checked before its merges are read.
-const Setting& checked(const Setting& model) {
+/// Refuses a model of another kind before its merges can fail to make sense.
+Merges read_merges_of(const Setting& model, const Vocabulary& vocabulary,
+                      const TokenizerFile& file) {
   // The oldest files give no type.
   if (!model["type"].is_null() && !model["type"].is("BPE")) model["type"].refuse();
   if (!model["dropout"].is_null() && !model["dropout"].is(0)) model["dropout"].refuse();
@@ -24,7 +25,7 @@ const Setting& checked(const Setting& model) {
   }
   if (!model["vocab"].is(io::Json::object())) model["vocab"].refuse("where an object is needed");
   if (!model["merges"].is(io::Json::array())) model["merges"].refuse("where a list is needed");
-  return model;
+  return {vocabulary, file.merges, file.scores};
 }
 
 }  // namespace
@@ -32,9 +33,9 @@ const Setting& checked(const Setting& model) {
 Bpe::Bpe(const Setting& model, TokenizerFile& file, bool is_byte_level)
     : vocabulary_(std::move(file.vocabulary)),
       is_byte_level_(is_byte_level),
-      ignore_merges_(checked(model)["ignore_merges"].flag()),
+      ignore_merges_(model["ignore_merges"].flag()),
       fuse_unknown_(model["fuse_unk"].flag()),
-      merges_(vocabulary_, file.merges, file.scores) {
+      merges_(read_merges_of(model, vocabulary_, file)) {
   if (!model["unk_token"].is_null()) unknown_ = model["unk_token"].text();
   const bool falls_back = model["byte_fallback"].flag();
   for (int byte = 0; byte < 256; ++byte) {
