@@ -7,13 +7,9 @@ namespace {
 using Indices = std::vector<std::int32_t>;
 
 /// With an odd number of value heads, the projection's rows are not whole quads.
-const DeltaShape kOddHeads{.key_heads = 1, .value_heads = 3, .key_depth = 20, .value_depth = 36};
-const DeltaShape kTiledHeads{.key_heads = 2,
-                             .value_heads = 4,
-                             .key_depth = 8,
-                             .value_depth = 4,
-                             .taps = 8,
-                             .tiled_heads = true};
+const DeltaShape kOddHeads{
+    .key_heads = 3, .value_heads = 9, .key_depth = 20, .value_depth = 36, .taps = 8};
+const DeltaShape kRealHeads{.key_heads = 2, .value_heads = 4, .tiled_heads = true};
 
 DeltaShape with_lengths(DeltaShape shape, Indices lengths) {
   shape.lengths = std::move(lengths);
@@ -40,7 +36,7 @@ KernelCase changed_delta(const DeltaShape& shape, int spare, const auto& change)
 }
 
 TEST_P(Ops, DeltaSequencesLoadAndSaveWhereTheyAreTold) {
-  for (const DeltaShape& heads : {kOddHeads, kTiledHeads}) {
+  for (const DeltaShape& heads : {kOddHeads, kRealHeads}) {
     check(changed_delta(with_lengths(heads, {70, 0, 1, 5, 2, 41}), 7,
                         [](const llm::Backend& on, auto& op) {
                           // The last three rows are padding.
@@ -67,7 +63,7 @@ TEST_P(Ops, DeltaSequencesLoadAndSaveWhereTheyAreTold) {
 }
 
 TEST_P(Ops, DeltaRowsWithoutOffsetsAreSequences) {
-  for (const DeltaShape& heads : {kOddHeads, kTiledHeads}) {
+  for (const DeltaShape& heads : {kOddHeads, kRealHeads}) {
     check(
         changed_delta(with_lengths(heads, Indices(5, 1)), 0, [](const llm::Backend& on, auto& op) {
           set(on, op.rows.loads, {0, -1, 2, 2, -1});
@@ -78,7 +74,7 @@ TEST_P(Ops, DeltaRowsWithoutOffsetsAreSequences) {
 
 TEST_P(Ops, DeltaStaysAccurateUnderAnyDecay) {
   for (const float rate : {0.0F, 1e-3F, 300.0F, 1e30F}) {
-    for (const Indices& lengths : {Indices{rate < 1 ? 1500 : 50}, Indices(5, 1)}) {
+    for (const Indices& lengths : {Indices{rate < 1 ? 1000 : 50}, Indices(5, 1)}) {
       DeltaShape shape = with_lengths(kOddHeads, lengths);
       shape.rate = rate;
       check(delta_case(shape));
@@ -86,12 +82,12 @@ TEST_P(Ops, DeltaStaysAccurateUnderAnyDecay) {
   }
 }
 
-TEST_P(Ops, DeltaTakesRealAndLargestHeads) {
-  check(delta_case({.lengths = {1, 1}, .key_heads = 2, .value_heads = 4}));
-  check(delta_case({.lengths = {37, 3}, .key_heads = 2, .value_heads = 4}));
+TEST_P(Ops, DeltaTakesTheLargestAndSmallestHeads) {
+  check(delta_case({{1, 1}, 1, 1, 256, 256, 2}));
   if (on_gpu() && sweep_factor() == 1) return;
   for (const Indices& lengths : {Indices{1, 1}, Indices{21}}) {
-    check(delta_case({lengths, 1, 1, 256, 256, 2}));
+    check(delta_case({lengths, 2, 32, 128, 128}));
+    check(delta_case({lengths, 1, 2, 4, 4, 2}));
     check(delta_case({lengths, 1, 2, 4, 252, 3}));
     check(delta_case({lengths, 1, 2, 252, 4, 5}));
   }

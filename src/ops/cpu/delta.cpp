@@ -13,6 +13,8 @@ namespace {
 
 /// A shorter run would not repay transposing its state.
 constexpr int64_t kLeastChunkedRows = 8;
+/// A head's parts of the rows lie too far apart for the CPU to fetch them ahead by itself.
+constexpr int64_t kRowsAhead = 4;
 
 class DeltaTask {
  public:
@@ -87,15 +89,20 @@ class DeltaTask {
       inputs[tap] = input(t + 1 - taps + tap) + channels.begin;
       weights[tap] = floats(op_.convolution, tap) + channels.begin;
     }
-    Vec squares = splat(0);
+    const float* ahead = input(std::min(t + kRowsAhead, rows_.end - 1)) + channels.begin;
     for (int64_t i = 0; i < size; i += kLanes) {
+      hwy::Prefetch(ahead + i);
       Vec sum = splat(0);
       for (int64_t tap = 0; tap < taps; ++tap) {
         sum = mul_add(load_within(inputs[tap], i, size), load_within(weights[tap], i, size), sum);
       }
-      sum = silu(sum);
       store(sum, out + i);
-      squares = mul_add(sum, sum, squares);
+    }
+    Vec squares = splat(0);
+    for (int64_t i = 0; i < size; i += kLanes) {
+      const Vec values = silu(load(out + i));
+      store(values, out + i);
+      squares = mul_add(values, values, squares);
     }
     return hn::ReduceSum(kFloats, squares);
   }
@@ -129,6 +136,11 @@ class DeltaTask {
   void write_outputs(Range rows, int64_t h) const {
     const int64_t depth = heads_.value_depth;
     for (int64_t t = rows.begin; t < rows.end; ++t) {
+      const int64_t later = std::min(t + kRowsAhead, rows_.end - 1);
+      for (int64_t i = h * depth; i < (h + 1) * depth; i += cpu::kLineFloats) {
+        hwy::Prefetch(floats(op_.gate, later) + i);
+        hwy::Prefetch(floats(op_.out, later) + i);
+      }
       float* answer = chunk_.value(t - rows.begin);
       normalize(answer, depth, norm_, op_.norm.epsilon, answer);
       multiply_by_silu(floats(op_.gate, t) + h * depth, answer, depth,

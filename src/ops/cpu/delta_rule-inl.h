@@ -6,6 +6,8 @@
 #define FLASHMOON_OPS_CPU_DELTA_RULE_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include "cpu/panel-inl.h"
 #include "ops/cpu/maths-inl.h"
 
@@ -64,6 +66,7 @@ inline void advance_row(const DeltaChunk& chunk, int64_t row, const float* from,
       const Vec query = load_within(q, i, depth);
       HWY_UNROLL(4)
       for (int c = 0; c < 4; ++c) {
+        hwy::Prefetch(from + (c + 8) * depth + i);
         const Vec old = load_within(from + c * depth, i, depth);
         const Vec state = mul_add(changes[c], key, hn::Mul(old, kept));
         store_within(state, to + c * depth, i, depth);

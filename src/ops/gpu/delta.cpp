@@ -1,5 +1,5 @@
 // GatedDelta: one dispatch where each row is a sequence, and otherwise three that go by chunks.
-#include <bit>
+#include <algorithm>
 
 #include "ops/gpu/kernels.h"
 #include "ops_wgsl.h"
@@ -18,7 +18,7 @@ class DeltaPlanner {
     // Four quads of four columns fill a thread's registers.
     const int64_t lanes = ceil_div(ceil_power_of_two(key_quads()), 4);
     const gpu::Teams whole_head{lanes * ceil_power_of_two(value_quads()), lanes};
-    if (!op_.rows.offsets && whole_head.threads <= plan_.device.limits().workgroup_threads) {
+    if (!op_.rows.offsets && whole_head.threads <= gpu::Limits{}.workgroup_threads) {
       return append_step(whole_head);
     }
     const gpu::TensorView prepared =
@@ -61,8 +61,6 @@ class DeltaPlanner {
         .uniform("state_count", op_.states.shape[0])
         .reads_words(indices)
         .include(wgsl::maths);
-    // Without checks a software adapter unrolls every loop.
-    if (plan_.device.info().kind != gpu::AdapterKind::software) launch.trust();
     return launch;
   }
 
@@ -80,10 +78,9 @@ class DeltaPlanner {
                                                      {"gate", resident(op_.gate)},
                                                      {"b", resident(op_.b)},
                                                      {"a", resident(op_.a)}}};
-    gpu::Launch launch = start("delta step", teams);
-    launch.fix_params()
+    start("delta step", teams)
         .constant("QUADS", ceil_div(key_quads(), teams.lanes))
-        .uniform("epsilon_bits", std::bit_cast<std::uint32_t>(static_cast<float>(op_.norm.epsilon)))
+        .uniform_float("epsilon", op_.norm.epsilon)
         .reads_words(projected)
         .reads("taps", resident(op_.convolution))
         .reads("decay", resident(op_.decay), gpu::Grain::elements)
@@ -112,33 +109,33 @@ class DeltaPlanner {
         .append_to(plan_, chunks * (heads_.key_heads + heads_.value_heads));
   }
 
+  gpu::Teams scan_teams() const {
+    // Where columns are plenty, smaller teams spend less on their reductions.
+    const int64_t quads = op_.out.shape[1] >= 4096 ? 8 : 4;
+    const int64_t lanes = std::max(ceil_power_of_two(key_quads()) / quads, kDeltaChunk);
+    // Workgroup memory is quicker if neighbouring threads read the same key. A team then spans 32
+    // threads, which other adapters' subgroups may not.
+    const bool spreads = plan_.device.info().kind == gpu::AdapterKind::discrete;
+    return {128, lanes, spreads ? 32 / lanes : 1};
+  }
+
   void append_scan(const gpu::TensorView& prepared) const {
-    const int64_t lanes = std::max<int64_t>(ceil_power_of_two(key_quads()) / 4, 4);
-    const gpu::Teams teams{128, lanes};
-    const int64_t columns = 1;
-    const int64_t quads = ceil_div(key_quads(), lanes);
-    const int64_t pitch = 2 * lanes * quads + teams.count() * columns / 4 + 3;
+    const gpu::Teams teams = scan_teams();
+    const int64_t quads = ceil_div(key_quads(), teams.lanes);
+    const int64_t pitch = 2 * teams.lanes * quads + teams.count() / 4 + 3;
     const auto rounds = [&](int64_t block) { return ceil_div(block * pitch, teams.threads); };
-    int64_t block = 16;
-    while (16 * rounds(block) * teams.threads + teams.scratch_bytes() >
-           plan_.device.limits().workgroup_bytes) {
-      block -= kDeltaChunk;
-    }
-    const int64_t parts = ceil_div(heads_.value_depth, teams.count() * columns);
-    const gpu::TensorView out = resident(op_.out);
+    const int64_t room = plan_.device.limits().workgroup_bytes - teams.scratch_bytes();
+    int64_t block = 4 * kDeltaChunk;
+    while (16 * rounds(block) * teams.threads > room) block -= kDeltaChunk;
+    const int64_t parts = ceil_div(heads_.value_depth, teams.count());
     start_chunked("delta scan", teams)
         .constant("QUADS", quads)
-        .constant("COLUMNS", columns)
         .constant("PARTS", parts)
         .constant("BLOCK", block)
         .constant("ROUNDS", rounds(block))
         .reads("prepared", prepared)
         .writes("states", states())
-        .writes(
-            "out",
-            gpu::TensorView(out.data, out.dtype, {rows(), heads_.value_heads, heads_.value_depth},
-                            {out.strides[0], heads_.value_depth, 1}),
-            gpu::Grain::elements)
+        .writes("out", resident(op_.out), gpu::Grain::elements)
         .include(wgsl::delta_scan)
         .append_to(plan_, sequences() * heads_.value_heads * parts,
                    6 * static_cast<double>(op_.out.elements() * heads_.key_depth));

@@ -7,15 +7,15 @@ fn save_tail(t: u32, head: u32) {
   let sequence = min(u32(note.w), params.sequences - 1u);
   let before = t - min(first_row_of(sequence), t);
   for (var quad = head * LANES + lane_index(); quad < FIRST_OVERLAP; quad += VALUE_HEADS * LANES) {
+    var tail: array<vec4f, TAIL>;
     for (var j = 0u; j < TAIL; j++) {
-      var input: vec4f;
       if before + 1u + j >= TAIL {
-        input = qkv_quad(qkv_row(0u, 0u, t + 1u + j - TAIL), quad);
+        tail[j] = qkv_quad(qkv_row(0u, 0u, t + 1u + j - TAIL), quad);
       } else {
-        input = prepared_quad(loaded_tail_row(sequence, before + 1u + j), quad);
+        tail[j] = prepared_quad(loaded_tail_row(sequence, before + 1u + j), quad);
       }
-      tails_set_quad(tails_row(0u, save, j), quad, input);
     }
+    for (var j = 0u; j < TAIL; j++) { tails_set_quad(tails_row(0u, save, j), quad, tail[j]); }
   }
 }
 

@@ -1,6 +1,6 @@
 // Takes states through their sequences' rows, and writes S q to `out`. The DV columns of a state do
-// not affect each other, so a team keeps COLUMNS of them in registers, each lane QUADS quads of
-// their DK. A workgroup stages BLOCK rows of `prepared` at a time.
+// not affect each other, so a team keeps one in registers, each lane QUADS quads of its DK.
+// A workgroup stages BLOCK rows of `prepared` at a time.
 //
 // Row i adds d[i] k[i]ᵀ to the state. So within a chunk it sees the state before the chunk, and the
 // d of the rows between, each by its key's overlap, all decayed. The lanes then wait for each other
@@ -9,13 +9,13 @@
 // A staged row has q, k, the workgroup's part of v, the two overlaps and the note.
 const STAGED_KEY = LANES * QUADS;
 const STAGED_VALUE = 2u * STAGED_KEY;
-const STAGED_OVERLAP = STAGED_VALUE + TEAMS * COLUMNS / 4u;
+const STAGED_OVERLAP = STAGED_VALUE + TEAMS / 4u;
 const STAGED_NOTE = STAGED_OVERLAP + 2u;
 const PITCH = STAGED_NOTE + 1u;
 
 var<workgroup> staged: array<vec4f, ROUNDS * THREADS>;
 var<private> fetched: array<vec4f, ROUNDS>;
-var<private> state: array<array<vec4f, QUADS>, COLUMNS>;
+var<private> state: array<vec4f, QUADS>;
 
 // The workgroup's value head, and the first of its columns.
 struct Part { head: u32, column: u32 }
@@ -51,95 +51,88 @@ fn add_dot(sum: f32, a: vec4f, b: vec4f) -> f32 {
   return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
 }
 
+// Writes kept · state + keys · changes, if there is such a state.
+fn save(part: Part, index: u32, kept: f32, keys: array<mat4x4f, QUADS>, changes: vec4f) {
+  if index >= params.state_count { return; }
+  let row = states_row(index, part.head, part.column + team_index());
+  for (var n = 0u; n < QUADS; n++) {
+    if has_quad(n) {
+      states_set_quad(row, n * LANES + lane_index(), kept * state[n] + keys[n] * changes);
+    }
+  }
+}
+
 // The chunk that is staged from `base` on starts at row t, and the sequence has `left` more rows.
 fn advance(part: Part, base: u32, t: u32, left: u32, subgroup_width: u32) {
   var keys: array<mat4x4f, QUADS>;
-  var recalled: array<vec4f, COLUMNS>;
-  var answers: array<vec4f, COLUMNS>;
+  var recalled = vec4f();
+  var answers = vec4f();
   for (var n = 0u; n < QUADS; n++) {
     for (var i = 0u; i < CHUNK; i++) {
       keys[n][i] = probe_quad(base + i * PITCH + STAGED_KEY, n);
-      let q = probe_quad(base + i * PITCH, n);
-      for (var c = 0u; c < COLUMNS; c++) {
-        recalled[c][i] = add_dot(recalled[c][i], keys[n][i], state[c][n]);
-        answers[c][i] = add_dot(answers[c][i], q, state[c][n]);
-      }
+      recalled[i] = add_dot(recalled[i], keys[n][i], state[n]);
+      answers[i] = add_dot(answers[i], probe_quad(base + i * PITCH, n), state[n]);
     }
   }
-  for (var c = 0u; c < COLUMNS; c++) {
-    recalled[c] = team_reduce(SUM, recalled[c], subgroup_width);
-    answers[c] = team_reduce(SUM, answers[c], subgroup_width);
-  }
+  recalled = team_reduce(SUM, recalled, subgroup_width);
+  answers = team_reduce(SUM, answers, subgroup_width);
 
-  // After row i, a column is kept[i] · state + keys · changes[i].
+  // After row i, the column is kept[i] · state + keys · changes[i].
   var kept = vec4f();
-  var changes: array<mat4x4f, COLUMNS>;
-  var saves = vec4u(params.state_count);
-  // Lane i writes row i.
-  var written: array<f32, COLUMNS>;
+  var changes = mat4x4f();
+  var saves = vec4u();
+  var own_answer = 0.0;
   for (var i = 0u; i < CHUNK; i++) {
     let row = base + i * PITCH;
     let note = staged[row + STAGED_NOTE];
+    let value = staged[row + STAGED_VALUE + team_index() / 4u][team_index() % 4u];
     let previous = max(i, 1u) - 1u;
     kept[i] = note.x * select(kept[previous], 1.0, i == 0u);
-    if i < left { saves[i] = u32(note.z); }
-    for (var c = 0u; c < COLUMNS; c++) {
-      let column = team_index() * COLUMNS + c;
-      var error = staged[row + STAGED_VALUE + column / 4u][column % 4u] - kept[i] * recalled[c][i];
-      var answer = kept[i] * answers[c][i];
-      for (var j = 0u; j < CHUNK; j++) {
-        if j < i {
-          changes[c][i][j] = note.x * changes[c][previous][j];
-          error -= staged[row + STAGED_OVERLAP][j] * changes[c][i][j];
-        } else if j == i {
-          changes[c][i][j] = note.y * error;
-        }
-        if j <= i { answer += staged[row + STAGED_OVERLAP + 1u][j] * changes[c][i][j]; }
+    var error = value - kept[i] * recalled[i];
+    var answer = kept[i] * answers[i];
+    for (var j = 0u; j < CHUNK; j++) {
+      if j < i {
+        changes[i][j] = note.x * changes[previous][j];
+        error -= staged[row + STAGED_OVERLAP][j] * changes[i][j];
+      } else if j == i {
+        changes[i][j] = note.y * error;
       }
-      written[c] = select(written[c], answer, lane_index() == i);
+      if j <= i { answer += staged[row + STAGED_OVERLAP + 1u][j] * changes[i][j]; }
     }
+    own_answer = select(own_answer, answer, i == lane_index());
+    saves[i] = select(params.state_count, u32(note.z), i < left);
   }
 
-  for (var c = 0u; c < COLUMNS; c++) {
-    let column = part.column + team_index() * COLUMNS + c;
-    if column < 4u * VALUE_QUADS {
-      if lane_index() < min(left, CHUNK) {
-        out_set_bits(out_row(0u, t + lane_index(), part.head), column, bitcast<u32>(written[c]));
-      }
-      if any(saves < vec4u(params.state_count)) {
-        for (var i = 0u; i < CHUNK; i++) {
-          for (var n = 0u; n < QUADS; n++) {
-            if saves[i] < params.state_count && has_quad(n) {
-              states_set_quad(states_row(saves[i], part.head, column), n * LANES + lane_index(),
-                              kept[i] * state[c][n] + keys[n] * changes[c][i]);
-            }
-          }
-        }
-      }
+  let column = part.column + team_index();
+  if column < 4u * VALUE_QUADS {
+    if lane_index() < min(left, CHUNK) {
+      out_set_bits(out_row(0u, 0u, t + lane_index()), part.head * 4u * VALUE_QUADS + column,
+                   bitcast<u32>(own_answer));
     }
-    for (var n = 0u; n < QUADS; n++) {
-      state[c][n] *= kept[CHUNK - 1u];
-      for (var i = 0u; i < CHUNK; i++) {
-        state[c][n] = fma(keys[n][i], vec4f(changes[c][CHUNK - 1u][i]), state[c][n]);
-      }
+    if any(saves < vec4u(params.state_count)) {
+      for (var i = 0u; i < CHUNK; i++) { save(part, saves[i], kept[i], keys, changes[i]); }
+    }
+  }
+  for (var n = 0u; n < QUADS; n++) {
+    state[n] *= kept[CHUNK - 1u];
+    for (var i = 0u; i < CHUNK; i++) {
+      state[n] = fma(keys[n][i], vec4f(changes[CHUNK - 1u][i]), state[n]);
     }
   }
 }
 
 fn run(workgroup: u32, subgroup_width: u32) {
   let sequence = workgroup / (VALUE_HEADS * PARTS);
-  let part = Part(workgroup / PARTS % VALUE_HEADS, workgroup % PARTS * TEAMS * COLUMNS);
+  let part = Part(workgroup / PARTS % VALUE_HEADS, workgroup % PARTS * TEAMS);
   let begin = first_row_of(sequence);
   let end = first_row_of(sequence + 1u);
   if end <= begin { return; }
   fetch(part, begin, end);
   let load = loads_bits(loads_row(0u, 0u, 0u), sequence);
-  for (var c = 0u; c < COLUMNS; c++) {
-    let column = part.column + team_index() * COLUMNS + c;
-    for (var n = 0u; n < QUADS; n++) {
-      if load < params.state_count && column < 4u * VALUE_QUADS && has_quad(n) {
-        state[c][n] = states_quad(states_row(load, part.head, column), n * LANES + lane_index());
-      }
+  let column = part.column + team_index();
+  for (var n = 0u; n < QUADS; n++) {
+    if load < params.state_count && column < 4u * VALUE_QUADS && has_quad(n) {
+      state[n] = states_quad(states_row(load, part.head, column), n * LANES + lane_index());
     }
   }
   for (var first = begin; first < end; first += BLOCK) {

@@ -89,7 +89,7 @@ fn run(workgroup: u32, subgroup_width: u32) {
       }
       var total = 0.0;
       for (var i = 0u; i < VALUE_QUADS; i++) { total += squares[i]; }
-      let scale = rms_scale(total, 4u * VALUE_QUADS, bitcast<f32>(params.epsilon_bits));
+      let scale = rms_scale(total, 4u * VALUE_QUADS, params.epsilon);
       if lane_index() == 0u {
         out_set_quad(out_row(0u, 0u, t), head * VALUE_QUADS + own,
                      answer * scale * weight * silu(gate));
