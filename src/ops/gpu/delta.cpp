@@ -122,6 +122,7 @@ class DeltaPlanner {
   void append_scan(const gpu::TensorView& prepared) const {
     const gpu::Teams teams = scan_teams();
     const int64_t quads = ceil_div(key_quads(), teams.lanes);
+    // As the shader's PITCH.
     const int64_t pitch = 2 * teams.lanes * quads + teams.count() / 4 + 3;
     const auto rounds = [&](int64_t block) { return ceil_div(block * pitch, teams.threads); };
     const int64_t room = plan_.device.limits().workgroup_bytes - teams.scratch_bytes();

@@ -1,11 +1,10 @@
 // What GatedDelta makes of a row's inputs. Channels are counted in quads.
 
 const FIRST_KEY = KEY_HEADS * KEY_QUADS;
-
-// Squared lengths to the factors that make them 1.
-fn unit_scale(squares: vec4f) -> vec4f { return inverseSqrt(squares + 1e-6); }
-
 const QUERY_LENGTH = 1.0 / sqrt(f32(4u * KEY_QUADS));
+
+// Squared lengths to the factors that make them 1, with the kLengthEpsilon of recurrent.h.
+fn unit_scale(squares: vec4f) -> vec4f { return inverseSqrt(squares + 1e-6); }
 
 // e^x for x <= 0. Near 0 it is a series, since a slow decay would compound the bias of a GPU's exp.
 fn faded(x: f32) -> f32 {
