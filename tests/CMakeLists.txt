@@ -19,7 +19,7 @@ flashmoon_test(attention SHARDS 3
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(ops SHARDS 2
-  SOURCES ops/fast_test.cpp ops/fixture.cpp ops/gguf_types_test.cpp ops/ops_test.cpp
+  SOURCES ops/fast_test.cpp ops/fixture.cpp ops/gguf_types_test.cpp ops/in_place_test.cpp ops/ops_test.cpp
           ops/quantized_test.cpp ops/recurrent_test.cpp ops/sample_rows_test.cpp
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 

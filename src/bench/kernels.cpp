@@ -234,6 +234,40 @@ KernelCase add_case(int64_t tokens, int64_t width) {
           bytes_of(3 * tokens * width)};
 }
 
+KernelCase add_normed_case(int64_t tokens, int64_t width) {
+  const Shape shape{tokens, width};
+  return {concat("add normed ", tokens, " x ", width),
+          [=](const Backend& on) {
+            return ops::AddNormed{normal(on, shape, 1),
+                                  normal(on, shape, 2),
+                                  {normal(on, {width}, 3)},
+                                  normal(on, {1}, 4)};
+          },
+          bytes_of(3 * tokens * width)};
+}
+
+KernelCase norm_heads_case(int64_t tokens, int64_t heads, int64_t depth) {
+  return {concat("norm heads ", tokens, " x ", heads, " x ", depth),
+          [=](const Backend& on) { return ops::NormHeads{normal(on, {tokens, heads, depth}, 1)}; },
+          bytes_of(2 * tokens * heads * depth)};
+}
+
+KernelCase gate_case(int64_t tokens, int64_t width, ops::Gate::Curve curve) {
+  const Shape shape{tokens, width};
+  return {concat(curve == ops::Gate::Curve::sigmoid ? "sigmoid" : "gelu", " gate ", tokens, " x ",
+                 width),
+          [=](const Backend& on) {
+            return ops::Gate{normal(on, shape, 1), normal(on, shape, 2), curve};
+          },
+          bytes_of(3 * tokens * width)};
+}
+
+KernelCase scale_case(int64_t tokens, int64_t width, std::optional<double> cap) {
+  return {concat("scale ", tokens, " x ", width, cap ? " +cap" : ""),
+          [=](const Backend& on) { return ops::Scale{normal(on, {tokens, width}, 1), 3, cap}; },
+          bytes_of(2 * tokens * width)};
+}
+
 KernelCase argmax_case(int64_t vocabulary) {
   return {concat("argmax ", vocabulary),
           [=](const Backend& on) {
@@ -280,6 +314,8 @@ std::vector<KernelCase> kernel_suite(Precision precision) {
       suite.end(),
       {rms_norm_case(512, 1024, false), rms_norm_case(512, 1024, true), rope_case({512, 16, 128}),
        rope_case({512, 16, 128, 8, true}), silu_multiply_case(512, 3072), add_case(512, 1024),
+       add_normed_case(512, 1024), norm_heads_case(512, 8, 128),
+       gate_case(512, 2048, ops::Gate::Curve::sigmoid), scale_case(1, kVocabulary, 30),
        embed_case(512, 2048, 1024, DType::bf16), argmax_case(kVocabulary),
        sample_case(kVocabulary, {0.6, 20, 0.95}), sample_case(kVocabulary, {1, 0, 0.9, 1.2}),
        delta_case({{1}}), delta_case({{512}})});

@@ -86,6 +86,10 @@ KernelCase embed_case(int64_t tokens, int64_t vocabulary, int64_t width, DType d
 KernelCase rms_norm_case(int64_t tokens, int64_t width, bool residual);
 KernelCase silu_multiply_case(int64_t tokens, int64_t width);
 KernelCase add_case(int64_t tokens, int64_t width);
+KernelCase add_normed_case(int64_t tokens, int64_t width);
+KernelCase norm_heads_case(int64_t tokens, int64_t heads, int64_t depth);
+KernelCase gate_case(int64_t tokens, int64_t width, ops::Gate::Curve curve);
+KernelCase scale_case(int64_t tokens, int64_t width, std::optional<double> cap);
 KernelCase argmax_case(int64_t vocabulary);
 KernelCase sample_case(int64_t vocabulary, const ops::Sampling& sampling);
 

@@ -4,7 +4,7 @@ flashmoon_layer(ops
           rotation_table.cpp sampling.cpp
           gpu/delta.cpp gpu/linear.cpp gpu/matrix_gemm.cpp gpu/rows.cpp gpu/sample.cpp
   SIMD cpu/linear_floats.cpp cpu/linear_quantized.cpp cpu/quantize.cpp cpu/rows.cpp cpu/sample.cpp
-       cpu/delta.cpp
+       cpu/delta.cpp cpu/in_place.cpp
   NATIVE_SIMD cpu/matrix_gemm.cpp
   PUBLIC flashmoon::gpu_attention
   PRIVATE flashmoon::cpu flashmoon_simd)

@@ -3,6 +3,7 @@
 
 #include "flashmoon/attention.h"
 #include "flashmoon/kv_cache.h"
+#include "ops/in_place.h"
 #include "ops/recurrent.h"
 #include "ops/sampling.h"
 
@@ -20,8 +21,9 @@ struct AppendKv {
   BasicAppendOptions<Operand, Operand> options{};
 };
 
-using AnyOp = std::variant<Embed, Linear, RmsNorm, Rope, SiluMultiply, Add, Argmax, Sample,
-                           SampleRows, Attend, AppendKv, GatedDelta>;
+using AnyOp =
+    std::variant<Embed, Linear, RmsNorm, Rope, SiluMultiply, Add, Argmax, Sample, SampleRows,
+                 Attend, AppendKv, GatedDelta, AddNormed, NormHeads, Gate, Scale>;
 
 inline AnyOp as_any(const Op& op) {
   return std::visit([](const auto& described) { return AnyOp(described); }, op);

@@ -155,6 +155,30 @@ class Operands {
     add("out", op.out, op.x.shape, Type::activation, Use::write);
   }
 
+  void list(const AddNormed& op) {
+    op_name_ = "add_normed";
+    add("x", op.x, leading("x", op.x, 2), Type::activation);
+    add("out", op.out, op.x.shape, Type::activation, Use::write);
+    add_norm(op.norm, op.x.shape[1]);
+    if (op.factor) add("factor", *op.factor, {1}, Type::activation);
+  }
+
+  void list(const NormHeads& op) {
+    op_name_ = "norm_heads";
+    add("out", op.out, leading("out", op.out, 3), Type::activation, Use::write);
+  }
+
+  void list(const Gate& op) {
+    op_name_ = "gate";
+    add("gate", op.gate, leading("gate", op.gate, 2), Type::activation);
+    add("out", op.out, op.gate.shape, Type::activation, Use::write);
+  }
+
+  void list(const Scale& op) {
+    op_name_ = "scale";
+    add("out", op.out, leading("out", op.out, 2), Type::activation, Use::write);
+  }
+
   void add_vocabulary(std::string_view name, const Operand& logits, int rank = 1) {
     add(name, logits, leading(name, logits, rank), Type::activation);
     require(logits.shape[rank - 1] <= kMaxVocabulary, op_name_, ": ", name, " has ",

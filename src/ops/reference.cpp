@@ -56,11 +56,18 @@ Row combined(Row a, const Row& b, const auto& operation) {
   return a;
 }
 
+Row scaled(Row x, double factor) {
+  for (double& value : x) value *= factor;
+  return x;
+}
+
+Row with_unit_rms(const Row& x, double epsilon) {
+  return scaled(x, 1 / std::sqrt(dot(x, x) / static_cast<double>(x.size()) + epsilon));
+}
+
 Row normed(const Row& x, const std::optional<Norm>& norm) {
   if (!norm) return x;
-  const double rms = std::sqrt(dot(x, x) / static_cast<double>(x.size()) + norm->epsilon);
-  return combined(x, read(row_view(norm->weight)),
-                  [&](double value, double weight) { return value * weight / rms; });
+  return combined(with_unit_rms(x, norm->epsilon), read(row_view(norm->weight)), std::multiplies());
 }
 
 Row rotated(const Row& x, const Row& rotation) {
@@ -121,6 +128,42 @@ void define(const Rope& op) {
             rotated(normed(head(heads + h), op.cache->key_norm), rotation));
       write(row_view(op.cache->values, h, cache_row_of(op, t)), head(heads + kv_heads + h));
     }
+  }
+}
+
+void define(const AddNormed& op) {
+  const double factor = op.factor ? read(row_view(*op.factor)).front() : 1;
+  for (int64_t t = 0; t < op.out.shape[0]; ++t) {
+    const Row added = normed(read(row_view(op.x, t)), op.norm);
+    write(row_view(op.out, t),
+          scaled(combined(read(row_view(op.out, t)), added, std::plus()), factor));
+  }
+}
+
+void define(const NormHeads& op) {
+  for (int64_t t = 0; t < op.out.shape[0]; ++t) {
+    for (int64_t h = 0; h < op.out.shape[1]; ++h) {
+      write(row_view(op.out, t, h), with_unit_rms(read(row_view(op.out, t, h)), op.epsilon));
+    }
+  }
+}
+
+void define(const Gate& op) {
+  const auto apply = [&](double out, double gate) {
+    if (op.curve == Gate::Curve::sigmoid) return out / (1 + std::exp(-gate));
+    return out * activated(gate, Activation::gelu_tanh);
+  };
+  for (int64_t t = 0; t < op.out.shape[0]; ++t) {
+    write(row_view(op.out, t),
+          combined(read(row_view(op.out, t)), read(row_view(op.gate, t)), apply));
+  }
+}
+
+void define(const Scale& op) {
+  for (int64_t t = 0; t < op.out.shape[0]; ++t) {
+    Row row = scaled(read(row_view(op.out, t)), op.factor);
+    for (double& value : row) value = op.cap ? *op.cap * std::tanh(value / *op.cap) : value;
+    write(row_view(op.out, t), row);
   }
 }
 

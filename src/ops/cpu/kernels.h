@@ -5,6 +5,8 @@
 
 #include "core/quantized.h"
 #include "cpu/matrix_units.h"
+#include "cpu/parallel.h"
+#include "ops/in_place.h"
 #include "ops/quantize.h"
 #include "ops/recurrent.h"
 #include "ops/sampling.h"
@@ -18,6 +20,21 @@ void run_on_cpu(const SiluMultiply& op, int threads);
 void run_on_cpu(const Add& op, int threads);
 void run_on_cpu(const SampleRows& op, int threads);
 void run_on_cpu(const GatedDelta& op, int threads);
+void run_on_cpu(const AddNormed& op, int threads);
+void run_on_cpu(const NormHeads& op, int threads);
+void run_on_cpu(const Gate& op, int threads);
+void run_on_cpu(const Scale& op, int threads);
+
+/// Shares out the rows of an op that treats each on its own.
+template <class RowOp>
+void over_rows(void (*kernel)(const RowOp&, Range), const RowOp& op, int threads) {
+  constexpr int64_t kElementsPerTask = 16384;
+  const int64_t rows = op.out.shape[0];
+  const int64_t step = ceil_div(kElementsPerTask * rows, op.out.elements());
+  cpu::parallel_for(threads, ceil_div(rows, step), [&](int64_t task) {
+    kernel(op, {task * step, std::min(rows, (task + 1) * step)});
+  });
+}
 
 inline void run_on_cpu(const Sample& op, int threads) {
   run_as_rows(op, [&](const SampleRows& rows) { run_on_cpu(rows, threads); });

@@ -105,16 +105,6 @@ HWY_EXPORT(rms_norm);
 HWY_EXPORT(silu_multiply);
 HWY_EXPORT(rope);
 
-template <class RowOp>
-void over_rows(void (*kernel)(const RowOp&, Range), const RowOp& op, int threads) {
-  constexpr int64_t kElementsPerTask = 16384;
-  const int64_t rows = op.out.shape[0];
-  const int64_t step = ceil_div(kElementsPerTask * rows, op.out.elements());
-  cpu::parallel_for(threads, ceil_div(rows, step), [&](int64_t task) {
-    kernel(op, {task * step, std::min(rows, (task + 1) * step)});
-  });
-}
-
 }  // namespace
 
 void run_on_cpu(const Embed& op, int threads) {

@@ -15,6 +15,10 @@ void append_kernels(gpu::Plan& plan, const Add& op);
 void append_kernels(gpu::Plan& plan, const Sample& op);
 void append_kernels(gpu::Plan& plan, const SampleRows& op);
 void append_kernels(gpu::Plan& plan, const GatedDelta& op);
+void append_kernels(gpu::Plan& plan, const AddNormed& op);
+void append_kernels(gpu::Plan& plan, const NormHeads& op);
+void append_kernels(gpu::Plan& plan, const Gate& op);
+void append_kernels(gpu::Plan& plan, const Scale& op);
 
 /// Checks GEMM on the device's matrix units, as its first use otherwise does by blocking.
 Async<> check_matrix_units(const gpu::Device& device);

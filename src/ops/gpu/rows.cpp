@@ -1,4 +1,6 @@
 // The ops that treat each token's row on its own.
+#include <algorithm>
+
 #include "ops/gpu/kernels.h"
 #include "ops_wgsl.h"
 
@@ -27,6 +29,35 @@ void append_elementwise(gpu::Plan& plan, const char* label, const Operand& out, 
       .reads("gate", resident(gate))
       .include(wgsl::elementwise)
       .append_to(plan, ceil_div(out.shape[0] * ceil_div(out.shape[1], 4), kThreads));
+}
+
+void append_gate_or_scale(gpu::Plan& plan, const Scale& scale, const std::optional<Gate>& gate) {
+  over_rows(plan, gate ? "gate" : "scale", scale.out, {kThreads})
+      .flag("GELU", gate && gate->curve == Gate::Curve::gelu_tanh)
+      .flag("CAPPED", scale.cap.has_value())
+      .uniform_float("factor", scale.factor)
+      .uniform_float("cap", scale.cap.value_or(1))
+      .reads("gate", gate ? std::optional(resident(gate->gate)) : std::nullopt)
+      .include(wgsl::gate_or_scale)
+      .append_to(plan, ceil_div(scale.out.shape[0] * ceil_div(scale.out.shape[1], 4), kThreads));
+}
+
+/// For `heads` [T,H,D]. Without `added`, they get a norm themselves.
+void append_normed(gpu::Plan& plan, const gpu::TensorView& heads, double epsilon,
+                   const std::optional<AddNormed>& added) {
+  const int64_t quads = ceil_div(heads.shape[2], 4);
+  const int64_t threads = std::clamp<int64_t>(ceil_power_of_two(quads), 32, 256);
+  Launch(plan.device, added ? "add normed" : "norm heads", {threads, threads})
+      .uniform("heads", heads.shape[1])
+      .uniform("quads", quads)
+      .uniform_float("epsilon", epsilon)
+      .writes("out", heads)
+      .reads("x", added ? std::optional(resident(added->x)) : std::nullopt)
+      .reads("norm", added ? std::optional(resident(added->norm.weight)) : std::nullopt)
+      .reads("factor", added ? resident(added->factor) : std::nullopt)
+      .include(wgsl::maths)
+      .include(wgsl::add_normed)
+      .append_to(plan, heads.shape[0] * heads.shape[1]);
 }
 
 /// The last axis as [2, D/2].
@@ -115,6 +146,20 @@ void append_kernels(gpu::Plan& plan, const SiluMultiply& op) {
 void append_kernels(gpu::Plan& plan, const Add& op) {
   append_elementwise(plan, "add", op.out, op.x, std::nullopt);
 }
+
+void append_kernels(gpu::Plan& plan, const AddNormed& op) {
+  const gpu::TensorView out = resident(op.out);
+  append_normed(plan,
+                {out.data, out.dtype, {out.shape[0], 1, out.shape[1]}, {out.strides[0], 0, 1}},
+                op.norm.epsilon, op);
+}
+
+void append_kernels(gpu::Plan& plan, const NormHeads& op) {
+  append_normed(plan, resident(op.out), op.epsilon, std::nullopt);
+}
+
+void append_kernels(gpu::Plan& plan, const Gate& op) { append_gate_or_scale(plan, {op.out}, op); }
+void append_kernels(gpu::Plan& plan, const Scale& op) { append_gate_or_scale(plan, op, {}); }
 
 void append_kernels(gpu::Plan& plan, const Rope& op) {
   if (!op.cache) return append_rope(plan, op, {});
