@@ -8,6 +8,7 @@ FLASHMOON := build/bin/flashmoon
 VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 ARCHIVE := flashmoon-$(VERSION)-linux-$(shell uname -m)
 STAGE := build/stage
+LLAMA_SOURCE := .env/llama-source
 NATIVE_LLAMA := .env/llama-native/bin/llama-batched-bench
 WASM := $(CURDIR)/.env/wasm
 export PATH := $(CONDA)/bin:$(PATH)
@@ -39,7 +40,7 @@ export FLASHMOON_TEST_DATA ?= $(CURDIR)/.env/test-data
 
 .PHONY: build run chat package dist dist-npm dist-wheel dist-archive page web
 .PHONY: test test-native test-web test-sweeps test-data test-pytorch test-python
-.PHONY: test-install test-install-quick
+.PHONY: test-install test-install-quick test-families
 .PHONY: bench bench-python lint lint-native lint-web format clean
 .NOTPARALLEL:
 
@@ -112,6 +113,11 @@ test-data:
 test-pytorch: build $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
 	VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" $(VENV)/bin/python -m pytest -qs -rs tests/pytorch
 
+# FAMILIES passes options to pytest. The models at full size take 16 GB of disk and of memory.
+test-families: build $(INSTALLED)/software-gpu $(INSTALLED)/llama $(LLAMA_SOURCE) $(VENV)/pytorch \
+               $(VENV)/bench test-data
+	$(QUICK_SOFTWARE_GPU) $(VENV)/bin/python -m pytest -qs -rs tests/families $(FAMILIES)
+
 test-python: build/site $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
 	$(PYTEST) tests/python
 
@@ -166,7 +172,10 @@ build/wasm/build.ninja: | $(INSTALLED)/build $(INSTALLED)/wasm
 %/node_modules/.package-lock.json: %/package-lock.json | $(INSTALLED)/wasm
 	cd $* && $(WEB_ENV) npm ci --silent
 
-$(NATIVE_LLAMA): | $(INSTALLED)/build
+$(LLAMA_SOURCE):
+	$(PYTHON) tools/fetch_llama_source.py
+
+$(NATIVE_LLAMA): | $(INSTALLED)/build $(LLAMA_SOURCE)
 	$(PYTHON) tools/build_llama_bench.py
 
 build/tests-enabled: | build/build.ninja $(INSTALLED)/test

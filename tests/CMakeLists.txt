@@ -19,13 +19,14 @@ flashmoon_test(attention SHARDS 3
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(ops SHARDS 2
-  SOURCES ops/fast_test.cpp ops/fixture.cpp ops/gguf_types_test.cpp ops/in_place_test.cpp ops/ops_test.cpp
-          ops/quantized_test.cpp ops/recurrent_test.cpp ops/sample_rows_test.cpp
+  SOURCES ops/fast_test.cpp ops/fixture.cpp ops/gguf_types_test.cpp ops/in_place_test.cpp
+          ops/ops_test.cpp ops/quantized_test.cpp ops/recurrent_test.cpp ops/sample_rows_test.cpp
   LIBRARIES flashmoon::bench flashmoon::io plain_tiles)
 
 flashmoon_test(model
-  SOURCES model/checkpoint_test.cpp model/crowd.cpp model/engine_test.cpp model/faults_test.cpp
-          model/generation_test.cpp model/loading_test.cpp model/quantized_test.cpp
+  SOURCES model/checkpoint_test.cpp model/crowd.cpp model/engine_test.cpp model/families_test.cpp
+          model/faults_test.cpp model/generation_test.cpp model/gguf_model_test.cpp
+          model/loading_test.cpp model/quantized_test.cpp model/recall_test.cpp
           model/scheduling_test.cpp model/text_test.cpp
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io plain_tiles)
 

@@ -1,4 +1,4 @@
-// Runs Qwen3, Qwen2 and Llama models from their Hugging Face files.
+// Runs language models from their Hugging Face or GGUF files. docs/models.md lists the families.
 #pragma once
 
 #include <functional>

@@ -6,22 +6,24 @@
 #include "core/message.h"
 #include "llm/checks.h"
 #include "llm/loading.h"
+#include "llm/stored_model.h"
 
 namespace flashmoon::bench {
 namespace {
 
 llm::StoredTensor random_weight(const std::string& name, const Shape& shape) {
   return random_stored(DType::bf16, shape, std::hash<std::string>()(name),
-                       name.ends_with("norm.weight") ? 1 : 0.02F);
+                       name.ends_with("norm.weight") || name.ends_with("scalar") ? 1 : 0.02F);
 }
 
 }  // namespace
 
 Async<llm::Network> load_for_timing(const llm::Sources& files, const ModelSettings& settings,
                                     ModelResult& result) {
-  llm::Config config = llm::parse_config(co_await llm::read_text(files, "config.json"));
-  llm::Checkpoint checkpoint = random_weight;
-  if (!settings.random_weights) checkpoint = co_await llm::open_checkpoint(files, config);
+  const std::shared_ptr<llm::StoredModel> stored = co_await llm::StoredModel::open(files);
+  llm::Checkpoint checkpoint{random_weight};
+  if (!settings.random_weights) checkpoint = co_await stored->tensors();
+  const llm::Config& config = stored->config();
   const Stopwatch elapsed;
   llm::Network network = co_await llm::load_network(config, checkpoint, settings.weights,
                                                     backend_for(settings.target, settings.threads));

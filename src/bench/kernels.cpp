@@ -33,7 +33,7 @@ ops::Weight weight(const Backend& on, DType dtype, const Shape& shape, int seed)
   Tensor whole =
       is_quantized(dtype) ? random_quantized(dtype, shape, seed, deviation) : Tensor(dtype, shape);
   if (!is_quantized(dtype)) matrix.stored.file->read(matrix.stored.offset, whole.bytes()).get();
-  for (int64_t row = 0; const auto& [from, to] : transfers) {
+  for (int64_t row = 0; const auto& [from, to, adjust] : transfers) {
     on.write(to, whole.view().slice(0, row, row + to.shape[0]));
     row += to.shape[0];
   }

@@ -28,10 +28,15 @@ struct Matrix {
   Layout layout() const { return {dtype, stored.shape}; }
 };
 
+/// What to do to each value.
+using Adjustment = float (*)(float);
+
 /// Stored values on their way to a contiguous operand of their shape.
 struct Transfer {
   StoredTensor from;
   Operand to;
+  /// Only for f32.
+  Adjustment adjust = nullptr;
 };
 
 using PendingRead = std::function<Async<Tensor>()>;

@@ -1,6 +1,9 @@
 // One step's work: which tokens of which sequences go through the model, and where they are cached.
 #pragma once
 
+#include <algorithm>
+#include <map>
+
 #include "flashmoon/tokenizer.h"
 #include "ops/sampling.h"
 
@@ -9,6 +12,17 @@ namespace flashmoon::llm {
 /// The cache is dealt out in pages. Smaller ones waste less, and slow attention down on a CPU.
 inline constexpr int64_t kPageTokens = 64;
 using Page = std::int32_t;
+
+/// Layers that keep only something recent have a smaller pool of their own, which is dealt out in
+/// annexes. One holds the sliding layers' keys and values for a page, or the recurrent layers'
+/// state.
+using Annex = std::int32_t;
+
+/// Which of a text's pages, by index, a sliding layer needs for these rows.
+inline Range pages_in_window(Range positions, int64_t window_left) {
+  return {std::max<int64_t>(positions.begin - window_left, 0) / kPageTokens,
+          ceil_div(positions.end, kPageTokens)};
+}
 
 /// The most tokens that one step reads, and the most that it chooses.
 inline constexpr int64_t kMaxReadRows = 512;
@@ -35,6 +49,15 @@ struct Batch {
     std::vector<Token> new_tokens{};
     int64_t first_new = 0;
     std::vector<ops::Bias> biases{};
+
+    /// Like `pages`, for sliding layers. Those before the window may be anything.
+    std::vector<Annex> window_pages{};
+    /// For recurrent layers: the state after the tokens before these, if there are any, and where
+    /// to save later ones, by their count of tokens.
+    std::optional<Annex> state{};
+    std::map<int64_t, Annex> saved_states{};
+    /// Whether the text has LongRoPE's frequencies for long ones.
+    bool is_long = false;
   };
 
   Kind kind = Kind::writing;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llm/batch.h"
+#include "llm/config.h"
 
 namespace flashmoon::llm {
 
@@ -11,10 +12,13 @@ struct BatchShape {
   int64_t sequences = 0;
   /// Otherwise each sequence has one row.
   bool is_packed = false;
-  /// The pages in a row of the table.
+  /// The pages in a row of the table, and in one of the sliding layers' table if there is that.
   int64_t pages = 0;
+  int64_t window_pages = 0;
 
-  int64_t words() const { return rows * (4 + ops::kRuleWords) + sequences * (2 + pages) + 1; }
+  int64_t words() const {
+    return rows * (6 + ops::kRuleWords) + sequences * (4 + pages + window_pages) + 1;
+  }
   auto operator<=>(const BatchShape&) const = default;
 };
 
@@ -27,14 +31,21 @@ struct Rows {
 };
 
 struct BatchTensors {
-  /// For each row: where its token is among all the slots', its position, and its row of the cache.
-  ops::Operand places, positions, cache_rows;
+  /// Where keys and values are: each row's own, and each sequence's as attention takes them.
+  struct Paging {
+    ops::Operand cache_rows, lengths, page_table;
+  };
+
+  /// For each row: where its token is among all the slots', and its row of the rotations.
+  ops::Operand places, positions;
   /// For each row: see Rows::source.
   ops::Operand sources;
   ops::Operand rules;  ///< [rows,kRuleWords]
-  /// For each sequence, as attention takes them.
-  ops::Operand lengths, page_table;
   std::optional<ops::Operand> offsets;
+  /// To the sliding layers, a sequence starts at the first page of its window.
+  Paging whole, window;
+  /// As in ops::Recurrence.
+  ops::Operand loads, saves;
 
   /// Views of the first `shape.words()` of `words`.
   BatchTensors(const BatchShape& shape, const ops::Operand& words);
@@ -42,6 +53,6 @@ struct BatchTensors {
 
 /// The words for these rows. A slot holds `slot_tokens`.
 std::vector<std::int32_t> words_for(const BatchShape& shape, std::span<const Rows> sequences,
-                                    int64_t slot_tokens);
+                                    int64_t slot_tokens, const Config& config);
 
 }  // namespace flashmoon::llm

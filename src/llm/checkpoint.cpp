@@ -1,117 +1,52 @@
 #include "llm/checkpoint.h"
 
 #include <algorithm>
-#include <cstring>
-#include <set>
-
-#include "io/diagnosis.h"
-#include "llm/network.h"
-#include "llm/tensor_files.h"
 
 namespace flashmoon::llm {
-namespace {
 
-constexpr const char* kEmbedding = "model.embed_tokens.weight";
-constexpr const char* kHead = "lm_head.weight";
-
-constexpr int64_t kComparedAtOnce = 1 << 19;
-// Training a head changes every row of it, and added tokens lie at one end of a vocabulary.
-constexpr int64_t kRowsSampledAtEachEnd = 512;
-
-/// A model that was saved without its head, or inside a wrapper, has one "model." less or more.
-std::string stored_name(const TensorFiles& tensors, const std::string& name) {
-  constexpr std::string_view kPrefix = "model.";
-  for (const std::string& candidate :
-       {name, name.substr(name.starts_with(kPrefix) ? kPrefix.size() : 0), concat(kPrefix, name)}) {
-    if (tensors.contains(candidate)) return candidate;
-  }
-  return name;
+int64_t StoredTensor::row_bytes() const {
+  if (blocks != nullptr) return shape[1] / blocks->block_width * blocks->block_bytes;
+  return Layout(dtype, shape).bytes() / shape[0];
 }
 
-void refuse_mlx(const TensorFiles& tensors) {
-  require(!tensors.contains("model.layers.0.self_attn.q_proj.scales"),
-          "the weights were quantized by MLX, whose format is not supported. ", kUseTheOriginal);
+int64_t StoredTensor::bytes() const {
+  if (!order) return shape[0] * row_bytes();
+  return ceil_div(skipped + shape[0], std::ssize(order->taken)) * order->period * row_bytes();
 }
 
-/// Nothing if the rows are neither stored nor within reach.
-Async<std::optional<Tensor>> read_rows(const StoredTensor& table, Range rows) {
-  const StoredTensor part = table.rows(rows);
-  Tensor values(part.dtype, part.shape);
-  if (!co_await part.file->read_if_reachable(part.offset, values.bytes())) co_return std::nullopt;
-  co_return std::move(values);
+StoredTensor StoredTensor::rows(Range range) const {
+  StoredTensor part = *this;
+  const int64_t taken = order ? std::ssize(order->taken) : 1;
+  part.offset += (skipped + range.begin) / taken * (order ? order->period : 1) * row_bytes();
+  part.skipped = (skipped + range.begin) % taken;
+  part.shape[0] = range.size();
+  return part;
 }
 
-bool hold_the_same(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != b.dtype()) return hold_the_same(convert(a, DType::f64), convert(b, DType::f64));
-  return std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) == 0;
+StoredTensor StoredTensor::in_order(RowOrder wanted) const {
+  if (std::ssize(wanted.taken) == wanted.period && std::ranges::is_sorted(wanted.taken)) {
+    return *this;
+  }
+  StoredTensor ordered = *this;
+  ordered.shape[0] = shape[0] / wanted.period * std::ssize(wanted.taken);
+  ordered.order = std::make_shared<const RowOrder>(std::move(wanted));
+  return ordered;
 }
 
-/// Of a download only the ends are compared, which saves fetching a copy: 311 MB for Qwen3-0.6B.
-Async<bool> is_a_copy(const StoredTensor& head, const StoredTensor& embedding, const Warn& warn) {
-  const int64_t rows = head.shape[0];
-  std::vector<Range> compared{{0, rows}};
-  if (head.file->is_remote() && rows > 2 * kRowsSampledAtEachEnd) {
-    compared = {{0, kRowsSampledAtEachEnd}, {rows - kRowsSampledAtEachEnd, rows}};
+Async<std::span<const std::byte>> StoredTensor::read(std::vector<std::byte>& buffer) const {
+  const int64_t each = row_bytes();
+  const int64_t reordered = order ? shape[0] * each : 0;
+  buffer.resize(std::max<std::size_t>(buffer.size(), reordered + bytes()));
+  const std::span<std::byte> stored = std::span(buffer).subspan(reordered, bytes());
+  co_await file->read(offset, stored);
+  if (!order) co_return stored;
+  const int64_t taken = std::ssize(order->taken);
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    const int64_t from =
+        (skipped + row) / taken * order->period + order->taken[(skipped + row) % taken];
+    std::copy_n(&stored[from * each], each, &buffer[row * each]);
   }
-  const int64_t step = ceil_div(kComparedAtOnce, head.shape[1]);
-  for (const Range range : compared) {
-    for (int64_t first = range.begin; first < range.end; first += step) {
-      const Range piece{first, std::min(first + step, range.end)};
-      const std::optional<Tensor> of_head = co_await read_rows(head, piece);
-      const std::optional<Tensor> of_embedding = co_await read_rows(embedding, piece);
-      if (!of_head || !of_embedding) {
-        warn(concat("'", head.name, "' is not in the cache and cannot be downloaded, so it is ",
-                    "taken to equal the embedding, as config.json says"));
-        co_return true;
-      }
-      if (!hold_the_same(*of_head, *of_embedding)) co_return false;
-    }
-  }
-  co_return true;
-}
-
-void warn_of_unused(std::set<std::string> unused, const Config& config,
-                    const Checkpoint& checkpoint, const Warn& warn) {
-  for (const Transfer& transfer : plan_network(config, checkpoint, {}).transfers) {
-    unused.erase(transfer.from.name);
-  }
-  // Older versions of transformers saved RoPE's frequencies.
-  std::erase_if(unused, [](const std::string& name) { return name.ends_with(".inv_freq"); });
-  if (unused.empty()) return;
-  warn(concat("config.json has no use for the tensor '", io::excerpt(*unused.begin()), "'",
-              unused.size() > 1 ? concat(" and ", unused.size() - 1, " more") : ""));
-}
-
-}  // namespace
-
-Async<Checkpoint> open_checkpoint(const Sources& files, Config& config, const Warn& warn) {
-  const auto tensors =
-      std::make_shared<const TensorFiles>(co_await TensorFiles::open(files, config.weights_file));
-  refuse_mlx(*tensors);
-  if (co_await files(kAdapterConfig, false)) {
-    warn(concat(kAdapterConfig, ": the adapter beside the weights is not applied. ", kMergeIt));
-  }
-
-  const std::vector<std::string> names = tensors->names();
-  std::set<std::string> unused(names.begin(), names.end());
-  std::string embedding = stored_name(*tensors, kEmbedding);
-  const std::string head = stored_name(*tensors, kHead);
-  if (config.tied_embeddings && tensors->contains(head)) {
-    unused.erase(head);
-    if (tensors->contains(embedding)) {
-      const Shape shape{config.vocabulary, config.hidden};
-      const StoredTensor of_head = tensors->find(head, shape);
-      const StoredTensor of_embedding = tensors->find(embedding, shape);
-      config.tied_embeddings = co_await is_a_copy(of_head, of_embedding, warn);
-    } else {
-      embedding = head;
-    }
-  }
-  Checkpoint checkpoint = [tensors, embedding](const std::string& name, const Shape& shape) {
-    return tensors->find(name == kEmbedding ? embedding : stored_name(*tensors, name), shape);
-  };
-  warn_of_unused(std::move(unused), config, checkpoint, warn);
-  co_return checkpoint;
+  co_return std::span(buffer).first(reordered);
 }
 
 }  // namespace flashmoon::llm

@@ -25,8 +25,8 @@ class Run {
       : network_(network), executor_(network, with_room_for_input(network, options)) {}
 
   Async<std::vector<Step>> steps(Range positions) {
-    Batch::Entry entry{
-        .positions = positions, .pages = {kPagesBefore}, .first_new = positions.begin};
+    Batch::Entry entry = lone_entry(network_.config, {kPagesBefore}, positions, kPrefillTokens + 1);
+    entry.first_new = positions.begin;
     for (int64_t at = positions.begin; at < positions.end; ++at) {
       entry.new_tokens.push_back(
           static_cast<Token>((300 + 7919 * at) % network_.config.vocabulary));
@@ -110,11 +110,20 @@ Async<Agreement> compare(const Network& tested, const Network& trusted, DType kv
   co_return agreement;
 }
 
+/// Enough for one of each kind of mixer.
+int64_t layers_for_gate(const Config& config) {
+  const auto other = std::ranges::find_if(config.layers, [&](const LayerConfig& layer) {
+    return layer.mixer.index() != config.layers.front().mixer.index();
+  });
+  return other == config.layers.end() ? 1 : other - config.layers.begin() + 1;
+}
+
 }  // namespace
 
 Async<Agreement> check_against_cpu(const Network& network, const Checkpoint& checkpoint,
                                    int threads) {
-  const Extent extent{1, std::min(kGateVocabulary, network.config.vocabulary)};
+  const Extent extent{layers_for_gate(network.config),
+                      std::min(kGateVocabulary, network.config.vocabulary)};
   const Network tested = cut_to(network, extent);
   const PlacedNetwork trusted =
       place_network(network.config, checkpoint, network.quantization, cpu_backend(threads), extent);

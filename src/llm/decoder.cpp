@@ -1,174 +1,143 @@
 #include "llm/decoder.h"
 
-#include <algorithm>
+#include <cmath>
+#include <numbers>
 
-#include "core/layout.h"
 #include "core/message.h"
 
 namespace flashmoon::llm {
-namespace {
 
 using ops::Embed;
 using ops::Linear;
-using ops::Rope;
-
-/// out += the product: a residual connection.
-Linear added(Linear op) {
-  op.accumulate = true;
-  return op;
-}
-
-int64_t most(const Config& config, const auto& width_of) {
-  return std::invoke(width_of, std::ranges::max(config.layers, {}, width_of));
-}
-
-}  // namespace
 
 void Decoder::add_caching() {
-  const Operand tokens(cache.tokens.data, DType::i32, {cache.tokens.elements()});
-  const Operand x = rows(a.x, network.config.hidden);
-  steps.push_back({"embedding", Embed{x, network.embedding, tokens, {}, batch.places}});
-  for (std::size_t layer = 0; layer < network.layers.size(); ++layer) {
-    add_until_attention(layer);
-    if (layer + 1 < network.layers.size()) add_from_attention(layer);
+  add_embedding();
+  const std::size_t last = last_remembering_layer();
+  for (std::size_t layer = 0; layer <= last; ++layer) {
+    add_until_remembered(layer);
+    if (layer < last) add_from_remembered(layer);
   }
 }
 
 void Decoder::add_gathering(const Activations& read) {
-  const auto gather = [&](const Operand& to, const Operand& from, int64_t width) {
-    const Operand table(from.data, from.dtype, {read.rows(), width});
-    steps.push_back({"gathering", Embed{rows(to, width), {table}, batch.sources}});
+  const auto gather = [&](Operand Activations::* which, int64_t width) {
+    const Operand table((read.*which).data, read.x.dtype, {read.rows(), width});
+    add("gathering", Embed{rows(a.*which, width), {table}, batch.sources});
   };
-  gather(a.x, read.x, network.config.hidden);
-  gather(a.queries, read.queries, network.config.layers.back().query_width());
+  const Config& config = network.config;
+  const LayerConfig& c = config.layers[last_remembering_layer()];
+  const AttentionConfig* attention = c.attention();
+  gather(&Activations::x, config.hidden);
+  gather(attention != nullptr ? &Activations::queries : &Activations::mixed, c.mixer_outputs());
+  if (attention != nullptr && attention->output_gate) {
+    gather(&Activations::projected, c.mixer_inputs());
+  }
+  if (config.layer_inputs) gather(&Activations::layer_inputs, config.layer_inputs->width());
 }
 
 void Decoder::add_finishing(const Operand& logits) {
-  add_from_attention(network.layers.size() - 1);
-  steps.push_back({"output head", Linear{.out = logits,
-                                         .x = rows(a.x, network.config.hidden),
-                                         .weight = network.head,
-                                         .norm = network.final_norm,
-                                         .precision = precision}});
-}
-
-void Decoder::add_until_attention(std::size_t layer) {
-  const Layer& w = network.layers[layer];
-  const Operand qkv = rows(a.qkv, network.config.layers[layer].qkv_width());
-  add(layer, "QKV projection",
-      Linear{qkv, rows(a.x, network.config.hidden), w.qkv, w.qkv_bias, w.attention_norm});
-  add_rotating(layer);
-}
-
-void Decoder::add_rotating(std::size_t layer) {
-  const Layer& w = network.layers[layer];
-  const LayerConfig& c = network.config.layers[layer];
-  const auto& [keys, values] = cache.layers[layer];
-  const Operand qkv = heads(a.qkv, c.heads + 2 * c.kv_heads, c.head_size);
-  const Operand queries = heads(a.queries, c.heads, c.head_size);
-  const Operand& rotations = cache.rotations[c.rotation];
-  if (!keys.scales) {
-    return add(layer, "RoPE",
-               Rope{queries,
-                    qkv,
-                    rotations,
-                    {},
-                    w.query_norm,
-                    Rope::Cache{keys.numbers, values.numbers, w.key_norm},
-                    batch.positions,
-                    batch.cache_rows});
+  const std::size_t first = last_remembering_layer();
+  for (std::size_t layer = first; layer < network.layers.size(); ++layer) {
+    if (layer > first) add_until_remembered(layer);
+    add_from_remembered(layer);
   }
-  // A GPU's RoPE has no binding left for scales. The keys wait where attention has yet to write.
-  const Operand rotated_keys = heads(a.attended, c.kv_heads, c.head_size);
-  const int64_t first_value = c.heads + c.kv_heads;
-  add(layer, "RoPE",
-      Rope{queries, qkv.slice(1, 0, c.heads), rotations, {}, w.query_norm, {}, batch.positions});
-  add(layer, "RoPE of the keys",
-      Rope{rotated_keys,
-           qkv.slice(1, c.heads, first_value),
-           rotations,
-           {},
-           w.key_norm,
-           {},
-           batch.positions});
-  add(layer, "caching",
-      ops::AppendKv{as_pages(keys.numbers),
-                    as_pages(values.numbers),
-                    by_sequence(rotated_keys),
-                    by_sequence(qkv.slice(1, first_value, qkv.shape[1])),
-                    {.kv_lengths = batch.lengths,
-                     .q_offsets = batch.offsets,
-                     .page_table = batch.page_table,
-                     .k_scales = as_pages(keys.scales),
-                     .v_scales = as_pages(values.scales)}});
+  add("output head",
+      Linear{logits, rows(a.x, network.config.hidden), network.head, {}, network.final_norm});
+  if (const std::optional<double> cap = network.config.logit_softcap) {
+    add("capping", ops::Scale{logits, 1, cap});
+  }
 }
 
-void Decoder::add_from_attention(std::size_t layer) {
+std::size_t Decoder::last_remembering_layer() const {
+  std::size_t layer = network.layers.size() - 1;
+  while (!network.config.layers[layer].remembers()) --layer;
+  return layer;
+}
+
+void Decoder::add_embedding() {
+  const Config& config = network.config;
+  const Operand tokens(cache.tokens.data, DType::i32, {cache.tokens.elements()});
+  const Operand x = rows(a.x, config.hidden);
+  add("embedding", Embed{x, network.embedding, tokens, {}, batch.places});
+  if (config.embedding_scale != 1) add("scaling", ops::Scale{x, config.embedding_scale});
+  if (config.layer_inputs) add_layer_inputs(tokens);
+}
+
+void Decoder::add_layer_inputs(const Operand& tokens) {
+  const LayerInputsConfig& c = network.config.layer_inputs.value();
+  const LayerInputTables& w = network.layer_inputs.value();
+  const Operand inputs = rows(a.layer_inputs, c.width());
+  const Operand projected = rows(a.inner, c.width());
+  const auto in_slices = [&](const Operand& all) {
+    return Operand(all.data, all.dtype, {all.shape[0] * c.slices, c.slice_width});
+  };
+  add("second embedding", Embed{inputs, w.embedding, tokens, {}, batch.places});
+  add("its scaling", ops::Scale{inputs, std::sqrt(static_cast<double>(c.slice_width))});
+  add("its projection", Linear{projected, rows(a.x, network.config.hidden), w.projection});
+  add("its sum", ops::AddNormed{in_slices(inputs), in_slices(projected), w.norm});
+  add("its mean", ops::Scale{inputs, 1 / std::numbers::sqrt2});
+}
+
+void Decoder::add_until_remembered(std::size_t layer) {
   const Layer& w = network.layers[layer];
   const LayerConfig& c = network.config.layers[layer];
-  const auto& [keys, values] = cache.layers[layer];
-  const Operand x = rows(a.x, network.config.hidden);
-  const Operand attended = rows(a.attended, c.query_width());
+  add(layer, "QKV projection",
+      Linear{rows(a.projected, c.mixer_inputs()), rows(a.x, network.config.hidden), w.input,
+             w.input_bias, w.mixer_norm});
+  c.delta() != nullptr ? add_delta_rule(layer, *c.delta()) : add_rotating(layer, *c.attention());
+}
+
+void Decoder::add_from_remembered(std::size_t layer) {
+  const Config& config = network.config;
+  const Layer& w = network.layers[layer];
+  const LayerConfig& c = config.layers[layer];
+  const Operand x = rows(a.x, config.hidden);
   const Operand inner = rows(a.inner, c.intermediate);
-  add(layer, "attention",
-      ops::Attend{by_sequence(heads(a.attended, c.heads, c.head_size)),
-                  by_sequence(heads(a.queries, c.heads, c.head_size)),
-                  as_pages(keys.numbers),
-                  as_pages(values.numbers),
-                  {.causal = true,
-                   .window_left = c.window_left,
-                   .kv_lengths = batch.lengths,
-                   .precision = precision,
-                   .q_offsets = batch.offsets,
-                   .page_table = batch.page_table,
-                   .k_scales = as_pages(keys.scales),
-                   .v_scales = as_pages(values.scales)}});
-  add(layer, "output projection", added(Linear{x, attended, w.output, w.output_bias}));
-  add(layer, "gate and up projections", Linear{inner, x, w.up, {}, w.mlp_norm, w.gate});
-  add(layer, "down projection", added(Linear{x, inner, w.down}));
+  if (c.attention() != nullptr) add_attention(layer, *c.attention());
+  add_result(layer, "output projection",
+             {x, rows(a.mixed, c.mixer_outputs()), w.output, w.output_bias}, w.mixer_result_norm);
+
+  Linear gated{inner, x, w.up, {}, w.mlp_norm, w.gate};
+  gated.activation = config.activation;
+  add(layer, "gate and up projections", gated);
+  add_result(layer, "down projection", {x, inner, w.down}, w.mlp_result_norm,
+             w.layer_input ? std::nullopt : w.scale);
+  if (!w.layer_input) return;
+
+  const LayerInputsConfig& inputs = config.layer_inputs.value();
+  const int64_t first = static_cast<int64_t>(layer) * inputs.slice_width;
+  const Operand own =
+      rows(a.layer_inputs, inputs.width()).slice(1, first, first + inputs.slice_width);
+  const Operand gate = rows(a.inner, inputs.slice_width);
+  add(layer, "input's gate projection", Linear{gate, x, w.layer_input->gate});
+  add(layer, "input's gate", ops::Gate{own, gate, ops::Gate::Curve::gelu_tanh});
+  add_result(layer, "input's projection", {x, own, w.layer_input->output},
+             w.layer_input->result_norm, w.scale);
+}
+
+/// Adds a block's last projection to the stream, which is its `out`.
+void Decoder::add_result(std::size_t layer, const char* name, Linear projection,
+                         const std::optional<ops::Norm>& norm,
+                         const std::optional<Operand>& scale) {
+  const Operand x = projection.out;
+  projection.accumulate = !norm;
+  if (norm) projection.out = rows(a.result, x.shape[1]);
+  add(layer, name, projection);
+  if (norm)
+    add(layer, concat(name, "'s norm").c_str(), ops::AddNormed{x, projection.out, *norm, scale});
 }
 
 void Decoder::add(std::size_t layer, const char* name, ops::AnyOp op) {
-  if (auto* linear = std::get_if<Linear>(&op)) linear->precision = precision;
-  steps.push_back({concat("layer ", layer, " ", name), std::move(op)});
+  add(concat("layer ", layer, " ", name), std::move(op));
 }
 
-/// [T,width]
+void Decoder::add(std::string name, ops::AnyOp op) {
+  if (auto* linear = std::get_if<Linear>(&op)) linear->precision = precision;
+  steps.push_back({std::move(name), std::move(op)});
+}
+
 Operand Decoder::rows(const Operand& memory, int64_t width) const {
   return {memory.data, memory.dtype, {batch.positions.shape[0], width}};
-}
-
-/// [T,count,depth]
-Operand Decoder::heads(const Operand& memory, int64_t count, int64_t depth) const {
-  return {memory.data, memory.dtype, {batch.positions.shape[0], count, depth}};
-}
-
-/// From [T,heads,D] to what attention takes: [1,heads,T,D] if packed, and otherwise [T,heads,1,D].
-Operand Decoder::by_sequence(const Operand& heads) const {
-  const Operand packed = with_rank_4(heads).transpose(1, 2);
-  return batch.offsets ? packed : packed.transpose(0, 2);
-}
-
-Operand alloc_rows(const Network& network, int64_t rows, int64_t width) {
-  return network.backend->alloc(network.backend->activation_type(), {rows, width});
-}
-
-Activations::Activations(const Network& network, int64_t rows)
-    : x(alloc_rows(network, rows, network.config.hidden)),
-      qkv(alloc_rows(network, rows, most(network.config, &LayerConfig::qkv_width))),
-      queries(alloc_rows(network, rows, most(network.config, &LayerConfig::query_width))),
-      attended(alloc_rows(network, rows, queries.shape[1])),
-      inner(alloc_rows(network, rows, most(network.config, &LayerConfig::intermediate))) {}
-
-int64_t Activations::widest(const Config& config) {
-  return std::max({config.hidden, most(config, &LayerConfig::qkv_width),
-                   most(config, &LayerConfig::intermediate)});
-}
-
-int64_t Activations::bytes(const Config& config, int64_t rows) {
-  return 4 * rows *
-         (config.hidden + most(config, &LayerConfig::qkv_width) +
-          2 * most(config, &LayerConfig::query_width) + most(config, &LayerConfig::intermediate));
 }
 
 }  // namespace flashmoon::llm

@@ -1,29 +1,11 @@
 // The model's forward pass, as a list of steps that any backend can run.
 #pragma once
 
+#include "llm/activations.h"
 #include "llm/batch_tensors.h"
 #include "llm/cache.h"
 
 namespace flashmoon::llm {
-
-/// What flows between the steps for T rows. Each is as wide as the widest layer needs.
-struct Activations {
-  Operand x;         ///< [T,hidden]: the residual stream.
-  Operand qkv;       ///< [T,(H+2·HKV)·D]
-  Operand queries;   ///< [T,H·D]
-  Operand attended;  ///< [T,H·D]
-  Operand inner;     ///< [T,intermediate]
-
-  Activations(const Network& network, int64_t rows);
-
-  int64_t rows() const { return x.shape[0]; }
-
-  static int64_t widest(const Config& config);
-  static int64_t bytes(const Config& config, int64_t rows);
-};
-
-/// Activations [rows,width] on the network's backend.
-Operand alloc_rows(const Network& network, int64_t rows, int64_t width);
 
 /// Lists the steps for one batch, whose rows are the first of `a`.
 struct Decoder {
@@ -34,7 +16,7 @@ struct Decoder {
   Precision precision;
   std::vector<Step> steps{};
 
-  /// Caches the rows' keys and values. That takes them as far as the last layer's attention.
+  /// Takes the rows as far as it must for the last layer that remembers them to have done so.
   void add_caching();
   /// Takes up rows of `read` where `add_caching` left them.
   void add_gathering(const Activations& read);
@@ -42,14 +24,23 @@ struct Decoder {
   void add_finishing(const Operand& logits);
 
  private:
-  void add_until_attention(std::size_t layer);
-  void add_rotating(std::size_t layer);
-  void add_from_attention(std::size_t layer);
-  void add(std::size_t layer, const char* name, ops::AnyOp op);
+  std::size_t last_remembering_layer() const;
+  void add_embedding();
+  void add_layer_inputs(const Operand& tokens);
+  void add_until_remembered(std::size_t layer);
+  void add_from_remembered(std::size_t layer);
+  void add_result(std::size_t layer, const char* name, ops::Linear projection,
+                  const std::optional<ops::Norm>& norm, const std::optional<Operand>& scale = {});
 
+  // In decoder_mixers.cpp.
+  void add_rotating(std::size_t layer, const AttentionConfig& c);
+  void add_attention(std::size_t layer, const AttentionConfig& c);
+  void add_delta_rule(std::size_t layer, const DeltaConfig& c);
+
+  void add(std::size_t layer, const char* name, ops::AnyOp op);
+  void add(std::string name, ops::AnyOp op);
+  /// [T,width]
   Operand rows(const Operand& memory, int64_t width) const;
-  Operand heads(const Operand& memory, int64_t count, int64_t depth) const;
-  Operand by_sequence(const Operand& heads) const;
 };
 
 }  // namespace flashmoon::llm

@@ -66,6 +66,16 @@ Async<std::vector<Chosen>> read_choices(PendingRead read, std::vector<int> alter
 
 }  // namespace
 
+Batch::Entry lone_entry(const Config& config, std::vector<Page> pages, Range positions,
+                        int64_t length) {
+  Batch::Entry entry{.positions = positions, .pages = std::move(pages)};
+  entry.is_long = length > config.short_text().value_or(length);
+  if (config.window_left) entry.window_pages = entry.pages;
+  if (config.is_recurrent()) entry.saved_states[positions.end] = entry.pages.front();
+  if (config.is_recurrent() && positions.begin > 0) entry.state = entry.pages.front();
+  return entry;
+}
+
 Executor::Executor(const Network& network, const Sizing& sizing, std::span<const Token> suppressed)
     : network_(network),
       backend_(*network.backend),
@@ -118,12 +128,17 @@ Async<> Executor::take_in(const Batch& batch) {
 
 Async<> Executor::make_room(const Batch& batch) {
   int64_t pages = 0;
+  int64_t annexes = 0;
   int64_t slot_pages = 0;
   for (const Batch::Entry& entry : batch.entries) {
     pages = std::max<int64_t>(pages, std::ranges::max(entry.pages) + 1);
     slot_pages = std::max<int64_t>(slot_pages, std::ssize(entry.pages));
+    for (const Annex annex : entry.window_pages) annexes = std::max<int64_t>(annexes, annex + 1);
+    for (const auto& [tokens, annex] : entry.saved_states) {
+      annexes = std::max<int64_t>(annexes, annex + 1);
+    }
   }
-  if (pages <= pages_ && slot_pages <= slot_pages_) co_return;
+  if (pages <= pages_ && annexes <= annexes_ && slot_pages <= slot_pages_) co_return;
   if (pages_ == 0 && sizing_.precision == Precision::fast) co_await backend_.check_fast_kernels();
   // The programs are bound to the old memory, and would keep it alive.
   programs_.clear();
@@ -132,18 +147,26 @@ Async<> Executor::make_room(const Batch& batch) {
     grow_slots(cache_, network_, sizing_.slots, slot_pages_ * kPageTokens);
     const int64_t rows = std::max(sizing_.read_rows, sizing_.write_rows);
     const int64_t sequences = std::min(rows, ceil_power_of_two(sizing_.slots));
-    words_ = backend_.alloc(DType::i32, {BatchShape{rows, sequences, true, slot_pages_}.words()});
+    const BatchShape largest{rows, sequences, true, slot_pages_, window_pages(rows)};
+    words_ = backend_.alloc(DType::i32, {largest.words()});
   }
-  if (pages > pages_) {
-    pages_ = grown(pages_, pages, sizing_.pages);
-    co_await grow_pool(cache_, network_, sizing_.kv, pages_);
-  }
+  if (pages <= pages_ && annexes <= annexes_) co_return;
+  if (pages > pages_) pages_ = grown(pages_, pages, sizing_.pages);
+  if (annexes > annexes_) annexes_ = grown(annexes_, annexes, std::max(sizing_.annexes, annexes));
+  co_await grow_pool(cache_, network_, sizing_.kv, pages_, annexes_);
+}
+
+/// The most that this many rows of a sequence see in a sliding layer.
+int64_t Executor::window_pages(int64_t rows) const {
+  if (!sizing_.window_left) return 0;
+  return std::min(ceil_div(*sizing_.window_left + rows - 1, kPageTokens) + 1, slot_pages_);
 }
 
 BatchShape Executor::shape_of(Stage stage, std::span<const Rows> sequences, bool pads) const {
   BatchShape shape{.sequences = std::ssize(sequences), .pages = slot_pages_};
   for (const Rows& rows : sequences) shape.rows += rows.positions.size();
   shape.is_packed = shape.rows > shape.sequences;
+  shape.window_pages = window_pages(shape.rows);
   if (!pads) return shape;
   const bool reads = stage == Stage::caching;
   // Attention splits its work for the longest sequence that the table could hold.
@@ -161,11 +184,13 @@ BatchShape Executor::shape_of(Stage stage, std::span<const Rows> sequences, bool
   shape.rows = std::min(rows, reads ? sizing_.read_rows : sizing_.write_rows);
   shape.sequences =
       shape.is_packed ? std::min(ceil_power_of_two(shape.sequences), sizing_.slots) : shape.rows;
+  shape.window_pages = std::min(window_pages(shape.is_packed ? shape.rows : 1), shape.pages);
   return shape;
 }
 
 void Executor::describe(const BatchShape& shape, std::span<const Rows> sequences) const {
-  const std::vector<std::int32_t> words = words_for(shape, sequences, cache_.tokens.shape[1]);
+  const std::vector<std::int32_t> words =
+      words_for(shape, sequences, cache_.tokens.shape[1], network_.config);
   backend_.write(words_.slice(0, 0, shape.words()), {words.data(), {shape.words()}});
 }
 

@@ -19,6 +19,10 @@ struct Chosen : TokenLogprob {
 /// Waits for a step. It gives a token for each row that has one, in the order of the batch.
 using PendingChoices = std::function<Async<std::vector<Chosen>>()>;
 
+/// For a text that has the cache to itself: these rows of it, when the whole has `length` tokens.
+Batch::Entry lone_entry(const Config& config, std::vector<Page> pages, Range positions,
+                        int64_t length);
+
 class Executor {
  public:
   /// The network must outlive it. The `suppressed` tokens are never chosen.
@@ -32,6 +36,7 @@ class Executor {
 
   const Cache& cache() const { return cache_; }
   int64_t pages() const { return pages_; }
+  int64_t annexes() const { return annexes_; }
 
  private:
   /// A batch that reads is cached, and then the rows that give a token are finished. That spares
@@ -46,6 +51,7 @@ class Executor {
 
   Async<> take_in(const Batch& batch);
   Async<> make_room(const Batch& batch);
+  int64_t window_pages(int64_t rows) const;
   BatchShape shape_of(Stage stage, std::span<const Rows> sequences, bool pads) const;
   void describe(const BatchShape& shape, std::span<const Rows> sequences) const;
   void run(Stage stage, std::span<const Rows> sequences);
@@ -55,8 +61,9 @@ class Executor {
   const Network& network_;
   const Backend& backend_;
   Sizing sizing_;
-  /// The room so far: in the pool, and in each slot.
+  /// The room so far: in the pools, and in each slot.
   int64_t pages_ = 0;
+  int64_t annexes_ = 0;
   int64_t slot_pages_ = 0;
   Cache cache_;
   Operand words_;

@@ -33,8 +33,7 @@ class Fields {
   }
 
   const std::string& source() const { return source_; }
-  /// Written as null, rather than left out.
-  bool is_null(const char* key) const { return object_.contains(key) && !has(key); }
+  const io::Json& json() const { return object_; }
   const io::Json& raw(const char* key) const { return io::member(object_, key); }
   bool has(const char* key) const { return !raw(key).is_null(); }
 
@@ -69,6 +68,17 @@ class Fields {
     const io::Json value = or_default(key, fallback);
     expect(value.is_string(), key, "a string");
     return value.get<std::string>();
+  }
+
+  /// Empty if it is absent.
+  Fields object(const char* key) const {
+    return {has(key) ? raw(key) : io::Json::object(), concat(source_, ": ", key)};
+  }
+
+  /// With these fields where it leaves them out.
+  Fields with(io::Json defaults) const {
+    defaults.update(object_);
+    return {std::move(defaults), source_};
   }
 
   /// A value or a list of them, as a list.

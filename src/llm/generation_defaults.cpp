@@ -126,12 +126,10 @@ void warn_of_overruled(const Fields& model, const Fields& generation, const Warn
 
 }  // namespace
 
-GenerationDefaults parse_generation_defaults(const Config& config, std::string_view config_json,
-                                             const std::optional<std::string>& generation_json,
+GenerationDefaults parse_generation_defaults(const Config& config, const Fields& model,
+                                             const std::optional<Fields>& generation,
                                              const Warn& warn) {
-  const Fields model = Fields::parse(config_json, "config.json");
-  const Fields fields =
-      generation_json ? Fields::parse(*generation_json, "generation_config.json") : model;
+  const Fields& fields = generation ? *generation : model;
   GenerationDefaults defaults;
   defaults.sampling = read_sampling(fields);
   for (const Fields* file : {&model, &fields}) {

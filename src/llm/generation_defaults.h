@@ -2,8 +2,11 @@
 #pragma once
 
 #include "llm/config.h"
+#include "llm/source.h"
 
 namespace flashmoon::llm {
+
+class Fields;
 
 struct GenerationDefaults {
   Sampling sampling;
@@ -15,8 +18,8 @@ struct GenerationDefaults {
 
 /// From generation_config.json, or from config.json if there is none. The end tokens are those of
 /// both. `warn` is told of each setting that would change the tokens, and is not followed.
-GenerationDefaults parse_generation_defaults(const Config& config, std::string_view config_json,
-                                             const std::optional<std::string>& generation_json,
+GenerationDefaults parse_generation_defaults(const Config& config, const Fields& model,
+                                             const std::optional<Fields>& generation,
                                              const Warn& warn);
 
 }  // namespace flashmoon::llm

@@ -34,7 +34,8 @@ class HostBackend final : public Backend {
                     std::vector<Transfer>& transfers) const override {
     ops::Weight weight;
     for (const auto& [stored, dtype] : matrices) {
-      if (const std::byte* mapped = dtype == stored.dtype ? stored.file->data() : nullptr) {
+      const bool is_as_stored = stored.is_plain() && dtype == stored.dtype;
+      if (const std::byte* mapped = is_as_stored ? stored.file->data() : nullptr) {
         weight.push_back(owning({stored.file, mapped + stored.offset}, stored.dtype, stored.shape));
       } else {
         Tensor copy(dtype, stored.shape);

@@ -5,18 +5,22 @@
 namespace flashmoon::llm {
 
 int64_t KvStore::shared_tokens(std::span<const Token> tokens) const {
-  return kPageTokens * std::ssize(whole_pages(tokens));
+  return kPageTokens * std::ssize(match(last_of(empty_lease(std::ssize(tokens))), tokens).pages);
 }
 
-std::optional<KvStore::Lease> KvStore::acquire(std::span<const Token> tokens) {
+std::optional<Lease> KvStore::acquire(std::span<const Token> tokens) {
+  Lease lease = empty_lease(std::ssize(tokens));
   const std::span<const Token> reusable = tokens.first(tokens.size() - 1);
-  const std::vector<Page> shared = whole_pages(reusable);
+  const auto [shared, known] = match(last_of(lease), reusable);
   const int64_t in_use = std::ranges::count_if(shared, [&](Page p) { return nodes_[p].users > 0; });
   if (used_ + ceil_div(std::ssize(tokens), kPageTokens) - in_use > capacity_) return std::nullopt;
 
-  Lease lease{.pages = {}, .cached = kPageTokens * std::ssize(shared)};
   for (const Page page : shared) use(lease, page);
+  lease.cached = kPageTokens * std::ssize(shared);
+  // Where two texts have parted, a third may.
+  lease.marks.insert(known);
   take_over_partial(lease, reusable.subspan(lease.cached));
+  recall_->resume(lease);
   extend(lease, std::ssize(tokens));
   return lease;
 }
@@ -26,21 +30,29 @@ bool KvStore::extend(Lease& lease, int64_t tokens) {
   if (used_ + wanted - std::ssize(lease.pages) > capacity_) return false;
   while (std::ssize(lease.pages) < wanted) {
     const Page page = take_free();
-    nodes_[page] = {.parent = lease.pages.empty() ? kRoot : lease.pages.back()};
+    nodes_[page] = {.parent = last_of(lease)};
     children_of(nodes_[page].parent).push_back(page);
     use(lease, page);
   }
   return true;
 }
 
+void KvStore::provide(Lease& lease, Batch::Entry& entry, bool has_draft) {
+  entry.pages = lease.pages;
+  entry.is_long = lease.is_long;
+  recall_->provide(lease, entry, has_draft);
+}
+
 void KvStore::record(Lease& lease, std::span<const Token> tokens) {
   for (; lease.cached < std::ssize(tokens); ++lease.cached) {
     nodes_[lease.pages[lease.cached / kPageTokens]].tokens.push_back(tokens[lease.cached]);
   }
+  recall_->catch_up(lease);
 }
 
 void KvStore::release(Lease& lease, const Claim& claim) {
   ++releases_;
+  recall_->release(lease);
   for (; !lease.pages.empty(); lease.pages.pop_back()) {
     const Page page = lease.pages.back();
     Node& node = nodes_[page];
@@ -51,7 +63,7 @@ void KvStore::release(Lease& lease, const Claim& claim) {
     if (node.children.empty()) idle_leaves_.emplace(node.last_used, page);
     if (node.tokens.empty()) free_leaf(page);
   }
-  lease.cached = 0;
+  lease = {};
 }
 
 bool KvStore::has_claimed_pages() const {
@@ -59,32 +71,57 @@ bool KvStore::has_claimed_pages() const {
                              [&](const auto& leaf) { return !is_abandoned(leaf.second); });
 }
 
-std::pair<Page, int64_t> KvStore::best_child(Page parent, std::span<const Token> tokens,
-                                             bool must_be_idle) const {
+std::pair<Page, int64_t> KvStore::best_idle_child(Page parent,
+                                                  std::span<const Token> tokens) const {
   std::pair<Page, int64_t> best{kRoot, 0};
-  for (const Page child : parent == kRoot ? roots_ : nodes_[parent].children) {
+  for (const Page child : children_of(parent)) {
     const Node& node = nodes_[child];
     const int64_t common = std::ranges::mismatch(tokens, node.tokens).in1 - tokens.begin();
-    if (common > best.second && (!must_be_idle || node.users == 0)) best = {child, common};
+    if (common > best.second && node.users == 0) best = {child, common};
   }
   return best;
 }
 
-std::vector<Page> KvStore::whole_pages(std::span<const Token> tokens) const {
-  std::vector<Page> pages;
-  for (;; tokens = tokens.subspan(kPageTokens)) {
-    const auto [page, common] = best_child(pages.empty() ? kRoot : pages.back(), tokens, false);
-    if (common < kPageTokens) return pages;
-    pages.push_back(page);
+/// Tokens that were computed twice are in twin pages, and either may lead further.
+KvStore::Match KvStore::match(Page root, std::span<const Token> tokens) const {
+  Match best;
+  Page last = root;
+  std::vector<Page> path;
+  for (std::vector<std::pair<Page, std::size_t>> ahead{{root, 0}}; !ahead.empty();) {
+    const auto [page, depth] = ahead.back();
+    ahead.pop_back();
+    path.resize(depth);
+    if (depth > 0) path.back() = page;
+    const int64_t length = kPageTokens * std::ssize(path);
+    best.known = std::max(best.known, length);
+    if (depth > best.pages.size() && recall_->can_resume(path, length)) {
+      best.pages.resize(depth);
+      last = page;
+    }
+    if (length + kPageTokens > std::ssize(tokens)) continue;
+    for (const Page child : children_of(page)) {
+      if (std::ranges::equal(nodes_[child].tokens, tokens.subspan(length, kPageTokens))) {
+        ahead.emplace_back(child, depth + 1);
+      }
+    }
   }
+  for (auto page = best.pages.rbegin(); last != root; last = nodes_[last].parent) *page++ = last;
+  return best;
+}
+
+Lease KvStore::empty_lease(int64_t tokens) const {
+  if (!short_text_) return {};
+  return tokens > *short_text_ ? Lease{.is_long = true} : Lease{.longest = *short_text_};
 }
 
 /// A page that only starts the same way cannot be shared, since its rest will be overwritten. It is
 /// taken if that costs its owner less than it saves.
 void KvStore::take_over_partial(Lease& lease, std::span<const Token> rest) {
-  const auto [page, common] =
-      best_child(lease.pages.empty() ? kRoot : lease.pages.back(), rest, true);
+  const auto [page, common] = best_idle_child(last_of(lease), rest);
   if (common == 0) return;
+  std::vector<Page> pages = lease.pages;
+  pages.push_back(page);
+  if (!recall_->can_resume(pages, lease.cached + common)) return;
   Node& node = nodes_[page];
   if (!is_abandoned(page) && 2 * common < std::ssize(node.tokens)) return;
   free_abandoned_below(page);
@@ -123,11 +160,11 @@ void KvStore::free_abandoned_below(Page page) {
   for (const auto& [last_used, leaf] : idle_leaves_) {
     if (!is_abandoned(leaf)) continue;
     Page above = nodes_[leaf].parent;
-    while (above != page && above != kRoot) above = nodes_[above].parent;
-    if (above == page) leaves.push_back(leaf);
+    while (above != page && above >= 0) above = nodes_[above].parent;
+    if (above == page || page == kRoot) leaves.push_back(leaf);
   }
   for (Page leaf : leaves) {
-    while (leaf != page && is_abandoned(leaf) && nodes_[leaf].children.empty()) {
+    while (leaf != page && leaf >= 0 && is_abandoned(leaf) && nodes_[leaf].children.empty()) {
       free_leaf(leaf);
       leaf = nodes_[leaf].parent;
     }
@@ -138,8 +175,9 @@ void KvStore::free_leaf(Page page) {
   const Page parent = nodes_[page].parent;
   idle_leaves_.erase({nodes_[page].last_used, page});
   free_.insert(page);
+  recall_->forget(page);
   std::erase(children_of(parent), page);
-  if (parent != kRoot && nodes_[parent].users == 0 && nodes_[parent].children.empty()) {
+  if (parent >= 0 && nodes_[parent].users == 0 && nodes_[parent].children.empty()) {
     idle_leaves_.emplace(nodes_[parent].last_used, parent);
   }
 }

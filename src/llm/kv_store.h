@@ -5,9 +5,10 @@
 // needed.
 #pragma once
 
+#include <array>
 #include <set>
 
-#include "llm/batch.h"
+#include "llm/recall.h"
 
 namespace flashmoon::llm {
 
@@ -19,16 +20,10 @@ inline Claim new_claim() { return std::make_shared<char>(); }
 
 class KvStore {
  public:
-  /// One sequence's hold on the store.
-  struct Lease {
-    std::vector<Page> pages;
-    /// The leading tokens that are in them, or whose step has been queued.
-    int64_t cached = 0;
-  };
+  explicit KvStore(const Sizing& sizing)
+      : capacity_(sizing.pages), short_text_(sizing.short_text), recall_(recall_for(sizing)) {}
 
-  explicit KvStore(int64_t pages) : capacity_(pages) {}
-
-  /// How many of the leading tokens are in whole pages.
+  /// From how many of the leading tokens, in whole pages, this text could go on.
   int64_t shared_tokens(std::span<const Token> tokens) const;
 
   /// Pages for all the tokens, with as many cached as can be, short of the last: that must run, to
@@ -37,6 +32,8 @@ class KvStore {
   /// Adds pages until there is room for this many tokens. False if it cannot, and then it adds
   /// none.
   bool extend(Lease& lease, int64_t tokens);
+  /// Tells the entry where its rows are cached. The lease has the pages for them.
+  void provide(Lease& lease, Batch::Entry& entry, bool has_draft);
   /// Notes that all of these leading tokens are cached, so that others can find them.
   void record(Lease& lease, std::span<const Token> tokens);
   void release(Lease& lease, const Claim& claim);
@@ -47,9 +44,12 @@ class KvStore {
 
   int64_t used_pages() const { return used_; }
   int64_t kept_pages() const { return std::ssize(nodes_) - std::ssize(free_) - used_; }
+  int64_t used_annexes() const { return recall_->pinned(); }
 
  private:
+  /// Texts that are long for LongRoPE share nothing with short ones.
   static constexpr Page kRoot = -1;
+  static constexpr Page kLongRoot = -2;
 
   /// A page has at least as many users as any child.
   struct Node {
@@ -61,13 +61,26 @@ class KvStore {
     std::weak_ptr<const void> claim{};
   };
 
-  std::vector<Page>& children_of(Page page) {
-    return page == kRoot ? roots_ : nodes_[page].children;
+  struct Match {
+    /// The longest run of whole pages that a text can go on from.
+    std::vector<Page> pages;
+    /// How many of its tokens are in whole pages at all.
+    int64_t known = 0;
+  };
+
+  static Page last_of(const Lease& lease) {
+    return !lease.pages.empty() ? lease.pages.back() : lease.is_long ? kLongRoot : kRoot;
   }
-  /// The child that has the most of these tokens in common, and how many.
-  std::pair<Page, int64_t> best_child(Page parent, std::span<const Token> tokens,
-                                      bool must_be_idle) const;
-  std::vector<Page> whole_pages(std::span<const Token> tokens) const;
+  std::vector<Page>& children_of(Page page) {
+    return page < 0 ? roots_[kRoot - page] : nodes_[page].children;
+  }
+  const std::vector<Page>& children_of(Page page) const {
+    return page < 0 ? roots_[kRoot - page] : nodes_[page].children;
+  }
+  /// The idle child that has the most of these tokens in common, and how many.
+  std::pair<Page, int64_t> best_idle_child(Page parent, std::span<const Token> tokens) const;
+  Match match(Page root, std::span<const Token> tokens) const;
+  Lease empty_lease(int64_t tokens) const;
   void take_over_partial(Lease& lease, std::span<const Token> rest);
   void use(Lease& lease, Page page);
   Page take_free();
@@ -76,10 +89,12 @@ class KvStore {
   void free_leaf(Page page);
 
   int64_t capacity_;
+  std::optional<int64_t> short_text_;
+  std::unique_ptr<Recall> recall_;
   bool honours_claims_ = true;
   /// Every page so far. Memory grows when a new number is first used.
   std::vector<Node> nodes_;
-  std::vector<Page> roots_;
+  std::array<std::vector<Page>, 2> roots_;
   /// The lowest goes first, which keeps a text's pages in order in memory.
   std::set<Page> free_;
   /// The pages with no user and no child, by when they were last used.

@@ -1,7 +1,8 @@
 #include "llm/loading.h"
 
 #include "core/message.h"
-#include "llm/decoder.h"
+#include "llm/activations.h"
+#include "llm/cache_cost.h"
 #include "llm/sizing.h"
 
 namespace flashmoon::llm {
@@ -53,6 +54,8 @@ Async<> refuse(const Config& config, const Checkpoint& checkpoint, Quantization 
   }
   const std::string advice =
       !options.empty() ? "it would fit with `weights` set to " + options
+      : plan_network(config, checkpoint, {}).network.is_quantized()
+          ? "its weights are quantized already, so it takes a smaller file"
       : quantization == DType::q4
           ? "q4 is the smallest that it can be"
           : concat("even with `weights` set to q4 it needs ", in_words(needs(DType::q4)));
@@ -63,34 +66,26 @@ Async<> refuse(const Config& config, const Checkpoint& checkpoint, Quantization 
                            " ", supply, "; ", advice));
 }
 
-Async<> check_estimate(const Config& config, const Checkpoint& checkpoint,
-                       Quantization quantization, const Backend& backend) {
-  const int64_t needed = memory_needed(plan_network(config, checkpoint, quantization).network);
-  if (!co_await fits(needed, backend, false))
-    co_await refuse(config, checkpoint, quantization, backend, false);
-}
-
 }  // namespace
 
 int64_t memory_needed(const Network& planned) {
   const Config& config = planned.config;
   const int64_t tokens = std::min(kMinDefaultContext, config.max_context);
-  return planned.weight_bytes() + tokens * cache_bytes_per_token(config, DType::f16) +
+  return planned.weight_bytes() + CacheCost(config, DType::f16).of_text(tokens) +
          Activations::bytes(config, std::min(tokens, kMaxReadRows));
 }
 
-Async<> check_that_it_may_fit(const Config& config, Quantization quantization,
-                              const Backend& backend) {
-  const Checkpoint assumed = [](const std::string& /*name*/, const Shape& shape) {
-    return StoredTensor{nullptr, 0, DType::bf16, shape};
-  };
-  co_await check_estimate(config, assumed, quantization, backend);
+Async<> check_that_it_may_fit(const Config& config, const Checkpoint& checkpoint,
+                              Quantization quantization, const Backend& backend) {
+  const int64_t needed = memory_needed(plan_network(config, checkpoint, quantization).network);
+  if (!co_await fits(needed, backend, false))
+    co_await refuse(config, checkpoint, quantization, backend, false);
 }
 
 Async<PlacedNetwork> reserve_network(const Config& config, const Checkpoint& checkpoint,
                                      Quantization quantization,
                                      std::shared_ptr<const Backend> backend) {
-  co_await check_estimate(config, checkpoint, quantization, *backend);
+  co_await check_that_it_may_fit(config, checkpoint, quantization, *backend);
   PlacedNetwork placed;
   const auto place = [&] { placed = place_network(config, checkpoint, quantization, backend); };
   if (!co_await has_room_for(*backend, place)) {

@@ -8,10 +8,10 @@ namespace flashmoon::llm {
 /// The least that running takes: the weights, a short cache, and a prompt's activations.
 int64_t memory_needed(const Network& planned);
 
-/// From the config alone, so that a model is refused before its files download. It takes them to be
-/// in 16 bits, and passes on a backend whose capacity is unknown.
-Async<> check_that_it_may_fit(const Config& config, Quantization quantization,
-                              const Backend& backend);
+/// It reads nothing, so that a model is refused before its files download. It passes on a backend
+/// whose capacity is unknown.
+Async<> check_that_it_may_fit(const Config& config, const Checkpoint& checkpoint,
+                              Quantization quantization, const Backend& backend);
 
 /// Takes the memory for the weights, and reads none of them.
 Async<PlacedNetwork> reserve_network(const Config& config, const Checkpoint& checkpoint,

@@ -1,7 +1,7 @@
 #include "llm/checked_model.h"
 #include "llm/checks.h"
 #include "llm/loading.h"
-#include "llm/tokenizer_files.h"
+#include "llm/stored_model.h"
 
 namespace flashmoon {
 namespace llm {
@@ -10,16 +10,15 @@ Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
                                 const Backend& backend,
                                 const std::function<void(std::string_view)>& on_warning) {
   const Warn warn = on_warning ? on_warning : Warn(ignore_warning);
-  const std::string config_json = co_await read_config_json(files);
-  Config config = parse_config(config_json);
-  co_await check_that_it_may_fit(config, quantization, backend);
-  const auto generation_json = co_await read_optional_text(files, "generation_config.json");
-  GenerationDefaults defaults =
-      parse_generation_defaults(config, config_json, generation_json, warn);
-  const TokenizerFiles texts = co_await TokenizerFiles::open(files, warn);
+  const std::shared_ptr<StoredModel> stored = co_await StoredModel::open(files, warn);
+  const Checkpoint expected = stored->expected_tensors();
+  co_await check_that_it_may_fit(stored->config(), expected, quantization, backend);
+  GenerationDefaults defaults = co_await stored->generation_defaults();
+  const TokenizerFiles texts = co_await stored->texts();
   const Tokenizer tokenizer = co_await texts.read_tokenizer();
-  Checkpoint checkpoint = co_await open_checkpoint(files, config, warn);
-  co_return Blueprint{std::move(config),     std::move(defaults),        tokenizer,
+  for (const Token token : texts.end_tokens()) defaults.end_tokens.push_back(token);
+  Checkpoint checkpoint = co_await stored->tensors();
+  co_return Blueprint{stored->config(),      std::move(defaults),        tokenizer,
                       texts.chat_template(), texts.end_token(tokenizer), std::move(checkpoint)};
 }
 

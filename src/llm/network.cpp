@@ -1,37 +1,20 @@
 #include "llm/network.h"
 
-#include "core/message.h"
+#include "core/quantized.h"
 
 namespace flashmoon::llm {
 namespace {
 
-/// The values' projection is sensitive, as the head is. docs/models.md has the figures.
-Layer place_layer(Placer& place, const Config& config, int64_t index) {
-  const LayerConfig& c = config.layers[index];
-  const auto name = [&](const char* part) { return concat("model.layers.", index, ".", part); };
-  const auto norm = [&](const char* part, int64_t width) {
-    return ops::Norm{place.vector(name(part), width), config.epsilon};
-  };
-  const std::vector<Projection> qkv{{name("self_attn.q_proj"), c.query_width()},
-                                    {name("self_attn.k_proj"), c.kv_width()},
-                                    {name("self_attn.v_proj"), c.kv_width(), true}};
-  const std::vector<Projection> output{{name("self_attn.o_proj"), config.hidden}};
-
-  Layer layer;
-  layer.attention_norm = norm("input_layernorm", config.hidden);
-  layer.qkv = place.weight(qkv, config.hidden);
-  if (c.qkv_bias) layer.qkv_bias = place.bias(qkv);
-  if (c.qk_norm) {
-    layer.query_norm = norm("self_attn.q_norm", c.head_size);
-    layer.key_norm = norm("self_attn.k_norm", c.head_size);
-  }
-  layer.output = place.weight(output, c.query_width());
-  if (c.output_bias) layer.output_bias = place.bias(output);
-  layer.mlp_norm = norm("post_attention_layernorm", config.hidden);
-  layer.gate = place.weight({{name("mlp.gate_proj"), c.intermediate}}, config.hidden);
-  layer.up = place.weight({{name("mlp.up_proj"), c.intermediate}}, config.hidden);
-  layer.down = place.weight({{name("mlp.down_proj"), config.hidden}}, c.intermediate);
-  return layer;
+LayerInputTables place_layer_inputs(Placer& place, const Config& config,
+                                    const LayerInputsConfig& inputs, Extent extent) {
+  LayerInputTables tables{
+      place.first_rows({"model.embed_tokens_per_layer", inputs.vocabulary}, inputs.width(),
+                       extent.vocabulary),
+      place.weight({{"model.per_layer_model_projection", inputs.width()}}, config.hidden),
+      place_norm(place, config, "model.per_layer_projection_norm", inputs.slice_width)};
+  // This stands for dividing the projection by √hidden before its norm.
+  tables.norm.epsilon *= static_cast<double>(config.hidden);
+  return tables;
 }
 
 PlacedNetwork place_on(const Backend* backend, const Config& config, const Checkpoint& checkpoint,
@@ -43,9 +26,12 @@ PlacedNetwork place_on(const Backend* backend, const Config& config, const Check
   Network network;
   network.config = config;
   network.quantization = quantization;
-  network.embedding = table("model.embed_tokens", config.tied_embeddings);
-  network.head = config.tied_embeddings ? network.embedding : table("lm_head", true);
-  network.final_norm = {place.vector("model.norm", config.hidden), config.epsilon};
+  network.embedding = table(kEmbeddingName, config.tied_embeddings);
+  network.head = config.tied_embeddings ? network.embedding : table(kHeadName, true);
+  network.final_norm = place_norm(place, config, "model.norm", config.hidden);
+  if (config.layer_inputs) {
+    network.layer_inputs = place_layer_inputs(place, config, *config.layer_inputs, extent);
+  }
   for (int64_t index = 0; index < extent.layers; ++index) {
     network.layers.push_back(place_layer(place, config, index));
   }
@@ -71,16 +57,20 @@ ops::Weight first_rows(const ops::Weight& weight, int64_t rows) {
 }  // namespace
 
 int64_t Network::weight_bytes() const {
-  return step_bytes() + (config.tied_embeddings ? 0 : bytes_of(embedding));
+  return step_bytes() + (config.tied_embeddings ? 0 : bytes_of(embedding)) +
+         (layer_inputs ? bytes_of(layer_inputs->embedding) : 0);
 }
 
 int64_t Network::step_bytes() const {
-  int64_t bytes = bytes_of(head);
-  for (const Layer& w : layers) {
-    for (const auto* weight : {&w.qkv, &w.output, &w.gate, &w.up, &w.down})
-      bytes += bytes_of(*weight);
+  int64_t bytes = bytes_of(head) + (layer_inputs ? bytes_of(layer_inputs->projection) : 0);
+  for (const Layer& layer : layers) {
+    for (const ops::Weight* weight : layer.matrices()) bytes += bytes_of(*weight);
   }
   return bytes;
+}
+
+bool Network::is_quantized() const {
+  return flashmoon::is_quantized(layers.front().up.front().dtype);
 }
 
 PlacedNetwork place_network(const Config& config, const Checkpoint& checkpoint,

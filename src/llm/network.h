@@ -1,23 +1,16 @@
 // A model's weights, loaded on a backend. They are constant, and sequences share them.
 #pragma once
 
-#include "llm/config.h"
-#include "llm/placer.h"
+#include "llm/layer.h"
 
 namespace flashmoon::llm {
 
-struct Layer {
-  ops::Norm attention_norm;
-  ops::Weight qkv;
-  std::optional<Operand> qkv_bias;
-  std::optional<ops::Norm> query_norm;
-  std::optional<ops::Norm> key_norm;
-  ops::Weight output;
-  std::optional<Operand> output_bias;
-  ops::Norm mlp_norm;
-  ops::Weight gate;
-  ops::Weight up;
-  ops::Weight down;
+/// The second embedding is the mean, times √2, of its own table's row and a projection of the
+/// first.
+struct LayerInputTables {
+  ops::Weight embedding;
+  ops::Weight projection;
+  ops::Norm norm;
 };
 
 struct Network {
@@ -25,6 +18,7 @@ struct Network {
   Quantization quantization;
   std::shared_ptr<const Backend> backend;
   ops::Weight embedding;
+  std::optional<LayerInputTables> layer_inputs;
   std::vector<Layer> layers;
   ops::Norm final_norm;
   /// The embedding itself when they are tied.
@@ -33,6 +27,7 @@ struct Network {
   /// The bytes of the matrices, and those of them that a decode step reads.
   int64_t weight_bytes() const;
   int64_t step_bytes() const;
+  bool is_quantized() const;
 };
 
 /// The first layers of a model, and the first rows of its embedding and head.

@@ -10,28 +10,23 @@ namespace flashmoon::llm {
 namespace {
 
 /// The summed log-probabilities of all but the first token. `rows` go in each step.
-Async<double> score_window(Executor& executor, const Backend& backend,
+Async<double> score_window(Executor& executor, const Network& network,
                            std::span<const Token> window, int64_t rows) {
-  Batch batch{Batch::Kind::writing,
-              {{.positions = {},
-                .pages = std::vector<Page>(ceil_div(std::ssize(window), kPageTokens)),
-                .rule = ops::SampleRule{.is_given = 1},
-                .new_tokens = {window.begin(), window.end()}}}};
-  Batch::Entry& entry = batch.entries.front();
-  std::iota(entry.pages.begin(), entry.pages.end(), 0);
+  std::vector<Page> pages(ceil_div(std::ssize(window), kPageTokens));
+  std::iota(pages.begin(), pages.end(), 0);
   // Nothing follows the last token, so it is not run.
   const int64_t inputs = std::ssize(window) - 1;
   double sum = 0;
   for (int64_t first = 0; first < inputs; first += rows) {
-    entry.positions = {first, std::min(first + rows, inputs)};
+    Batch::Entry entry = lone_entry(network.config, pages, {first, std::min(first + rows, inputs)},
+                                    std::ssize(window));
+    entry.rule = ops::SampleRule{.is_given = 1};
+    if (first == 0) entry.new_tokens.assign(window.begin(), window.end());
+    const Batch batch{Batch::Kind::writing, {entry}};
     const PendingChoices pending = co_await executor.queue(batch);
-    entry.new_tokens.clear();
     const std::vector<Chosen> choices = co_await pending();
     for (const Chosen& chosen : choices) {
-      if (chosen.token < 0) {
-        throw co_await explain_non_finite(executor.cache(), backend, entry.pages,
-                                          entry.positions.end);
-      }
+      if (chosen.token < 0) throw co_await explain_non_finite(executor.cache(), network, entry);
       sum += chosen.logprob;
     }
   }
@@ -50,7 +45,7 @@ Async<Perplexity> perplexity(const Network& network, std::span<const Token> toke
   double sum = 0;
   for (int64_t first = 0; first < count; first += kPerplexityWindow) {
     const int64_t end = std::min(first + kPerplexityWindow, count);
-    sum += co_await score_window(executor, *network.backend, tokens.subspan(first, end - first),
+    sum += co_await score_window(executor, network, tokens.subspan(first, end - first),
                                  sizing.write_rows);
     if (on_window) on_window(end);
   }

@@ -4,14 +4,15 @@
 #include "core/quantized.h"
 
 namespace flashmoon::llm {
-namespace {
 
-/// No kernel reads f64.
-DType held_as(const StoredTensor& stored) {
-  return stored.dtype == DType::f64 ? DType::f32 : stored.dtype;
+void may_be_fused(const std::string& name, std::span<Projection> projections) {
+  int64_t outputs = 0;
+  for (const Projection& projection : projections) outputs += projection.outputs;
+  for (int64_t first = 0; Projection& projection : projections) {
+    projection.whole = {name, outputs, first};
+    first += projection.outputs;
+  }
 }
-
-}  // namespace
 
 Placer::Placer(const Checkpoint& checkpoint, Quantization quantization, const Backend* backend)
     : checkpoint_(checkpoint), quantization_(quantization), backend_(backend) {
@@ -19,10 +20,14 @@ Placer::Placer(const Checkpoint& checkpoint, Quantization quantization, const Ba
           "weights can be quantized to q8 or q4, not ", quantization.value_or(DType::q8));
 }
 
-Operand Placer::vector(const std::string& name, int64_t length) {
-  const StoredTensor stored = checkpoint_(name + ".weight", {length});
-  transfers_.push_back({stored, alloc(held_as(stored), length)});
-  return transfers_.back().to;
+Operand Placer::floats(const std::vector<SmallTensor>& tensors) {
+  std::vector<Transfer> vectors;
+  for (const auto& [name, shape, adjust, order] : tensors) {
+    StoredTensor flat = checkpoint_.find(name, shape);
+    flat.shape = {Layout(flat.dtype, shape).elements()};
+    vectors.push_back({flat.in_order(order), {}, adjust});
+  }
+  return join(std::move(vectors));
 }
 
 ops::Weight Placer::weight(const std::vector<Projection>& projections, int64_t inputs) {
@@ -38,25 +43,41 @@ ops::Weight Placer::first_rows(const Projection& projection, int64_t inputs, int
 }
 
 Operand Placer::bias(const std::vector<Projection>& projections) {
-  int64_t length = 0;
-  for (const Projection& projection : projections) length += projection.outputs;
-  Operand joined = alloc(DType::f32, length);
-  for (int64_t begin = 0; const Projection& projection : projections) {
-    transfers_.push_back({checkpoint_(projection.name + ".bias", {projection.outputs}),
-                          joined.slice(0, begin, begin + projection.outputs)});
-    begin += projection.outputs;
+  std::vector<Transfer> vectors;
+  vectors.reserve(projections.size());
+  for (const Projection& projection : projections) vectors.push_back({find(projection, {}), {}});
+  return join(std::move(vectors));
+}
+
+Operand Placer::join(std::vector<Transfer> vectors) {
+  Shape shape{0};
+  for (const Transfer& vector : vectors) shape[0] += vector.from.shape[0];
+  Operand joined =
+      backend_ != nullptr ? backend_->alloc(DType::f32, shape) : Operand({}, DType::f32, shape);
+  for (int64_t begin = 0; Transfer& vector : vectors) {
+    vector.to = joined.slice(0, begin, begin + vector.from.shape[0]);
+    begin += vector.from.shape[0];
+    transfers_.push_back(std::move(vector));
   }
   return joined;
 }
 
-Operand Placer::alloc(DType dtype, int64_t length) const {
-  return backend_ != nullptr ? backend_->alloc(dtype, {length}) : Operand({}, dtype, {length});
+StoredTensor Placer::find(const Projection& projection, std::optional<int64_t> inputs) const {
+  const bool is_fused =
+      projection.whole && checkpoint_.contains(projection.whole->name + ".weight");
+  const auto [name, outputs, first] =
+      is_fused ? *projection.whole : Projection::Whole{projection.name, projection.outputs};
+  const StoredTensor whole = inputs ? checkpoint_.find(name + ".weight", {outputs, *inputs})
+                                    : checkpoint_.find(name + ".bias", {outputs});
+  return whole.rows({first, first + projection.outputs}).in_order(projection.order);
 }
 
 Matrix Placer::matrix(const Projection& projection, int64_t inputs) const {
-  const StoredTensor stored =
-      checkpoint_(projection.name + ".weight", {projection.outputs, inputs});
-  if (!quantization_ || inputs % kBlockWidth != 0) return {stored, held_as(stored)};
+  const StoredTensor stored = find(projection, inputs);
+  if (!quantization_ || stored.blocks != nullptr || inputs % kBlockWidth != 0) {
+    // No kernel reads f64.
+    return {stored, stored.dtype == DType::f64 ? DType::f32 : stored.dtype};
+  }
   return {stored, projection.is_sensitive ? DType::q8 : *quantization_};
 }
 

@@ -6,6 +6,7 @@
 #include "core/message.h"
 #include "core/stopwatch.h"
 #include "gpu/waiting.h"
+#include "llm/cache_cost.h"
 #include "os/threads.h"
 
 namespace flashmoon::llm {
@@ -65,9 +66,14 @@ EngineStatistics Runner::statistics() const {
   return scheduler_.statistics();
 }
 
+int64_t Runner::used_annexes() const {
+  const std::scoped_lock lock(mutex_);
+  return scheduler_.used_annexes();
+}
+
 int64_t Runner::cache_bytes() const {
-  const int64_t pages = executor_ ? executor_->pages() : 0;
-  return pages * kPageTokens * cache_bytes_per_token(network_.config, sizing_.kv);
+  const CacheCost cost(network_.config, sizing_.kv);
+  return executor_ ? executor_->pages() * cost.page + executor_->annexes() * cost.annex : 0;
 }
 
 Runner::Ticket Runner::submit(Job job) {
@@ -140,8 +146,7 @@ Async<> Runner::receive(const Queued& oldest) {
   for (const std::size_t index : broken) {
     const Batch::Entry& entry = plan.batch.entries[index];
     lock.unlock();
-    const Error cause = co_await explain_non_finite(executor_.value().cache(), *network_.backend,
-                                                    entry.pages, entry.positions.end);
+    const Error cause = co_await explain_non_finite(executor_.value().cache(), network_, entry);
     lock.lock();
     scheduler_.fail(*plan.tasks[index], std::make_exception_ptr(cause));
   }
@@ -177,7 +182,7 @@ StepCost Runner::step_cost() const {
   const std::optional<gpu::Device> device = network_.backend->device();
   if (is_software(device)) return {.each_further_row = 1};
   if (device) return {.each_further_row = 0.08, .drafting = 0.6 + steps_in_a_readback()};
-  return {.each_further_row = network_.quantization ? 0.4 : 0.18, .group_rows = 4};
+  return {.each_further_row = network_.is_quantized() ? 0.4 : 0.18, .group_rows = 4};
 }
 
 }  // namespace flashmoon::llm

@@ -40,7 +40,8 @@ class Runner {
 
   const Sizing& sizing() const { return sizing_; }
   EngineStatistics statistics() const;
-  /// The memory that the pool has so far. Not while a step runs.
+  int64_t used_annexes() const;
+  /// The memory that the pools have so far. Not while a step runs.
   int64_t cache_bytes() const;
 
   /// Throws for a job that could never run.

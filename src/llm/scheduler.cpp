@@ -6,6 +6,9 @@
 namespace flashmoon::llm {
 namespace {
 
+// A chat's next prompt may differ in the last few tokens of this one, which open the reply.
+constexpr int64_t kReplyOpening = 16;
+
 bool is_running(const TaskPointer& task) { return task->slot.has_value(); }
 
 ops::SampleRule rule_of(const Task& task) {
@@ -86,7 +89,7 @@ void Scheduler::lose_cache(const std::exception_ptr& failure, bool is_for_want_o
     vacate(*task);
     task->awaited = 0;
   }
-  store_ = KvStore(sizing_.pages);
+  store_ = KvStore(sizing_);
   if (!is_for_want_of_memory || !was_crowded) return;
   store_.ignore_claims();
   if (!tasks_.empty()) most_running_ = std::max<int64_t>(running / 2, 1);
@@ -117,18 +120,21 @@ void Scheduler::admit() {
     *slot = true;
     task->slot = static_cast<std::int32_t>(slot - is_taken.begin());
     task->lease = std::move(*lease);
+    task->lease.marks.insert(round_down(task->prompt_length - kReplyOpening, kPageTokens));
     task->queued = task->lease.cached;
     if (!task->progress.reused) task->progress.reused = task->progress.read = task->queued;
   }
 }
 
-/// Whether another task is about to cache a page that this one could share.
-bool Scheduler::waits_for_prefix(const Task& task) const {
+/// Whether another task is about to cache a page that this one could share. It is marked for that.
+bool Scheduler::waits_for_prefix(const Task& task) {
   const std::span<const Token> reusable = std::span(task.tokens).first(task.tokens.size() - 1);
   return std::ranges::any_of(tasks_that(&Task::is_reading), [&](const TaskPointer& reader) {
     const int64_t common = std::ranges::mismatch(reusable, reader->tokens).in1 - reusable.begin();
     const int64_t shared = round_down(common, kPageTokens);
-    return shared > reader->queued && shared > store_.shared_tokens(reusable);
+    if (shared <= reader->queued || shared <= store_.shared_tokens(reusable)) return false;
+    reader->lease.marks.insert(shared);
+    return true;
   });
 }
 
@@ -192,10 +198,12 @@ std::optional<Plan> Scheduler::plan_writing(bool has_steps_queued, const StepCos
   for (const TaskPointer& task : tasks_) {
     if (!task->is_writing() || !find_page(*task)) continue;
     writers.push_back(task);
-    offers.push_back({&task->drafter, task->final_length - task->queued - 2});
+    offers.push_back(
+        {&task->drafter, std::min(task->final_length - 1, task->lease.longest) - task->queued - 1});
   }
   if (writers.empty()) return std::nullopt;
-  const std::vector<int64_t> lengths = choose_draft_lengths(offers, cost, sizing_.write_rows);
+  const int64_t rows = std::min(sizing_.write_rows, std::ssize(writers) + sizing_.draft_rows);
+  const std::vector<int64_t> lengths = choose_draft_lengths(offers, cost, rows);
   // A draft goes on from the latest token, which the host must know.
   if (has_steps_queued && std::ranges::max(lengths) > 0) return std::nullopt;
 
@@ -214,7 +222,8 @@ std::optional<Plan> Scheduler::plan_writing(bool has_steps_queued, const StepCos
 void Scheduler::add_entry(Plan& plan, const TaskPointer& task, int64_t rows,
                           std::vector<Token> draft) {
   const Range positions{task->queued, task->queued + rows + std::ssize(draft)};
-  Batch::Entry entry{task->slot.value(), positions, task->lease.pages};
+  Batch::Entry entry{task->slot.value(), positions, {}};
+  store_.provide(task->lease, entry, !draft.empty());
   if (std::exchange(task->is_in_slot, true)) {
     entry.first_new = std::ssize(task->tokens);
   } else {
@@ -250,6 +259,7 @@ bool Scheduler::accept(Task& task, std::span<const Chosen> choices, std::span<co
     if (const std::optional<FinishReason> reason = reason_to_end(task)) finish(task, *reason);
     if (task.has_ended() || !was_drafted) break;
   }
+  if (std::ssize(task.tokens) > task.lease.longest) vacate(task);
   return true;
 }
 

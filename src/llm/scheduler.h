@@ -23,7 +23,7 @@ struct Task {
 
   /// These hold while it runs. `queued` counts the positions that have been given to a step.
   std::optional<std::int32_t> slot{};
-  KvStore::Lease lease{};
+  Lease lease{};
   int64_t queued = 0;
   bool is_in_slot = false;
 
@@ -34,7 +34,8 @@ struct Task {
   /// A single token left of a prompt is computed like one of the reply.
   bool is_reading() const { return slot && unread() > 1; }
   bool is_writing() const {
-    return slot && !is_reading() && std::ssize(tokens) + awaited < final_length;
+    return slot && !is_reading() && std::ssize(tokens) + awaited < final_length &&
+           queued < lease.longest;
   }
 };
 
@@ -52,10 +53,7 @@ struct Plan {
 class Scheduler {
  public:
   Scheduler(const Sizing& sizing, Speculation speculation)
-      : sizing_(sizing),
-        speculation_(speculation),
-        store_(sizing.pages),
-        most_running_(sizing.slots) {}
+      : sizing_(sizing), speculation_(speculation), store_(sizing), most_running_(sizing.slots) {}
 
   /// The job has been checked.
   TaskPointer add(Job job);
@@ -74,10 +72,11 @@ class Scheduler {
   void lose_cache(const std::exception_ptr& failure, bool is_for_want_of_memory);
 
   EngineStatistics statistics() const;
+  int64_t used_annexes() const { return store_.used_annexes(); }
 
  private:
   void admit();
-  bool waits_for_prefix(const Task& task) const;
+  bool waits_for_prefix(const Task& task);
   void vacate(Task& task);
   void remove(Task& task);
   bool find_page(Task& task);

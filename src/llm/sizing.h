@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flashmoon/engine.h"
+#include "llm/batch.h"
 #include "llm/network.h"
 
 namespace flashmoon::llm {
@@ -20,8 +21,17 @@ struct Sizing {
   /// sooner, and hold up other requests' tokens less.
   int64_t read_rows = 0;
   int64_t read_rows_beside_writers = 0;
-  /// The most rows in a step that writes.
+  /// The most rows in a step that writes, and the most of those that are drafts.
   int64_t write_rows = 0;
+  int64_t draft_rows = kMaxChoices;
+
+  /// As in the config.
+  std::optional<int64_t> window_left{};
+  bool is_recurrent = false;
+  std::optional<int64_t> short_text{};
+  /// The most annexes, which is enough for all the slots, and the most to keep for later texts.
+  int64_t annexes = 0;
+  int64_t kept_annexes = 0;
 };
 
 /// Throws if the model or the device cannot hold what `options` ask for.

@@ -4,13 +4,14 @@
 #include <cmath>
 
 #include "flashmoon/chat.h"
-#include "llm/config.h"
+#include "llm/families/family.h"
 #include "support.h"
 
 namespace flashmoon::fuzz {
 namespace {
 
-constexpr std::array kModels{"llama3", "qwen2-sharded", "qwen2-yarn", "qwen3"};
+constexpr std::array kModels{"gemma3",        "gemma4",     "llama3", "mistral", "phi3",
+                             "qwen2-sharded", "qwen2-yarn", "qwen3",  "qwen3.5", "smollm3"};
 constexpr std::array<std::string_view, 4> kFiles{"config.json", "generation_config.json",
                                                  "tokenizer_config.json",
                                                  "model.safetensors.index.json"};
@@ -32,7 +33,7 @@ class Text final : public File {
 void check_config(std::string_view text) {
   const llm::Config config = llm::parse_config(text);
   const auto is_finite = [](double value) { return std::isfinite(static_cast<float>(value)); };
-  check(std::ranges::all_of(config.rotations[0].values, is_finite) &&
+  check(std::ranges::all_of(config.rotations[0].frequencies, is_finite) &&
             is_finite(config.rotations[0].factor) && is_finite(1 / config.epsilon),
         "the config gives numbers that f32 cannot hold");
 }
@@ -57,10 +58,13 @@ void load_and_run(const std::filesystem::path& folder, std::string_view replaced
 
 void run(std::string_view input) {
   const std::string_view text = take_part(input);
-  const auto choice = [&](std::size_t at) { return at < input.size() ? input[at] & 3 : 0; };
-  if (choice(1) == 0 && !accepted([&] { check_config(text); })) return;
+  const auto choice = [&](std::size_t at, const auto& options) {
+    return options[(at < input.size() ? static_cast<std::uint8_t>(input[at]) : 0) % options.size()];
+  };
+  const std::string_view file = choice(1, kFiles);
+  if (file == "config.json" && !accepted([&] { check_config(text); })) return;
   const std::filesystem::path golden = "tests/model/golden";
-  accepted([&] { load_and_run(golden / kModels[choice(0)], kFiles[choice(1)], text); });
+  accepted([&] { load_and_run(golden / choice(0, kModels), file, text); });
 }
 
 }  // namespace flashmoon::fuzz

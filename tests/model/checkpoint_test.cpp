@@ -2,7 +2,9 @@
 // which models are saved: memory, downloads, warnings, refusals, and the GPU.
 #include "golden.h"
 #include "io/safetensors.h"
+#include "llm/families/family.h"
 #include "llm/model_state.h"
+#include "llm/safetensors_checkpoint.h"
 
 namespace flashmoon::test {
 namespace {
@@ -100,7 +102,7 @@ TEST(TiedHead, OfADownloadIsComparedAtItsEndsIfTheyCanBeHad) {
       co_return name == "model.safetensors" ? remote : nullptr;
     };
     llm::Config config = llm::parse_config(read_json(files.path() / "config.json").dump());
-    llm::open_checkpoint(sources, config, [&](std::string_view line) { warnings += line; }).get();
+    llm::open_safetensors(sources, config, [&](std::string_view line) { warnings += line; }).get();
     return config.tied_embeddings;
   };
 

@@ -63,7 +63,8 @@ Crowd::Crowd(const Model& model, int seed, CrowdSize size)
                Precision::exact,
                static_cast<Speculation>(seed % 2),
                kContext + 64 * (1 + seed % 3),
-               4} {
+               4},
+      end_tokens_(llm::Access::state(model).defaults.end_tokens) {
   Dice dice(seed);
   const std::vector<Token> trunk = dice.after({}, 150);
   for (int index = 0; index < size.visitors; ++index) {
@@ -109,7 +110,7 @@ Outcome Crowd::visit_in_steps(const llm::Network& network) const {
     for (const Visitor& visitor : visitors_) {
       if (visitor.arrival != step) continue;
       const auto& [prompt, options] = visitor.request;
-      llm::Job job{prompt, options.sampling.value(), options.max_tokens.value(), {266}};
+      llm::Job job{prompt, options.sampling.value(), options.max_tokens.value(), end_tokens_};
       for (const auto& [token, bias] : options.logit_bias) job.biases.push_back({token, bias});
       if (step % 3 != 0) job.claim = lasting;
       visits.push_back({visitor, runner.submit(job)});
@@ -129,6 +130,7 @@ Outcome Crowd::visit_in_steps(const llm::Network& network) const {
     }));
   }
   expect_idle(runner.statistics());
+  EXPECT_EQ(runner.used_annexes(), 0);
   outcome.preemptions = runner.statistics().preemptions;
   return outcome;
 }

@@ -41,6 +41,7 @@ class Crowd {
   };
 
   EngineOptions options_;
+  std::vector<Token> end_tokens_;
   std::vector<Visitor> visitors_;
 };
 

@@ -146,22 +146,6 @@ TEST_P(Engines, AnEightBitCacheIsCloseToF32AndAgreesWithTheOracle) {
   EXPECT_NEAR(in_8_bits / perplexity_on("reference", DType::q8), 1, 2e-3);
 }
 
-TEST_P(Engines, ALayerFollowsItsOwnConfig) {
-  const auto logprobs_on = [](const std::string& backend, bool differs) {
-    llm::Network network = network_of(folder_files(golden("qwen3")), backend);
-    if (differs) {
-      network.config.layers[0].window_left = 5;
-      network.config.layers[1].rotation = 1;
-      network.config.rotations.push_back({std::vector<double>(8, 0.3)});
-    }
-    llm::Runner runner(network, {.kv = DType::f32});
-    return logprobs_of(run_alone(runner, {.prompt = counting(20), .max_tokens = 3}));
-  };
-  const std::vector<float> expected = logprobs_on("reference", true);
-  EXPECT_THAT(logprobs_on(GetParam(), true), Pointwise(FloatNear(2e-4), expected));
-  EXPECT_THAT(logprobs_on("reference", false), testing::Not(Pointwise(FloatNear(1e-2), expected)));
-}
-
 TEST_P(Engines, LogitsThatAreNotFiniteFailOneRequestAndNotItsNeighbour) {
   llm::Network network = network_of(folder_files(golden("qwen3")), GetParam());
   Tensor table = random_tensor(DType::f32, {267, 48}, 1);

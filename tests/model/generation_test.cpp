@@ -8,6 +8,7 @@
 #include "llm/model_state.h"
 #include "llm/perplexity.h"
 #include "llm/reply_text.h"
+#include "llm/safetensors_checkpoint.h"
 #include "networks.h"
 #include "support/units.h"
 
@@ -17,33 +18,6 @@ namespace {
 using testing::ElementsAre;
 using testing::FloatNear;
 using testing::Pointwise;
-
-using Golden = OnBackend;
-
-TEST_P(Golden, GivesTheTokensOfTransformers) {
-  double worst = 0;
-  for (const char* name : {"qwen3", "qwen2-sharded", "qwen2-yarn", "llama3"}) {
-    const llm::Network network = network_of(folder_files(golden(name)), GetParam());
-    llm::Runner runner(network, {.kv = DType::f32});
-    for (const io::Json& expected : read_json(golden(name) / "expected.json")) {
-      const auto ids = expected["ids"].get<std::vector<Token>>();
-      const std::vector<llm::Chosen> reply =
-          run_alone(runner, {expected["prompt_ids"].get<std::vector<Token>>(),
-                             {.repetition_penalty = expected["repetition_penalty"]},
-                             std::ssize(ids)});
-      ASSERT_EQ(ids_of(reply), ids) << name;
-      for (std::size_t i = 0; i < ids.size(); ++i) {
-        const double error = std::abs(reply[i].logprob - expected["logprobs"][i].get<double>());
-        EXPECT_LT(error, 2e-4) << name << ", token " << i;
-        worst = std::max(worst, error);
-      }
-    }
-  }
-  RecordProperty("worst_error", to_string(worst));
-}
-
-INSTANTIATE_TEST_SUITE_P(On, Golden, testing::Values("reference", "cpu", "gpu", "gpu_small_limits"),
-                         [](const auto& info) { return info.param; });
 
 class Generating : public OnBackend {};
 
@@ -103,7 +77,7 @@ TEST_P(Generating, TheChecksNameTheFirstWrongOp) {
   const ModelFiles files = folder_files(golden("qwen3"));
   llm::Network network = network_of(files, GetParam());
   const llm::Checkpoint checkpoint =
-      llm::open_checkpoint(llm::sources_of(files), network.config).get();
+      llm::open_safetensors(llm::sources_of(files), network.config).get();
   std::swap(network.layers[1].gate, network.layers[1].up);
   EXPECT_EQ(llm::check_against_reference(network, checkpoint).get().op,
             "layer 1 gate and up projections, in prefill");

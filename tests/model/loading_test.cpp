@@ -1,6 +1,6 @@
 // Checkpoints and configs as they come from the hub, and as they go wrong.
 #include "golden.h"
-#include "llm/config.h"
+#include "llm/families/family.h"
 
 namespace flashmoon::test {
 namespace {
@@ -37,7 +37,8 @@ TEST(Loading, AShardsNameCannotLeadOutOfTheFolder) {
   const ModelCopy copy("qwen2-sharded");
   const ModelFiles inside = folder_files(copy.path());
   const ModelFiles no_shards = [&](std::string_view name, bool required) {
-    EXPECT_TRUE(name.ends_with(".json") || name.ends_with(".jinja") || name == "model.safetensors")
+    EXPECT_TRUE(name.ends_with(".json") || name.ends_with(".jinja") ||
+                name == "model.safetensors" || name == "model.gguf")
         << name;
     return inside(name, required);
   };
@@ -114,7 +115,7 @@ TEST(Config, Llama3Frequencies) {
                           key + R"(": "llama3", "factor": 32,
           "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8192}})")
             .rotations[0]
-            .values;
+            .frequencies;
     EXPECT_EQ(frequencies[0], 1);
     EXPECT_NEAR(frequencies[16], 4.29557e-4, 1e-9);
     EXPECT_NEAR(frequencies[31], 9.41831e-8, 1e-13);
@@ -123,16 +124,19 @@ TEST(Config, Llama3Frequencies) {
 
 TEST(Config, OtherMathsIsRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {R"({"model_type": "gemma3"})", "'gemma3' is not supported"},
+      {R"({"model_type": "gemma2"})", "'gemma2' is not supported"},
+      {R"({"model_type": "qwen3_moe", "num_experts": 128})", "is a mixture of experts"},
+      {R"({"model_type": "qwen3_5_moe", "text_config": {"model_type": "qwen3_5_moe_text", "num_experts": 8}})",
+       "is a mixture of experts"},
+      {R"({"model_type": "gemma4", "text_config": {"enable_moe_block": true}})",
+       "is a mixture of experts"},
       {R"({"tie_word_embeddings": false})", "has no tensor 'lm_head.weight'"},
       {R"({"transformers_weights": "../model.safetensors"})", "not a plain file name"},
       {R"({"hidden_act": "gelu"})", "hidden_act = \"gelu\""},
       {R"({"quantization_config": {"quant_method": "fp8"}})", "quantization_config"},
       {R"({"layer_types": ["full_attention", "sliding_attention"]})", "layer_types"},
-      {R"({"layer_types": null, "use_sliding_window": true, "max_window_layers": 1,
-           "sliding_window": 1023})",
-       "use_sliding_window"},
-      {R"({"rope_parameters": {"rope_type": "longrope"}})", "\"longrope\" is not supported"},
+      {R"({"layer_types": ["full_attention", "mamba"]})", "layer_types"},
+      {R"({"rope_parameters": {"rope_type": "other"}})", "\"other\" is not supported"},
       {R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
       {R"({"hidden_size": "48"})", "hidden_size is \"48\", but must be a whole number"},
       {R"({"eos_token_id": 18446744073709551615})", "must be token ids"},

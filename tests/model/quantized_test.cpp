@@ -1,6 +1,7 @@
 // Quantizing a model as it loads, and what happens when it does not fit.
 #include "golden.h"
 #include "io/safetensors.h"
+#include "llm/families/family.h"
 #include "llm/loading.h"
 #include "llm/model_state.h"
 
@@ -20,12 +21,12 @@ class WideModel : public ModelCopy {
     patch("config.json", concat(R"({"hidden_size": 64, "head_dim": 8, "num_attention_heads": 12,
         "num_key_value_heads": 3, "tie_word_embeddings": )",
                                 tied ? "true}" : "false}"));
-    const llm::Checkpoint draw = [this](const std::string& name, const Shape& shape) {
+    const auto draw = [this](const std::string& name, const Shape& shape) {
       tensors.emplace(
           name, random_tensor(DType::bf16, shape, tensors.size(), shape.rank() == 2 ? 0.15F : 1));
       return llm::StoredTensor{nullptr, 0, DType::bf16, shape};
     };
-    llm::plan_network(llm::parse_config(read_json(path() / "config.json").dump()), draw, {});
+    llm::plan_network(llm::parse_config(read_json(path() / "config.json").dump()), {draw}, {});
     save();
   }
 
@@ -103,7 +104,7 @@ llm::StoredTensor unread(const std::string& /*name*/, const Shape& shape) {
 
 TEST(Quantizing, QwensWeightsTakeWhatTheDocsSay) {
   const auto megabytes = [](llm::Quantization type) {
-    return ceil_div(llm::plan_network(qwen3(), unread, type).network.weight_bytes(), 1'000'000);
+    return ceil_div(llm::plan_network(qwen3(), {unread}, type).network.weight_bytes(), 1'000'000);
   };
   EXPECT_EQ(megabytes({}), 1192);
   EXPECT_EQ(megabytes(DType::q8), 634);
@@ -158,7 +159,7 @@ TEST(Fitting, ARefusalSaysWhatIsNeededAndWhatWouldFit) {
   for (const bool known : {true, false}) {
     const auto refusal = [&](int64_t megabytes, llm::Quantization type) {
       return error_of([&] {
-        llm::reserve_network(qwen3(), unread, type,
+        llm::reserve_network(qwen3(), {unread}, type,
                              std::make_shared<Ledger>(megabytes * 1'000'000, known))
             .get();
       });
@@ -185,7 +186,7 @@ TEST(Fitting, AVastModelIsRefusedBeforeItsWeightsAreFetched) {
                  return folder_files(copy.path())(name, required);
                }),
                "out of memory: the model needs 412");
-  EXPECT_THAT(opened, testing::ElementsAre("config.json"));
+  EXPECT_THAT(opened, testing::ElementsAre("model.gguf", "config.json"));
 }
 
 }  // namespace

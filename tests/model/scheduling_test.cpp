@@ -19,7 +19,7 @@ std::vector<Token> text(Token first, int length) {
 
 /// Returns how many tokens were there already.
 int64_t pass_through(KvStore& store, const std::vector<Token>& tokens, const llm::Claim& claim) {
-  KvStore::Lease lease = store.acquire(tokens).value();
+  llm::Lease lease = store.acquire(tokens).value();
   const int64_t found = lease.cached;
   store.record(lease, tokens);
   store.release(lease, claim);
@@ -27,7 +27,7 @@ int64_t pass_through(KvStore& store, const std::vector<Token>& tokens, const llm
 }
 
 TEST(KvStore, GivesUpTheEndOfTheTextThatWasUsedLongestAgo) {
-  KvStore store(5);
+  KvStore store({.pages = 5});
   const llm::Claim claim = llm::new_claim();
   pass_through(store, text(1000, 128), claim);
   pass_through(store, text(2000, 128), claim);
@@ -38,10 +38,10 @@ TEST(KvStore, GivesUpTheEndOfTheTextThatWasUsedLongestAgo) {
 }
 
 TEST(KvStore, CountsASharedPageOnceAndTakesNothingWhenItRefuses) {
-  KvStore store(3);
-  KvStore::Lease first = store.acquire(text(0, 100)).value();
+  KvStore store({.pages = 3});
+  llm::Lease first = store.acquire(text(0, 100)).value();
   store.record(first, text(0, 100));
-  KvStore::Lease second = store.acquire(text(0, 90)).value();
+  llm::Lease second = store.acquire(text(0, 90)).value();
   EXPECT_EQ(second.cached, 64);
   EXPECT_THAT(second.pages, ElementsAre(0, 2));
   EXPECT_FALSE(store.acquire(text(7, 1)));

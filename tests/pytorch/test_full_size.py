@@ -12,7 +12,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 sys.path.append("tools")
-from make_model_golden import greedy, randomise
+from tiny_models import greedy, randomise
 
 QUESTION = "Why is the sky blue?"
 

@@ -77,7 +77,8 @@ Value range_of(const llm::Source& file, int64_t offset, int64_t bytes) {
 
 Value ranges_of(std::span<const llm::Transfer> transfers) {
   Value ranges = Value::array();
-  for (const auto& [tensor, place] : transfers) {
+  for (const llm::Transfer& transfer : transfers) {
+    const llm::StoredTensor& tensor = transfer.from;
     ranges.call("push", range_of(*tensor.file, tensor.offset, tensor.bytes()));
   }
   return ranges;

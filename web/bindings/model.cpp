@@ -3,7 +3,7 @@
 #include "exports.h"
 #include "files.h"
 #include "llm/checked_model.h"
-#include "llm/tokenizer_files.h"
+#include "llm/stored_model.h"
 #include "threads.h"
 #include "weights.h"
 
@@ -84,18 +84,20 @@ FLASHMOON_EXPORT(list_ranges) {
   const llm::Quantization weights = quantization_of(request["weights"]);
   const llm::Sources files = sources_of(request["files"].value);
   const Value texts = Value::array();
+  bool are_texts = true;
   const llm::Sources text_files = [&](std::string_view name,
                                       bool required) -> Async<std::shared_ptr<const llm::Source>> {
     std::shared_ptr<const llm::Source> file = co_await files(name, required);
-    if (file) texts.call("push", range_of(*file, 0, file->size()));
+    if (file && are_texts) texts.call("push", range_of(*file, 0, file->size()));
     co_return file;
   };
-  llm::Config config = llm::parse_config(co_await llm::read_config_json(text_files));
-  co_await text_files("generation_config.json", false);
-  const llm::TokenizerFiles tokenizer = co_await llm::TokenizerFiles::open(text_files);
+  const std::shared_ptr<llm::StoredModel> stored = co_await llm::StoredModel::open(text_files);
+  co_await stored->generation_defaults();
+  const llm::TokenizerFiles tokenizer = co_await stored->texts();
   const bool can_chat = std::holds_alternative<text::ChatTemplate>(tokenizer.chat_template());
-  const llm::Checkpoint checkpoint = co_await llm::open_checkpoint(files, config);
-  const auto [network, transfers] = llm::plan_network(config, checkpoint, weights);
+  are_texts = false;
+  const llm::Checkpoint checkpoint = co_await stored->tensors();
+  const auto [network, transfers] = llm::plan_network(stored->config(), checkpoint, weights);
   co_return Value::object({{"weights", ranges_of(transfers)},
                            {"texts", texts},
                            {"weightBytes", network.weight_bytes()},

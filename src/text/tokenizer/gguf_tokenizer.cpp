@@ -118,6 +118,12 @@ class GgufReader {
   }
 
   void read_merges() {
+    // The writer leaves out an empty list, which is right if the ordinary tokens are just the
+    // bytes.
+    const Json& types = io::member(metadata_, "tokenizer.ggml.token_type");
+    const auto ordinary =
+        std::count(types.begin(), types.end(), static_cast<int>(TokenType::normal));
+    if (ordinary == 256 && !metadata_.contains(kGguf.merges)) return;
     const LongList merges(metadata_, kGguf.merges, 0, kMaxMerges);
     for (std::size_t rank = 0; rank < merges.size(); ++rank) {
       const std::string_view pair = merges.text(rank);
