@@ -8,6 +8,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
+import gguf_weights
 import transformers_peer
 import weights
 from harness import ROOT, Figures, Setup, alternate, print_table
@@ -44,7 +45,7 @@ def llama_tokens_per_second(
 
 
 def sixteen_bit_files() -> list[Path]:
-    return [weights.gguf_file(QWEN3, dtype) for dtype in ("bf16", "f16")]
+    return [gguf_weights.file(QWEN3, dtype) for dtype in ("bf16", "f16")]
 
 
 def print_race(caption: str, rows: dict[str, tuple[float, float]]) -> Figures:

@@ -13,7 +13,7 @@ from pydoc_data.topics import topics
 import gguf
 import safetensors.torch
 
-import weights
+import gguf_weights
 from harness import WORK, Figures, Setup, print_table
 from model import LLAMA_ON_VULKAN
 from quantized import TYPES
@@ -23,7 +23,7 @@ CHARACTERS = 40_000
 
 def convert(folder: Path, path: Path) -> None:
     config = json.loads((folder / "config.json").read_text())
-    writer = weights.start_gguf(path, config)
+    writer = gguf_weights.start(path, config)
     bpe = json.loads((folder / "tokenizer.json").read_text())["model"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
@@ -35,10 +35,10 @@ def convert(folder: Path, path: Path) -> None:
     for name, tensor in safetensors.torch.load_file(folder / "model.safetensors").items():
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbours, where transformers pairs the two halves of a head.
-            halves = tensor.unflatten(0, (-1, 2, weights.head_size(config) // 2))
+            halves = tensor.unflatten(0, (-1, 2, gguf_weights.head_size(config) // 2))
             tensor = halves.transpose(1, 2).flatten(0, 2)
         writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), tensor.float().numpy())
-    weights.finish_gguf(writer)
+    gguf_weights.finish(writer)
 
 
 def llama_perplexity(setup: Setup, file: Path, text: Path) -> float:

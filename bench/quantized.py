@@ -1,21 +1,23 @@
-"""Size and speed in bf16, q8 and q4, beside llama.cpp in Q8_0 and Q4_0."""
+"""Size and speed of quantized weights, beside llama.cpp."""
 
 from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
 
+import gguf_weights
 import weights
 from harness import ROOT, Figures, Setup, alternate, print_table
 from model import LLAMA_ON_CPU, LLAMA_ON_VULKAN, QWEN3, llama_tokens_per_second
 
 QWEN3_8B = ROOT / "bench/shapes/qwen3-8b"
-TYPES = {"bf16": [], "q8": ["--weights=q8"], "q4": ["--weights=q4"]}
+GEMMA3 = ROOT / "bench/shapes/gemma3-1b"
+QWEN3_5 = ROOT / "bench/shapes/qwen3.5-0.8b"
 OURS = ["MB", "Load, s", "Peak host MB", "Prefill", "Decode"]
 
 
 def measure(setup: Setup, *flags: str) -> Figures:
-    report = setup.bench("model", *flags)
+    report = setup.bench("model", *flags, *(["--decode=64"] if setup.device == "cpu" else []))
     (speeds,) = report["depths"]
     figures = (
         report["weight_bytes"] / 1e6,
@@ -27,40 +29,53 @@ def measure(setup: Setup, *flags: str) -> Figures:
     return dict(zip(OURS, figures))
 
 
-def race(
-    setup: Setup, shape: Path, our_flags: list[str], llama: Path, llama_flags: list[str]
-) -> Figures:
-    sides = [partial(measure, setup, *our_flags, *TYPES["bf16"])]
-    for name in ("q8", "q4"):
-        file = weights.gguf_file(shape, f"{name}_0")
-        sides.append(partial(measure, setup, *our_flags, *TYPES[name]))
-        sides.append(partial(llama_tokens_per_second, llama / "llama-bench", [file], llama_flags))
-    plain, q8, q8_0, q4, q4_0 = alternate(setup.rounds, *sides)
+def peer(setup: Setup, file: Path) -> Figures:
+    if setup.device == "gpu":
+        return llama_tokens_per_second(
+            LLAMA_ON_VULKAN / "llama-bench", [file], ["-fa", "1", "-r", "5"]
+        )
+    flags = ["-n", "64", "-fa", "0,1", "-r", "3", "-t", str(setup.threads)]
+    return llama_tokens_per_second(LLAMA_ON_CPU / "llama-bench", [file], flags)
 
+
+def race(setup: Setup, caption: str, entries: dict[str, tuple[list[str], Path]]) -> Figures:
+    """Each entry has flashmoon's flags, and llama.cpp's file."""
     table: list[list[str | float]] = []
     ratios = {}
-    for name, ours, theirs in (("q8", q8, q8_0), ("q4", q4, q4_0)):
+    for name, (flags, file) in entries.items():
+        ours, theirs = alternate(
+            setup.rounds, partial(measure, setup, *flags), partial(peer, setup, file)
+        )
         row: list[str | float] = [name, *ours.values()]
         for work in ("prefill", "decode"):
             speed = theirs[f"{work} at 0"]
-            ratio = ratios[f"{shape.name} {name} {work}"] = ours[work.capitalize()] / speed
+            ratio = ratios[f"{name} {work}"] = ours[work.capitalize()] / speed
             row += [speed, ratio]
         table.append(row)
-    table.append(["bf16", *plain.values(), "", "", "", ""])
     titles = ["Weights", *OURS, "llama.cpp's prefill", "Ratio", "Its decode", "Ratio"]
-    print_table(f"The shape of {shape.name}, in tokens/s", titles, table)
+    print_table(f"{caption}, in tokens/s", titles, table)
     return ratios
 
 
 def against_llama(setup: Setup) -> Figures:
-    files = f"--model={weights.safetensors_folder(QWEN3)}"
-    if setup.device == "cpu":
-        flags = ["-n", "64", "-fa", "0,1", "-r", "3", "-t", str(setup.threads)]
-        return race(setup, QWEN3, [files, "--decode=64"], LLAMA_ON_CPU, flags)
-    flags = ["-fa", "1", "-r", "5"]
-    return {
-        **race(setup, QWEN3, [files], LLAMA_ON_VULKAN, flags),
-        **race(
-            setup, QWEN3_8B, [f"--model={QWEN3_8B}", "--random-weights"], LLAMA_ON_VULKAN, flags
-        ),
+    sources = {QWEN3: [f"--model={weights.safetensors_folder(QWEN3)}"]}
+    if setup.device == "gpu":
+        sources[QWEN3_8B] = [f"--model={QWEN3_8B}", "--random-weights"]
+    entries = {
+        f"{shape.name} {name}": (
+            [*flags, f"--weights={name}"],
+            gguf_weights.file(shape, f"{name}_0"),
+        )
+        for shape, flags in sources.items()
+        for name in ("q8", "q4")
     }
+    return race(setup, "Quantized as they load", entries)
+
+
+def on_one_file(setup: Setup) -> Figures:
+    mixes = {QWEN3: "q4_k_m", GEMMA3: "q8_0", QWEN3_5: "q8_0"}
+    if setup.device == "gpu":
+        mixes[QWEN3_8B] = "q4_k_m"
+    files = [gguf_weights.file(shape, mix) for shape, mix in mixes.items()]
+    entries = {file.stem: ([f"--model={file}"], file) for file in files}
+    return race(setup, "Both on the same GGUF file", entries)

@@ -68,6 +68,7 @@ SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "kv": (engine.eight_bit_cache, {"cpu"}),
     "node": (node.against_native, {"gpu"}),
     "quantized": (quantized.against_llama, {"cpu", "gpu"}),
+    "gguf": (quantized.on_one_file, {"cpu", "gpu"}),
     "perplexity": (perplexity.against_llama, {"cpu"}),
     "kernels": (kernels, {"cpu", "gpu"}),
     "tokenizer": (tokenizer.against_tokenizers, {"cpu"}),
