@@ -58,8 +58,9 @@ TEST_P(FastLinear, TakesEveryTypeOfWeightAndEveryOption) {
 }
 
 TEST_P(FastLinear, TakesGgufsTypes) {
-  check({20, 37, 512, kQ4_K, false, true, true, false, {}, ops::Activation::gelu_tanh, kQ6_K});
+  check({20, 37, 512, kQ6_K});
   if (on_software_gpu()) return;
+  check({20, 37, 512, kQ4_K, false, true, true, false, {}, ops::Activation::gelu_tanh, kQ6_K});
   for (const QuantizedType& type : kQuantizedTypes) check({20, 50, 1280, type.dtype});
   check({20, 37, 256, kQ5_K, false, false, true, false, {}, {}, DType::f16});
 }

@@ -116,7 +116,7 @@ TEST_P(Ops, AGateMayUseGelu) {
 
 TEST_P(Ops, ATokensProductsDoNotDependOnHowManyThereAre) {
   if (on_gpu()) return;  // There the kernels sum in different orders.
-  const Tensor x = random_tensor(DType::f32, {13, 1280}, 1);
+  const Tensor x = random_tensor(DType::f32, {25, 1280}, 1);
   for (const QuantizedType& type : kQuantizedTypes) {
     const Tensor weight = random_quantized(type.dtype, {20, 1280}, 2, 1);
     const auto first_of = [&](int64_t tokens) {
@@ -125,7 +125,7 @@ TEST_P(Ops, ATokensProductsDoNotDependOnHowManyThereAre) {
       return values_of(out.view().slice(0, 0, 1));
     };
     EXPECT_EQ(first_of(1), first_of(3)) << type.name;
-    EXPECT_EQ(first_of(1), first_of(13)) << type.name;
+    EXPECT_EQ(first_of(1), first_of(25)) << type.name;
   }
 }
 

@@ -18,7 +18,7 @@ namespace flashmoon::ops::HWY_NAMESPACE {
 namespace {
 
 constexpr int kFewTokens = 4;
-constexpr int64_t kLeastPanelTokens = 12;
+constexpr int64_t kLeastPanelTokens = 24;
 
 // The sums of a panel's strips and tokens fill the registers. Arm takes two for each.
 constexpr int kPanelStrips = kManyRegisters ? 3 : 2;
@@ -94,6 +94,9 @@ HWY_INLINE void keep_in_order([[maybe_unused]] Words& sums) {
 struct PairSums {
   Words first, second;
 
+  // GCC would compile an implicit one for another instruction set.
+  HWY_INLINE PairSums() {}
+
   HWY_INLINE void start(std::int32_t value) {
     first = hn::Set(kWords, value);
     second = hn::Zero(kWords);
@@ -122,15 +125,15 @@ HWY_INLINE void stream_ahead([[maybe_unused]] const std::byte* now) {
 template <int kTokens, Packing kPacking>
 HWY_INLINE void multiply_block(const Strip<kPacking>& strip, std::size_t tile,
                                const RoundedBlock* x, Vec (&totals)[kTokens]) {
-  constexpr int kPairs = kBlockPairs / kPacking.groups();
+  constexpr int kGroups = kPacking.groups();
+  constexpr int kPairs = kBlockPairs / kGroups;
   const Scaling scaling = strip.scaling(tile);
   HWY_UNROLL(2)
-  for (int group = 0; group < kPacking.groups(); ++group) {
+  for (int group = 0; group < kGroups; ++group) {
     PairSums sums[kTokens];
     for (int t = 0; t < kTokens; ++t) {
       const auto& halves = x[t].sums;
-      sums[t].start(-kPacking.zero() *
-                    (kPacking.groups() == 2 ? halves[group] : halves[0] + halves[1]));
+      sums[t].start(-kPacking.zero() * (kGroups == 2 ? halves[group] : halves[0] + halves[1]));
     }
     HWY_UNROLL(16)
     for (int pair = group * kPairs; pair < (group + 1) * kPairs; ++pair) {
@@ -310,12 +313,13 @@ void linear(const Linear& op, int threads) {
   cpu::parallel_for(threads, ceil_div(tokens, share), [&](int64_t task) HWY_ATTR {
     round_tokens(op, {task * share, std::min((task + 1) * share, tokens)}, norm_weight, x);
   });
-  multiply_and_finish(
-      op, is_quantized, threads, [&](const Operand& part, Range rows, float* products) HWY_ATTR {
-        std::fill_n(products, tokens * kTaskRows, 0.0F);
-        const auto multiply = x.is_for_panels() ? multiply_by_panels : multiply_in_place;
-        multiply(host(part), rows, x, products);
-      });
+  const auto multiply = [&](const Operand& part, Range rows, float* products) HWY_ATTR {
+    std::fill_n(products, tokens * kTaskRows, 0.0F);
+    (x.is_for_panels() ? multiply_by_panels : multiply_in_place)(host(part), rows, x, products);
+  };
+  // Threads that have only a few tasks each would end far apart.
+  const bool is_short = !x.is_for_panels() && op.out.shape[1] < 8 * kTaskRows * threads;
+  multiply_and_finish(op, is_quantized, threads, multiply, is_short ? kBandRows : kTaskRows);
 }
 
 void linear_in_turn(const Linear& op, int threads) {

@@ -28,16 +28,9 @@ template <Packing kPacking>
 class Strip {
  public:
   HWY_INLINE Strip(Band<kPacking> band, std::size_t span, std::size_t row)
-      : span_(band.data + span * kPacking.span_bytes()), row_(row) {
-    const std::byte* head = span_ + kPacking.head_at(0, row);
-    if constexpr (kPacking.has_offset()) {
-      const auto both = hn::BitCast(kUnsigned, bytes_at(head));
-      head_ = {from_f16(hn::TruncateTo(kNarrow, both)),
-               from_f16(hn::TruncateTo(kNarrow, hn::ShiftRight<16>(both)))};
-    } else {
-      head_.first = head_.second = from_f16(narrow_at(head));
-    }
-  }
+      : span_(band.data + span * kPacking.span_bytes()),
+        row_(row),
+        head_(read_head(span_ + kPacking.head_at(0, row))) {}
 
   HWY_INLINE Scaling scaling(std::size_t tile) const {
     if constexpr (!kPacking.has_factors()) return head_;
@@ -84,6 +77,14 @@ class Strip {
   /// Without the care that `load` takes: a scale that is not finite may come out as a large one.
   static HWY_INLINE Vec from_f16(hn::Vec<decltype(kNarrow)> bits) {
     return hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits));
+  }
+
+  static HWY_INLINE Scaling read_head(const std::byte* head) {
+    if constexpr (!kPacking.has_offset())
+      return {from_f16(narrow_at(head)), from_f16(narrow_at(head))};
+    const auto both = hn::BitCast(kUnsigned, bytes_at(head));
+    return {from_f16(hn::TruncateTo(kNarrow, both)),
+            from_f16(hn::TruncateTo(kNarrow, hn::ShiftRight<16>(both)))};
   }
 
   /// A plane's bits of a quad, from bit `place` of each byte.

@@ -15,11 +15,39 @@ const HAS_SECOND = gate_PRESENT || SIDES == 2u;
 
 alias ByToken = array<vec4f, TOKENS>;
 
-fn side_dots(n: u32, octet: u32, x: mat2x4f) -> vec4f {
-  if tail_PRESENT && n >= params.tail_start {
-    return tail_dots(tail_row(0u, 0u, n - params.tail_start), octet, x);
-  }
+// A lane's shares of the sums.
+struct Shares {
+  first: ByToken,
+  second: ByToken,  // Of the gate, or of the second side.
+  squares: array<f32, TOKENS>,
+}
+
+fn side_dots(is_tail: bool, n: u32, octet: u32, x: mat2x4f) -> vec4f {
+  if is_tail { return tail_dots(tail_row(0u, 0u, n - params.tail_start), octet, x); }
   return weight_dots(weight_row(0u, 0u, n), octet, x);
+}
+
+fn multiply(is_tail: bool, first_token: u32, n: u32, second_n: u32) -> Shares {
+  var shares = Shares();
+  for (var first = 0u; first < OCTETS; first += ROUNDS * LANES) {
+    for (var round = 0u; round < ROUNDS; round++) {
+      let wanted = first + round * LANES + lane_index();
+      let octet = min(wanted, OCTETS - 1u);
+      let factors = norm_octet(norm_row(0u, 0u, 0u), octet);
+      for (var t = 0u; t < TOKENS; t++) {
+        var x = x_octet(x_row(0u, 0u, min(first_token + t, params.tokens - 1u)), octet);
+        if OCTETS % (ROUNDS * LANES) != 0u { x *= f32(wanted == octet); }
+        if norm_PRESENT {
+          shares.squares[t] += octet_dot(x, x);
+          x = mat2x4f(x[0] * factors[0], x[1] * factors[1]);
+        }
+        shares.first[t] += side_dots(is_tail, n, octet, x);
+        if gate_PRESENT { shares.second[t] += gate_dots(gate_row(0u, 0u, n), octet, x); }
+        if SIDES == 2u { shares.second[t] += side_dots(is_tail, second_n, octet, x); }
+      }
+    }
+  }
+  return shares;
 }
 
 fn finish(t: u32, n: u32, product: f32, factor: f32) {
@@ -63,31 +91,17 @@ fn run(workgroup: u32, subgroup_width: u32) {
   let n = (workgroup / groups * TEAMS + team_index()) * SIDES * SIDE_ROWS;
   let last = (params.out.width - 1u) / SIDE_ROWS * SIDE_ROWS;
 
-  var first_sums = ByToken();
-  var second_sums = ByToken();  // Of the gate, or of the second side.
-  var squares = array<f32, TOKENS>();
-  for (var first = 0u; first < OCTETS; first += ROUNDS * LANES) {
-    for (var round = 0u; round < ROUNDS; round++) {
-      let wanted = first + round * LANES + lane_index();
-      let octet = min(wanted, OCTETS - 1u);
-      let factors = norm_octet(norm_row(0u, 0u, 0u), octet);
-      for (var t = 0u; t < TOKENS; t++) {
-        var x = x_octet(x_row(0u, 0u, min(first_token + t, params.tokens - 1u)), octet);
-        if OCTETS % (ROUNDS * LANES) != 0u { x *= f32(wanted == octet); }
-        if norm_PRESENT {
-          squares[t] += octet_dot(x, x);
-          x = mat2x4f(x[0] * factors[0], x[1] * factors[1]);
-        }
-        first_sums[t] += side_dots(min(n, last), octet, x);
-        if gate_PRESENT { second_sums[t] += gate_dots(gate_row(0u, 0u, min(n, last)), octet, x); }
-        if SIDES == 2u { second_sums[t] += side_dots(min(n + SIDE_ROWS, last), octet, x); }
-      }
-    }
+  // A branch within the loop would keep its loads from waiting side by side.
+  var shares = Shares();
+  if tail_PRESENT && n >= params.tail_start {
+    shares = multiply(true, first_token, min(n, last), min(n + SIDE_ROWS, last));
+  } else {
+    shares = multiply(false, first_token, min(n, last), min(n + SIDE_ROWS, last));
   }
 
   var sums = ByToken();
   for (var t = 0u; t < TOKENS; t++) {
-    sums[t] = for_own_row(first_sums[t], second_sums[t], squares[t], subgroup_width);
+    sums[t] = for_own_row(shares.first[t], shares.second[t], shares.squares[t], subgroup_width);
   }
   var totals = for_own_token(sums, subgroup_width);
   let epsilon = params.epsilon_bits;  // naga cannot bitcast a constant.
