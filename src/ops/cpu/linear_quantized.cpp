@@ -127,10 +127,13 @@ HWY_INLINE void multiply_block(const Strip<kPacking>& strip, std::size_t tile,
                                const RoundedBlock* x, Vec (&totals)[kTokens]) {
   constexpr int kGroups = kPacking.groups();
   constexpr int kPairs = kBlockPairs / kGroups;
+  // A fused multiply-add takes several cycles, so a lone token has two sums that take turns.
+  constexpr bool kTakesTurns = kTokens == 1 && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
   const Scaling scaling = strip.scaling(tile);
   HWY_UNROLL(2)
   for (int group = 0; group < kGroups; ++group) {
     PairSums sums[kTokens];
+    [[maybe_unused]] Words other = hn::Zero(kWords);
     for (int t = 0; t < kTokens; ++t) {
       const auto& halves = x[t].sums;
       sums[t].start(-kPacking.zero() * (kGroups == 2 ? halves[group] : halves[0] + halves[1]));
@@ -143,7 +146,9 @@ HWY_INLINE void multiply_block(const Strip<kPacking>& strip, std::size_t tile,
         sums[t].add(weights, x[t].pairs[pair]);
         if constexpr (kTokens > 1) keep_in_order(sums[t].first);
       }
+      if constexpr (kTakesTurns) std::swap(sums[0].first, other);
     }
+    if constexpr (kTakesTurns) sums[0].first = hn::Add(sums[0].first, other);
     for (int t = 0; t < kTokens; ++t) {
       totals[t] = sums[t].added_to(totals[t], group == 0 ? scaling.first : scaling.second, x[t]);
       if (kPacking.has_offset()) totals[t] = mul_add(scaling.second, splat(x[t].sum), totals[t]);
