@@ -18,6 +18,8 @@ Config = dict[str, Any]
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
 ARCHITECTURES = {"gemma3_text": "gemma3", "qwen3_5_text": "qwen35"}
+# Qwen3.5 has attention in one of this many layers.
+ATTENTION_INTERVAL = 4
 # The package cannot write these types. Any bytes are valid, but for the f16 numbers at a place.
 RANDOM_BLOCKS = {Type.Q4_K: (0, [1e-4, 7.5e-4]), Type.Q6_K: (208, [2e-5])}
 # The blocks repeat after a prime number of them.
@@ -57,7 +59,7 @@ def recurrent_shapes(config: Config) -> Shapes:
 
 def layer_shapes(config: Config, layer: int) -> Shapes:
     hidden, inner = config["hidden_size"], config["intermediate_size"]
-    is_recurrent = (layer + 1) % config.get("full_attention_interval", 1) != 0
+    is_recurrent = config["model_type"] == "qwen3_5_text" and (layer + 1) % ATTENTION_INTERVAL != 0
     yield from (recurrent_shapes if is_recurrent else attention_shapes)(config)
     for norm in {
         "qwen3": ["attn", "ffn"],
@@ -127,13 +129,13 @@ def start(path: Path, config: Config) -> gguf.GGUFWriter:
         writer.add_sliding_window(config["sliding_window"])
     if config["model_type"] == "qwen3_5_text":
         heads = config["linear_num_value_heads"]
-        writer.add_full_attention_interval(config["full_attention_interval"])
+        writer.add_full_attention_interval(ATTENTION_INTERVAL)
         writer.add_ssm_conv_kernel(config["linear_conv_kernel_dim"])
         writer.add_ssm_state_size(config["linear_key_head_dim"])
         writer.add_ssm_group_count(config["linear_num_key_heads"])
         writer.add_ssm_time_step_rank(heads)
         writer.add_ssm_inner_size(heads * config["linear_value_head_dim"])
-        writer.add_rope_dimension_count(int(head_size(config) * config["partial_rotary_factor"]))
+        writer.add_rope_dimension_count(head_size(config) // 4)
         writer.add_rope_dimension_sections([11, 11, 10, 0])
     return writer
 

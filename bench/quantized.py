@@ -11,7 +11,7 @@ from harness import ROOT, Figures, Setup, alternate, print_table
 from model import LLAMA_ON_CPU, LLAMA_ON_VULKAN, QWEN3, llama_tokens_per_second
 
 QWEN3_8B = ROOT / "bench/shapes/qwen3-8b"
-GEMMA3 = ROOT / "bench/shapes/gemma3-1b"
+GEMMA3 = ROOT / "bench/shapes/gemma-3-1b"
 QWEN3_5 = ROOT / "bench/shapes/qwen3.5-0.8b"
 OURS = ["MB", "Load, s", "Peak host MB", "Prefill", "Decode"]
 
