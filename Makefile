@@ -97,13 +97,14 @@ test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/
 	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
 	  node --test --test-concurrency=3 --test-reporter=spec $(sort $(WEB_TESTS))
 
-# More of the random problems on the GPU, each of which compiles shaders, and those shaders on Dawn.
-SWEPT = *RandomProblems/gpu*:*Onnx*/gpu*:*TileHints*/gpu*
+# More of the random problems and the families on the GPU, each of which compiles shaders, and those
+# shaders on Dawn.
+SWEPT = *RandomProblems/gpu*:*Onnx*/gpu*:*TileHints*/gpu*:*Families*/gpu:*CrowdsOnAGpu*
 test-sweeps: export FLASHMOON_SWEEP ?= 5
 test-sweeps: build/tests-enabled package $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno
-	@ninja -C build attention_test
+	@ninja -C build attention_test model_test
 	@rm -rf build/shaders
-	$(QUICK_SOFTWARE_GPU) GTEST_FILTER='$(SWEPT)' ctest --test-dir build --verbose --parallel -R '^attention'
+	$(QUICK_SOFTWARE_GPU) GTEST_FILTER='$(SWEPT)' ctest --test-dir build --verbose --parallel -R '^(attention|model)'
 	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
 	  node --test --test-concurrency=2 --test-reporter=spec $(SLOW_WEB_TESTS) tests/shaders.test.js
 
@@ -113,7 +114,7 @@ test-data:
 test-pytorch: build $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
 	VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" $(VENV)/bin/python -m pytest -qs -rs tests/pytorch
 
-# FAMILIES passes options to pytest. The models at full size take 16 GB of disk and of memory.
+# FAMILIES passes options to pytest. The models at full size take 15 GB of disk and of memory.
 test-families: build $(INSTALLED)/software-gpu $(INSTALLED)/llama $(LLAMA_SOURCE) $(VENV)/pytorch \
                $(VENV)/bench test-data
 	$(QUICK_SOFTWARE_GPU) $(VENV)/bin/python -m pytest -qs -rs tests/families $(FAMILIES)

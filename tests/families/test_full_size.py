@@ -61,6 +61,10 @@ def write_random_weights(config, folder):
             name: random_tensor(name, shape, norms_lack_one, noise)
             for name, shape in shapes.items()
         }
+        # Gemma 4 does not scale its scores, and learns small norms instead.
+        for name in tensors:
+            if "gemma4" in config.model_type and name.endswith("q_norm.weight"):
+                tensors[name] /= len(tensors[name]) ** 0.5
         # Signs keep a scaled embedding from predicting its own token for ever.
         if "model.norm.weight" in tensors:
             signs = noise[: config.hidden_size].sign()

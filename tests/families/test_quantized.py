@@ -15,7 +15,8 @@ WIDER = {
     "mistral": {"sliding_window": None},
     "phi3": {"rope_parameters": long_rope(24)},
     "gemma3": {"query_pre_attn_scalar": 64},
-    "gemma4": {"global_head_dim": 128, "hidden_size_per_layer_input": 64},
+    # Its scores are not scaled, so large random heads would magnify any rounding.
+    "gemma4": {"head_dim": 8, "global_head_dim": 16, "hidden_size_per_layer_input": 64},
     "qwen3.5": {"linear_key_head_dim": 64, "linear_value_head_dim": 64},
 }
 

@@ -23,7 +23,13 @@ TEST_P(Golden, GivesTheTokensOfTransformers) {
 INSTANTIATE_TEST_SUITE_P(On, Golden, testing::Values("reference", "cpu", "gpu", "gpu_small_limits"),
                          [](const auto& info) { return info.param; });
 
-using Families = OnBackend;
+class Families : public OnBackend {
+ protected:
+  void SetUp() override {
+    OnBackend::SetUp();
+    if (on_gpu() && sweep_factor() == 1) GTEST_SKIP() << "make test-sweeps runs it";
+  }
+};
 
 TEST_P(Families, WithWindowsOrOtherRopeDoToo) {
   expect_golden({"mistral", "smollm3", "phi3"}, GetParam());

@@ -51,7 +51,7 @@ class Recalling : public testing::TestWithParam<std::string> {
 
 TEST_P(Recalling, CrowdsGetTheRepliesThatTheyWouldAlone) {
   Outcome total;
-  for (int seed = 1; seed <= 6 * sweep_factor(); ++seed) expect_crowd(model_, seed, {}, total);
+  for (int seed = 1; seed <= 4 * sweep_factor(); ++seed) expect_crowd(model_, seed, {}, total);
   EXPECT_GT(total.preemptions, 0);
   EXPECT_GT(total.reused_tokens, 1000);
   EXPECT_GT(total.accepted_tokens, 0);

@@ -137,7 +137,7 @@ TEST_P(Ops, OnlyAllowedTokensAreChosenAndTheLogprobIsOfAll) {
     EXPECT_NEAR(read(logprob)[0], 4 - std::log(32 + std::exp(9) + std::exp(5) + std::exp(4)), 1e-5);
   }
 
-  Token token = 0;
+  std::int32_t token = 0;
   ops::run_reference(ops::Sample{.tokens = {&token, {1}},
                                  .logits = {logits.data(), {35}},
                                  .allowed = Operand(allowed.data(), {35})});

@@ -1,7 +1,7 @@
 // Models give the right tokens: in Node and Deno, on both devices, and at real sizes.
 import assert from 'node:assert/strict';
 import { statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { inspectModel, loadModel } from '../dist/model/index.js';
 import {
@@ -20,6 +20,7 @@ import { hosts, node } from './support/hosts.js';
 import { CPU, load, serve } from './support/models.js';
 
 const CHECKPOINTS = ['qwen3', 'qwen2-sharded', 'qwen2-yarn', 'llama3'];
+const FAMILIES = ['mistral', 'smollm3', 'phi3', 'gemma3', 'gemma4', 'qwen3.5'];
 
 /** Runs in a host. The jobs share a process, since Deno takes a second to leave a GPU. */
 async function continuePrompts({ loadModel }, jobs) {
@@ -72,6 +73,24 @@ for (const host of hosts) {
         }
       });
     }
+
+    test('so do the other families in wasm, and GGUF files', async (t) => {
+      const job = (path, name, tolerance = 2e-4) => ({
+        source: golden(path),
+        options: CPU,
+        records: recordsOf(name),
+        tolerance,
+      });
+      const jobs = [
+        ...FAMILIES.map((name) => job(name, name)),
+        ...['llama3', ...FAMILIES.slice(1)].map((name) => job(`gguf/${name}.gguf`, name)),
+        job('quantized/llama-Q4_K_M.gguf', 'quantized', 2e-3),
+      ];
+      const runs = await host.evaluate(continuePrompts, jobs);
+      for (const [i, { source, records, tolerance }] of jobs.entries()) {
+        await t.test(basename(source), () => assertRun(runs[i], 'cpu', records, tolerance));
+      }
+    });
 
     test('q8 and q4 stay near the stored weights, and are the same on both devices', async () => {
       const source = wideQwen3();
