@@ -30,4 +30,11 @@ int64_t CacheCost::of_text(int64_t tokens) const {
          std::min(ceil_div(tokens, kPageTokens), annexes_to_resume) * annex;
 }
 
+int64_t CacheCost::tokens_within(int64_t bytes, int64_t texts) const {
+  // Short texts have an annex for each page, and long ones no more than it takes to go on.
+  const int64_t if_short = bytes / (page + annex);
+  const int64_t if_long = (bytes - texts * annexes_to_resume * annex) / std::max<int64_t>(page, 1);
+  return kPageTokens * std::max(if_short, if_long);
+}
+
 }  // namespace flashmoon::llm

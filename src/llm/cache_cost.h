@@ -20,6 +20,8 @@ struct CacheCost {
 
   /// What a text must keep, which is also what its next token reads.
   int64_t of_text(int64_t tokens) const;
+  /// How many tokens this many texts can have between them, at the least.
+  int64_t tokens_within(int64_t bytes, int64_t texts) const;
 };
 
 }  // namespace flashmoon::llm

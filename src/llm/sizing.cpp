@@ -63,24 +63,28 @@ void size_cache(Sizing& sizing, const Network& network, const EngineOptions& opt
     require(tokens <= fitting, name, " of ", tokens, " tokens is more than ",
             device ? "this GPU's buffers hold" : "can be addressed", ": the most is ", fitting);
   };
-  const int64_t token_bytes =
-      std::max<int64_t>(CacheCost(config, options.kv).page / kPageTokens, 1);
-  const int64_t affordable = std::min(
-      std::max(round_down(cache_budget(network) / token_bytes, 1024), kMinDefaultContext), fitting);
+  const CacheCost cost(config, options.kv);
+  const auto affordable = [&](int64_t texts) {
+    return std::min(std::max(round_down(cost.tokens_within(cache_budget(network), texts), 1024),
+                             kMinDefaultContext),
+                    fitting);
+  };
   require(
       options.cache_tokens == 0 || options.cache_tokens >= std::max<int64_t>(options.context, 2),
       "a cache of ", options.cache_tokens, " tokens cannot hold a context of ",
       std::max<int64_t>(options.context, 2));
-  const int64_t pool = options.cache_tokens > 0 ? options.cache_tokens : affordable;
-  sizing.context = options.context != 0 ? options.context : std::min(pool, config.max_context);
+  const bool is_given = options.cache_tokens > 0;
+  const int64_t pool = is_given ? options.cache_tokens : affordable(options.max_sequences);
+  sizing.context = options.context != 0
+                       ? options.context
+                       : std::min(is_given ? pool : affordable(1), config.max_context);
   require(sizing.context >= 2 && sizing.context <= config.max_context, "a context of ",
           sizing.context, " tokens is outside this model's range of 2 to ", config.max_context);
   check_fits("a context", sizing.context);
   check_fits("a cache", pool);
   const int64_t each = ceil_div(sizing.context, kPageTokens);
   sizing.pages = std::max(ceil_div(pool, kPageTokens), each);
-  if (options.cache_tokens == 0)
-    sizing.pages = std::min(sizing.pages, each * options.max_sequences);
+  if (!is_given) sizing.pages = std::min(sizing.pages, each * options.max_sequences);
 }
 
 /// A layer's states are one binding, which may limit the slots.
@@ -99,7 +103,7 @@ void size_states(Sizing& sizing, const Network& network) {
           " bytes, but a sequence needs ", passing + kStatesInSlot);
 }
 
-void size_annexes(Sizing& sizing, const Network& network) {
+void size_annexes(Sizing& sizing, const Network& network, bool keeps_to_budget) {
   const Config& config = network.config;
   sizing.window_left = config.window_left;
   sizing.is_recurrent = config.is_recurrent();
@@ -107,6 +111,10 @@ void size_annexes(Sizing& sizing, const Network& network) {
   const CacheCost cost(config, sizing.kv);
   if (cost.annex == 0) return;
   sizing.annexes = sizing.pages;
+  if (sizing.is_recurrent && keeps_to_budget) {
+    // Most of the time, a sequence has two states.
+    sizing.slots = std::clamp<int64_t>(cache_budget(network) / (2 * cost.annex), 1, sizing.slots);
+  }
   if (sizing.is_recurrent) size_states(sizing, network);
   const int64_t for_place = cost.annexes_to_resume + (sizing.window_left ? 2 : 0);
   const int64_t affordable = cache_budget(network) / 2 / (for_place * cost.annex);
@@ -138,7 +146,7 @@ Sizing size_for(const Network& network, const EngineOptions& options) {
       rows_of(std::max(widest, round_up(network.config.vocabulary, 32)), kMaxChoices);
   const int64_t slot_words = std::max(sizing.context + kPageTokens, 2 * ops::kMaxBiases);
   sizing.slots = rows_of(slot_words, std::min<int64_t>(options.max_sequences, sizing.write_rows));
-  size_annexes(sizing, network);
+  size_annexes(sizing, network, options.cache_tokens == 0);
   return sizing;
 }
 

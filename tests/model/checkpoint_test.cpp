@@ -17,27 +17,15 @@ using testing::HasSubstr;
 constexpr const char* kEmbedding = "model.embed_tokens.weight";
 constexpr const char* kHead = "lm_head.weight";
 
-/// The tiny Qwen3, with tensors to alter.
-class Tuned : public ModelCopy {
+/// The tiny Qwen3.
+class Tuned : public TensorCopy {
  public:
-  Tuned() : ModelCopy("qwen3") {
-    const io::SafetensorsFile file(golden("qwen3") / "model.safetensors");
-    for (const std::string& name : file.header().names()) {
-      tensors.emplace(name, convert(file.at(name), DType::f32));
-    }
-  }
+  Tuned() : TensorCopy("qwen3") {}
 
   Tensor& put(const std::string& name, Tensor tensor) {
     return tensors.insert_or_assign(name, std::move(tensor)).first->second;
   }
   Tensor& copy_the_head(DType dtype) { return put(kHead, convert(tensors.at(kEmbedding), dtype)); }
-
-  const Tuned& save() const {
-    io::write_safetensors(path() / "model.safetensors", {tensors.begin(), tensors.end()});
-    return *this;
-  }
-
-  std::map<std::string, Tensor> tensors;
 };
 
 bool shares_its_head(const Model& model) {

@@ -100,23 +100,36 @@ TEST(GeneratingOnGpu, PassesTheGate) {
   EXPECT_GT(gate.error, 0);
 }
 
-class FastModel : public UnitsTest {};
+class FastModel : public UnitsTest {
+ protected:
+  void expect_little_change(const ModelFiles& files) const {
+    const Model model(files,
+                      {on_gpu() ? std::optional(*device_with_matrix_units()) : std::nullopt});
+    const std::vector<Token> text = model.tokenizer().encode("Thirty tokens or so, of a text.");
+    const auto perplexity_at = [&](Precision precision) {
+      return llm::perplexity(llm::Access::state(model).network, text, {.precision = precision})
+          .get()
+          .value;
+    };
+    const double ratio = perplexity_at(Precision::fast) / perplexity_at(Precision::exact);
+    EXPECT_NE(ratio, 1);
+    EXPECT_NEAR(ratio, 1, 3 * rounding());
+  }
+};
 
 INSTANTIATE_TEST_SUITE_P(On, FastModel, testing::ValuesIn(all_units()),
                          testing::PrintToStringParamName());
 
-TEST_P(FastModel, MovesThePerplexityLittle) {
-  const auto device = on_gpu() ? std::optional(*device_with_matrix_units()) : std::nullopt;
-  const Model model(folder_files(golden("qwen3")), {device});
-  const std::vector<Token> text = model.tokenizer().encode("Thirty tokens or so, of a text.");
-  const auto perplexity_at = [&](Precision precision) {
-    return llm::perplexity(llm::Access::state(model).network, text, {.precision = precision})
-        .get()
-        .value;
-  };
-  const double ratio = perplexity_at(Precision::fast) / perplexity_at(Precision::exact);
-  EXPECT_NE(ratio, 1);
-  EXPECT_NEAR(ratio, 1, 3 * rounding());
+TEST_P(FastModel, MovesThePerplexityLittle) { expect_little_change(folder_files(golden("qwen3"))); }
+
+TEST_P(FastModel, DoesSoTooWithActivationsFarBeyondF16) {
+  // As in real Gemmas, these are the stream and what goes into the down projection.
+  TensorCopy gemma("gemma3");
+  for (auto& [name, tensor] : gemma.tensors) {
+    if (!name.ends_with("up_proj.weight") && name.find(".post_") == std::string::npos) continue;
+    for (float& value : tensor.values<float>()) value *= 1e6;
+  }
+  expect_little_change(folder_files(gemma.save().path()));
 }
 
 TEST(GeneratingOnGpu, ADecodeStepCreatesNothing) {

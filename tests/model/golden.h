@@ -3,6 +3,7 @@
 
 #include "flashmoon/chat.h"
 #include "io/json.h"
+#include "io/safetensors.h"
 #include "support/support.h"
 
 namespace flashmoon::test {
@@ -34,6 +35,24 @@ class ModelCopy : public TemporaryFolder {
   Model load(const ModelOptions& options = {}) const {
     return Model(folder_files(path()), options);
   }
+};
+
+/// A copy with its tensors in f32, to alter and save.
+class TensorCopy : public ModelCopy {
+ public:
+  explicit TensorCopy(const std::string& name) : ModelCopy(name) {
+    const io::SafetensorsFile file(golden(name) / "model.safetensors");
+    for (const std::string& tensor : file.header().names()) {
+      tensors.emplace(tensor, convert(file.at(tensor), DType::f32));
+    }
+  }
+
+  const ModelCopy& save() const {
+    io::write_safetensors(path() / "model.safetensors", {tensors.begin(), tensors.end()});
+    return *this;
+  }
+
+  std::map<std::string, Tensor> tensors;
 };
 
 }  // namespace flashmoon::test

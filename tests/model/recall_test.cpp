@@ -3,6 +3,7 @@
 
 #include "crowd.h"
 #include "llm/cache_cost.h"
+#include "llm/families/family.h"
 #include "llm/perplexity.h"
 
 namespace flashmoon::test {
@@ -108,6 +109,14 @@ INSTANTIATE_TEST_SUITE_P(On, Recalling,
                          [](const auto& info) {
                            return info.param.substr(0, info.param.find('.'));
                          });
+
+TEST(SlidingLayers, LeaveOneTextItsContextAndKeepManyWithinTheBudget) {
+  const llm::CacheCost mistral(llm::parse_config(R"({"model_type": "mistral"})"), DType::f16);
+  constexpr int64_t kGiB = 1 << 30;
+  EXPECT_EQ(mistral.of_text(100'000), kGiB / 2);
+  EXPECT_GT(mistral.tokens_within(2 * kGiB, 1), 131072);
+  EXPECT_EQ(mistral.tokens_within(2 * kGiB, 32), 16384);
+}
 
 TEST(SlidingLayers, HoldNoMoreForALongerText) {
   const ModelCopy copy("mistral");
