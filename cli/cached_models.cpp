@@ -46,7 +46,7 @@ void pull(const std::string& model) {
 }
 
 std::filesystem::path cache_folder() {
-  const std::filesystem::path folder = hub::Settings::from_environment().cache;
+  std::filesystem::path folder = hub::Settings::from_environment().cache;
   require(!folder.empty(), "there is no folder that models are kept in: set HF_HOME");
   return folder;
 }

@@ -53,7 +53,7 @@ void Origin::peek(const RemoteFile& file, std::int64_t offset, std::span<std::by
 }
 
 std::string Origin::adopt() {
-  const std::string before = cache_.commit_of(revision_);
+  std::string before = cache_.commit_of(revision_);
   if (before == commit_) return "";
   cache_.write_commit(revision_, commit_);
   require(cache_.commit_of(revision_) == commit_,

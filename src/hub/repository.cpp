@@ -79,8 +79,10 @@ std::optional<Origin::Located> Repository::locate(std::string_view file_name, Ne
 
 std::string Repository::adopt() {
   const std::string before = cache_.commit_of(revision_);
-  for (const std::string& name : cache_.files_of(before == commit_ ? "" : before)) {
-    if (!llm::is_gguf_name(name)) continue;
+  const std::vector<std::string> older = cache_.files_of(before == commit_ ? "" : before);
+  const bool leaves_safetensors = !gguf_name().empty() && llm::has_safetensors(older);
+  for (const std::string& name : older) {
+    if (!llm::is_gguf_name(name) && !(leaves_safetensors && name.find('/') == name.npos)) continue;
     const std::optional<Located> file = locate(name, Need::kRequired);
     if (file && (!file->remote || is_file(cache_.blob(file->remote->etag)))) {
       fetch(name);

@@ -19,7 +19,7 @@ class Repository final : public Origin {
   /// failure, which is logged, the cached files are all there is.
   std::optional<Located> locate(std::string_view file_name, Need need) override;
 
-  /// The older commit's other GGUF files come along if they have not changed.
+  /// The files of the older commit's other models come along if they have not changed.
   std::string adopt() override;
 
  private:

@@ -7,7 +7,7 @@ import unittest
 
 from hub_server import COMMIT, MODEL, WEIGHTS, HubServer
 
-from harness import CommandTest
+from harness import GOLDEN, CommandTest
 
 ASK = ["generate", "--device=cpu", "--max-tokens=4", "--temperature=0", "--json", "Hi"]
 NEWER = "d" * 40
@@ -100,3 +100,43 @@ class Safetensors(CacheTest):
         self.assert_fails("neither", "remove", "../outside", env=self.env)
         self.flashmoon("remove", "someone/tiny")
         self.assertEqual(sorted(outside.iterdir()), before)
+
+
+class Gguf(CacheTest):
+    def setUp(self):
+        super().setUp()
+        self.repository = self.folder / "repository"
+        self.repository.mkdir()
+        self.small = shutil.copy(GOLDEN / "gguf/qwen3.gguf", self.repository / "tiny-Q4_K_M.gguf")
+        self.large = shutil.copy(GOLDEN / "gguf/llama3.gguf", self.repository / "tiny-Q8_0.gguf")
+        self.hub.revisions = {"main": (COMMIT, self.repository)}
+
+    def test_a_tag_a_default_and_a_url_choose_their_files(self):
+        url = f"{self.env['HF_ENDPOINT']}/{COMMIT}/tiny-Q8_0.gguf"
+        self.flashmoon(*ASK, "--model=someone/tiny")
+        for name in ("someone/tiny:q8_0", url):
+            self.flashmoon("pull", name)
+            self.assertEqual(self.reply(name), self.reply(self.large))
+        for name in ("someone/tiny", self.repository):
+            self.assertEqual(self.reply(name), self.reply(self.small))
+        self.assertEqual(self.listed(), [url, "someone/tiny:Q4_K_M", "someone/tiny:Q8_0"])
+        self.flashmoon("remove", "someone/tiny:Q4_K_M")
+        self.assertEqual(self.listed(), [url, "someone/tiny:Q8_0"])
+
+    def test_a_tokenizer_and_a_refusal_cost_only_the_header(self):
+        self.assertEqual(
+            self.flashmoon("tokenize", "--model=someone/tiny", "hi"),
+            self.flashmoon("tokenize", "--model", MODEL, "hi"),
+        )
+        sound = self.small.read_bytes()
+        type_at = sound.index(b"token_embd.weight") + 17 + 4 + 2 * 8
+        for cause, contents in {
+            "mamba": sound.replace(b"qwen3", b"mamba"),
+            "IQ2_XXS": sound[:type_at] + b"\x10" + sound[type_at + 1 :],
+        }.items():
+            self.small.write_bytes(contents + bytes(2**20))
+            for command in (["pull"], [*ASK, "--model"]):
+                self.assert_fails(cause, *command, "someone/tiny", env=self.env)
+        ranges = {wanted for name, wanted in self.hub.sent if name}
+        self.assertEqual(ranges, {f"bytes=0-{len(sound) - 1}", "bytes=0-262143"})
+        self.assertEqual(self.listed(), [])

@@ -26,6 +26,14 @@ for name in {ABSENT}:
     except hub.errors.EntryNotFoundError:
         pass
 """
+SCAN = """
+import huggingface_hub as hub
+cache = hub.scan_cache_dir()
+assert cache.warnings == [], cache.warnings
+blobs = {file.blob_path for repo in cache.repos for each in repo.revisions for file in each.files}
+assert blobs == set(cache.cache_dir.glob("*/blobs/*"))
+print(cache.size_on_disk)
+"""
 READ = """
 import huggingface_hub as hub
 cache = hub.scan_cache_dir()
@@ -78,3 +86,18 @@ def test_we_read_its_cache_and_would_have_written_the_same(hub, tmp_path):
     assert reply(hub.environment(theirs), HF_HUB_OFFLINE="1") == expected
     reply(hub.environment(ours))
     assert listing(ours) == listing(theirs)
+
+
+def test_what_remove_leaves_is_sound(hub, tmp_path):
+    environment = hub.environment(tmp_path)
+    hub.revisions |= {"v1": ("d" * 40, MODEL), "refs/pr/1": ("d" * 40, MODEL)}
+    run(environment, sys.executable, "-c", FILL)
+    url = f"{environment['HF_ENDPOINT']}/{'e' * 40}/qwen3.gguf"
+    hub.revisions["other"] = ("e" * 40, MODEL.parent / "gguf")
+    names = ["someone/tiny@v1", "someone/tiny@refs/pr/1", "someone/tiny@other:qwen3", url]
+    for name in names:
+        run(environment, FLASHMOON, "pull", name)
+    for name in ["someone/tiny@main", *names]:
+        assert run(environment, sys.executable, "-c", SCAN) != "0"
+        run(environment, FLASHMOON, "remove", name)
+    assert run(environment, sys.executable, "-c", SCAN) == "0"
