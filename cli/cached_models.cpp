@@ -8,7 +8,8 @@
 #include "hub/model_name.h"
 #include "hub/origin.h"
 #include "hub/removal.h"
-#include "llm/model_state.h"
+#include "llm/network.h"
+#include "llm/outline.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -23,8 +24,7 @@ void print_line(std::string_view line) { std::puts(printable(line).c_str()); }
 /// Reads all that loading would but for the weights, and a byte of each of those, which brings its
 /// file. So a model that cannot run is refused as early as ever.
 void fetch_what_runs(const ModelFiles& files) {
-  const llm::Blueprint model =
-      llm::read_blueprint(llm::sources_of(files), DType::q4, *llm::cpu_backend(1), note).get();
+  const llm::Outline model = llm::read_outline(llm::sources_of(files), {.warn = note}).get();
   std::byte byte{};
   for (const auto& transfer : llm::plan_network(model.config, model.checkpoint, {}).transfers) {
     transfer.from.file->read(transfer.from.offset, {&byte, 1}).get();

@@ -77,8 +77,8 @@ io::Json restate_common(const GgufFacts& file) {
 Async<std::vector<double>> read_divisors(const Checkpoint& checkpoint, const std::string& name,
                                          const Rotation& rotation) {
   const StoredTensor stored = checkpoint.find(name, {std::ssize(rotation.frequencies)});
-  std::vector<std::byte> buffer;
-  const std::span<const std::byte> bytes = co_await stored.read(buffer);
+  std::vector<std::byte> bytes(stored.bytes());
+  co_await stored.file->peek(stored.offset, bytes);
   std::vector<double> divisors(stored.shape[0]);
   copy({divisors.data(), stored.shape}, {bytes.data(), stored.dtype, stored.shape});
   require(std::ranges::all_of(divisors, [](double divisor) { return divisor > 1e-30; }), "tensor '",

@@ -1,7 +1,7 @@
 #include "llm/checked_model.h"
 #include "llm/checks.h"
 #include "llm/loading.h"
-#include "llm/stored_model.h"
+#include "llm/outline.h"
 
 namespace flashmoon {
 namespace llm {
@@ -9,17 +9,18 @@ namespace llm {
 Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
                                 const Backend& backend,
                                 const std::function<void(std::string_view)>& on_warning) {
-  const Warn warn = on_warning ? on_warning : Warn(ignore_warning);
-  const std::shared_ptr<StoredModel> stored = co_await StoredModel::open(files, warn);
-  const Checkpoint expected = stored->expected_tensors();
-  co_await check_that_it_may_fit(stored->config(), expected, quantization, backend);
-  GenerationDefaults defaults = co_await stored->generation_defaults();
-  const TokenizerFiles texts = co_await stored->texts();
-  const Tokenizer tokenizer = co_await texts.read_tokenizer();
-  for (const Token token : texts.end_tokens()) defaults.end_tokens.push_back(token);
-  Checkpoint checkpoint = co_await stored->tensors();
-  co_return Blueprint{stored->config(),      std::move(defaults),        tokenizer,
-                      texts.chat_template(), texts.end_token(tokenizer), std::move(checkpoint)};
+  const auto check_size = [&](const StoredModel& stored) -> Async<> {
+    const Checkpoint expected = stored.expected_tensors();
+    co_await check_that_it_may_fit(stored.config(), expected, quantization, backend);
+  };
+  const OutlineRequest request{on_warning ? on_warning : Warn(ignore_warning), check_size};
+  Outline model = co_await read_outline(files, request);
+  co_return Blueprint{std::move(model.config),
+                      std::move(model.defaults),
+                      *model.tokenizer,
+                      model.texts.chat_template(),
+                      model.texts.end_token(*model.tokenizer),
+                      std::move(model.checkpoint)};
 }
 
 Model Access::make_model(ModelState state) {

@@ -21,7 +21,7 @@ struct Blueprint {
   Checkpoint checkpoint;
 };
 
-/// It reads the small files first, so most faults are found before the weights download.
+/// A model that cannot fit the backend is refused from its config.
 Async<Blueprint> read_blueprint(const Sources& files, Quantization quantization,
                                 const Backend& backend,
                                 const std::function<void(std::string_view)>& on_warning);

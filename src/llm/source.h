@@ -25,7 +25,7 @@ class Source {
   /// Whether what is read must first be downloaded.
   virtual bool is_remote() const { return false; }
 
-  /// For headers: a read that does not make a host download the whole file.
+  /// For headers and tiny tensors: a read that does not make a host download the whole file.
   virtual Async<> peek(std::int64_t offset, std::span<std::byte> bytes) const {
     co_await read(offset, bytes);
   }

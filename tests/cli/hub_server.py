@@ -7,6 +7,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 MODEL = Path("tests/model/golden/qwen3")
 WEIGHTS = "model.safetensors"
@@ -42,7 +43,7 @@ class Handler(BaseHTTPRequestHandler):
         if refusal := self.server.refuse(name, self.headers):
             return None, self.start(*refusal)
         revision = name if self.path.startswith("/api/") else self.path.split("/")[-2]
-        if not (found := self.server.resolve(revision)):
+        if not (found := self.server.resolve(unquote(revision))):
             return None, self.start(404, {"X-Error-Code": "RevisionNotFound"})
         commit, model = found
         if self.path.startswith("/api/"):

@@ -3,7 +3,7 @@
 #include "exports.h"
 #include "files.h"
 #include "llm/checked_model.h"
-#include "llm/stored_model.h"
+#include "llm/outline.h"
 #include "threads.h"
 #include "weights.h"
 
@@ -83,21 +83,12 @@ FLASHMOON_EXPORT(describe_device) {
 FLASHMOON_EXPORT(list_ranges) {
   const llm::Quantization weights = quantization_of(request["weights"]);
   const llm::Sources files = sources_of(request["files"].value);
+  const llm::OutlineRequest briefly{.reads_tokenizer = false};
+  const llm::Outline model = co_await llm::read_outline(files, briefly);
   const Value texts = Value::array();
-  bool are_texts = true;
-  const llm::Sources text_files = [&](std::string_view name,
-                                      bool required) -> Async<std::shared_ptr<const llm::Source>> {
-    std::shared_ptr<const llm::Source> file = co_await files(name, required);
-    if (file && are_texts) texts.call("push", range_of(*file, 0, file->size()));
-    co_return file;
-  };
-  const std::shared_ptr<llm::StoredModel> stored = co_await llm::StoredModel::open(text_files);
-  co_await stored->generation_defaults();
-  const llm::TokenizerFiles tokenizer = co_await stored->texts();
-  const bool can_chat = std::holds_alternative<text::ChatTemplate>(tokenizer.chat_template());
-  are_texts = false;
-  const llm::Checkpoint checkpoint = co_await stored->tensors();
-  const auto [network, transfers] = llm::plan_network(stored->config(), checkpoint, weights);
+  for (const auto& file : model.small_files) texts.call("push", range_of(*file, 0, file->size()));
+  const bool can_chat = std::holds_alternative<text::ChatTemplate>(model.texts.chat_template());
+  const auto [network, transfers] = llm::plan_network(model.config, model.checkpoint, weights);
   co_return Value::object({{"weights", ranges_of(transfers)},
                            {"texts", texts},
                            {"weightBytes", network.weight_bytes()},
