@@ -125,7 +125,7 @@ for (const host of hosts) {
       );
       assert.deepEqual(
         quantized.map(({ error }) => error < 4e-4),
-        [true, true],
+        [true, true, true, true],
       );
 
       const folder = temporaryFolder();

@@ -159,7 +159,7 @@ describe('errors', () => {
   test("a checkpoint's faults are named", async () => {
     const refuses = (folder, cause) => assert.rejects(loadModel(folder, CPU), refusal(cause));
     const configured = (keys) => alteredQwen3({ 'config.json': keys });
-    await refuses(configured({ model_type: 'gemma3' }), /'gemma3' is not supported/);
+    await refuses(configured({ model_type: 'mamba' }), /'mamba' is not supported/);
     await refuses(configured({ tie_word_embeddings: false }), /'lm_head.weight'/);
     await refuses(configured({ head_dim: 8 }), /\[96, 48\], but config.json calls for \[48, 48\]/);
     await refuses(temporaryFolder(), /config.json/);
