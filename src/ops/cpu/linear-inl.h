@@ -74,10 +74,10 @@ inline void finish(const Linear& op, const Task& task, int64_t token, const floa
 }
 
 /// Runs the tasks of a kernel whose `multiply(part, rows, products)` fills [tokens][kTaskRows].
-void multiply_and_finish(const Linear& op, bool (*takes)(DType), int threads, const auto& multiply,
-                         int64_t task_rows = kTaskRows) {
+void multiply_and_finish(const Linear& op, bool (*takes)(DType), int threads,
+                         const auto& multiply) {
   const int64_t tokens = op.x.shape[0];
-  for_each_task(op.weight, takes, task_rows, threads, [&](const Task& task) HWY_ATTR {
+  for_each_task(op.weight, takes, kTaskRows, threads, [&](const Task& task) HWY_ATTR {
     const int64_t room = (tokens + kSpareTokens) * kTaskRows;
     const auto [products, gates] = cpu::task_scratch().arrays(room, room);
     multiply(op.weight[task.part], task.rows, products);
