@@ -46,8 +46,10 @@ struct Plane {
   int bits;
   int first_word;
 
-  constexpr int word_of(int quad) const { return first_word + quad * bits / 8; }
-  constexpr int shift_of(int quad) const { return quad * bits % 8; }
+  constexpr int word_of(unsigned quad) const {
+    return first_word + static_cast<int>(quad * bits / 8);
+  }
+  constexpr int shift_of(unsigned quad) const { return static_cast<int>(quad * bits % 8); }
   /// For a quad that has been shifted down.
   constexpr std::uint32_t mask() const { return ((1U << bits) - 1) * 0x01010101U; }
 };

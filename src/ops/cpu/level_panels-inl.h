@@ -16,6 +16,7 @@ inline constexpr int64_t kPanelRows = kPanelStrips * kLanes;
 static_assert(kTaskRows % kPanelRows == 0);
 // A task's panels stay in the second-level cache, and their share of a group of x in the first.
 inline constexpr int64_t kPanelBlocks = 32;
+inline constexpr int kUnrolledPairs = kUnrolls ? kBlockPairs : 1;
 
 /// A block of each of kPanelRows rows: pairs of levels, and the two parts of a `Scaling`.
 struct PanelBlock {
@@ -54,10 +55,7 @@ HWY_NOINLINE void multiply_levels(const PanelBlock* panel, int64_t blocks, const
     HWY_UNROLL(1)
     for (std::size_t group = 0; group < kGroups; ++group) {
       PairSums sums[kPanelTokens][kPanelStrips];
-      for (auto& of_token : sums) {
-        for (PairSums& each : of_token) each.start(0);
-      }
-      HWY_UNROLL(16)
+      HWY_UNROLL(kUnrolledPairs)
       for (std::size_t step = 0; step < kPairs; ++step) {
         const std::size_t pair = group * kPairs + step;
         Halves weights[kPanelStrips];

@@ -16,6 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace flashmoon::ops::HWY_NAMESPACE {
 namespace {
 
+constexpr int kUnrolledOctets = kUnrolls ? 4 : 1;
+
 /// Asks for what a stream will reach in two pages to come to the second-level cache. Requests for
 /// the first crowd out the loads themselves.
 template <int kBytes>
@@ -29,7 +31,7 @@ template <int kTokens, Packing kPacking>
 HWY_INLINE void multiply_block(const Strip<kPacking>& strip, std::size_t tile,
                                const RoundedBlock* x, Vec (&totals)[kTokens]) {
   constexpr int kGroups = kPacking.groups();
-  constexpr int kPairs = kBlockPairs / kGroups;
+  constexpr unsigned kOctets = kBlockWidth / 8 / kGroups;
   // A fused multiply-add takes several cycles, so a lone token has two sums that take turns.
   constexpr bool kTakesTurns = kTokens == 1 && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL;
   const Scaling scaling = strip.scaling(tile);
@@ -37,23 +39,24 @@ HWY_INLINE void multiply_block(const Strip<kPacking>& strip, std::size_t tile,
   for (int group = 0; group < kGroups; ++group) {
     PairSums sums[kTokens];
     [[maybe_unused]] Words other = hn::Zero(kWords);
-    for (int t = 0; t < kTokens; ++t) {
-      const auto& halves = x[t].sums;
-      sums[t].start(-kPacking.zero() * (kGroups == 2 ? halves[group] : halves[0] + halves[1]));
-    }
-    HWY_UNROLL(16)
-    for (int pair = group * kPairs; pair < (group + 1) * kPairs; ++pair) {
-      const Halves weights = strip.raised_levels(tile, pair);
+    HWY_UNROLL(kUnrolledOctets)
+    for (unsigned octet = group * kOctets; octet < (group + 1) * kOctets; ++octet) {
       HWY_UNROLL(4)
-      for (int t = 0; t < kTokens; ++t) {
-        sums[t].add(weights, x[t].pairs[pair]);
-        if constexpr (kTokens > 1) keep_in_order(sums[t].first);
+      for (unsigned i = 0; i < 4; ++i) {
+        const Halves weights = strip.raised_levels(tile, 4 * octet + i);
+        HWY_UNROLL(4)
+        for (int t = 0; t < kTokens; ++t) {
+          sums[t].add(weights, x[t].pairs[4 * octet + i]);
+          if constexpr (kTokens > 1) keep_in_order(sums[t].first);
+        }
+        if constexpr (kTakesTurns) std::swap(sums[0].first, other);
       }
-      if constexpr (kTakesTurns) std::swap(sums[0].first, other);
     }
     if constexpr (kTakesTurns) sums[0].first = hn::Add(sums[0].first, other);
     for (int t = 0; t < kTokens; ++t) {
-      totals[t] = sums[t].added_to(totals[t], group == 0 ? scaling.first : scaling.second, x[t]);
+      const int inputs = kGroups == 2 ? x[t].sums[group] : x[t].sums[0] + x[t].sums[1];
+      totals[t] = sums[t].added_to(totals[t], group == 0 ? scaling.first : scaling.second, x[t],
+                                   kPacking.zero() * inputs);
       if (kPacking.has_offset()) totals[t] = mul_add(scaling.second, splat(x[t].sum), totals[t]);
     }
   }

@@ -13,10 +13,13 @@ HWY_BEFORE_NAMESPACE();
 namespace flashmoon::ops::HWY_NAMESPACE {
 
 inline constexpr int kFewTokens = 4;
-inline constexpr int64_t kLeastPanelTokens = 24;
+inline constexpr int64_t kLeastPanelTokens = HWY_ARCH_WASM ? 10 : 24;
 // Their sums with a panel fill the registers. Arm takes two for each.
 inline constexpr int kPanelTokens = !kManyRegisters ? 6 : HWY_ARCH_X86 ? 8 : 4;
 static_assert(kPanelTokens <= kSpareTokens + 1);
+
+// Wasm's compilers reorder unrolled products until they spill, whatever `keep_in_order` asks.
+inline constexpr bool kUnrolls = !HWY_ARCH_WASM;
 
 struct RoundedBlock {
   std::int32_t pairs[kBlockPairs];
@@ -80,25 +83,21 @@ HWY_INLINE void keep_in_order([[maybe_unused]] Words& sums) {
 #endif
 }
 
-/// Integer sums of products of pairs. Only Arm uses the second vector.
+/// Integer sums of products of pairs. Only Arm uses the second vector, and moves between lanes.
 struct PairSums {
   Words first, second;
 
-  // GCC would compile an implicit one for another instruction set.
-  HWY_INLINE PairSums() {}
-
-  HWY_INLINE void start(std::int32_t value) {
-    first = hn::Set(kWords, value);
-    second = hn::Zero(kWords);
-  }
+  HWY_INLINE PairSums() : first(hn::Zero(kWords)), second(hn::Zero(kWords)) {}
 
   HWY_INLINE void add(Halves weights, std::int32_t inputs) {
     const Halves pairs = hn::BitCast(kHalves, hn::Set(kWords, inputs));
     first = hn::ReorderWidenMulAccumulate(kWords, weights, pairs, first, second);
   }
 
-  HWY_INLINE Vec added_to(Vec total, Vec scales, const RoundedBlock& x) const {
-    const Vec sums = hn::ConvertTo(kFloats, hn::RearrangeToOddPlusEven(first, second));
+  /// total + (the sums - excess) · scales · the scale of x.
+  HWY_INLINE Vec added_to(Vec total, Vec scales, const RoundedBlock& x, int excess = 0) const {
+    const Words whole = hn::RearrangeToOddPlusEven(first, second);
+    const Vec sums = hn::ConvertTo(kFloats, hn::Sub(whole, hn::Set(kWords, excess)));
     return mul_add(sums, hn::Mul(scales, splat(x.scale)), total);
   }
 };

@@ -43,7 +43,7 @@ class Strip {
   }
 
   /// Two neighbouring levels of each row, plus the packing's zero.
-  HWY_INLINE Halves raised_levels(std::size_t tile, int pair) const {
+  HWY_INLINE Halves raised_levels(std::size_t tile, unsigned pair) const {
     auto quad = field(tile, kPacking.low(), pair / 2, 0);
     if constexpr (kPacking.high().bits > 0) {
       quad = hn::Or(quad, field(tile, kPacking.high(), pair / 2, 4));
@@ -56,7 +56,7 @@ class Strip {
         kHalves, pair % 2 == 0 ? hn::And(quad, hn::Set(kBits, 0xff)) : hn::ShiftRight<8>(quad));
   }
 
-  HWY_INLINE Halves levels(std::size_t tile, int pair) const {
+  HWY_INLINE Halves levels(std::size_t tile, unsigned pair) const {
     return hn::Sub(raised_levels(tile, pair), hn::Set(kHalves, kPacking.zero()));
   }
 
@@ -88,11 +88,10 @@ class Strip {
   }
 
   /// A plane's bits of a quad, from bit `place` of each byte.
-  HWY_INLINE auto field(std::size_t tile, Plane plane, int quad, int place) const {
+  HWY_INLINE auto field(std::size_t tile, Plane plane, unsigned quad, int place) const {
     const std::size_t at = kPacking.word_at(tile % kPacking.span_tiles, row_, plane.word_of(quad));
     const auto word = hn::BitCast(kBits, bytes_at(span_ + at));
-    const int down = plane.shift_of(quad) - place;
-    return hn::And(down >= 0 ? hn::ShiftRightSame(word, down) : hn::ShiftLeftSame(word, -down),
+    return hn::And(hn::ShiftLeftSame(hn::ShiftRightSame(word, plane.shift_of(quad)), place),
                    hn::Set(kBits, static_cast<std::uint16_t>(plane.mask() << place)));
   }
 
