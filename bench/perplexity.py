@@ -16,8 +16,8 @@ import safetensors.torch
 import gguf_weights
 from harness import WORK, Figures, Setup, print_table
 from model import LLAMA_ON_VULKAN
-from quantized import TYPES
 
+TYPES = {"bf16": [], "q8": ["--weights=q8"], "q4": ["--weights=q4"]}
 CHARACTERS = 40_000
 
 

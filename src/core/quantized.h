@@ -73,8 +73,10 @@ struct Packing {
 
   constexpr int64_t span_width() const { return span_tiles * kBlockWidth; }
   constexpr int head_size() const { return has_offset() ? 4 : 2; }
-  constexpr int tile_bytes() const { return kBandRows * (4 * bits + (has_factors() ? 2 : 0)); }
-  constexpr int span_bytes() const { return kBandRows * head_size() + span_tiles * tile_bytes(); }
+  constexpr int64_t tile_bytes() const { return kBandRows * (4 * bits + (has_factors() ? 2 : 0)); }
+  constexpr int64_t span_bytes() const {
+    return kBandRows * head_size() + span_tiles * tile_bytes();
+  }
   constexpr int64_t band_bytes(int64_t width) const { return width / span_width() * span_bytes(); }
 
   constexpr std::size_t head_at(std::size_t block, std::size_t row) const {

@@ -28,7 +28,7 @@ void dequantize_block(const CodeBlock& block, const Packing& packing, float* to)
   const int zero = packing.zero();
   for (int half = 0; half < 2; ++half) {
     const float step = scale * static_cast<float>(block.factors[packing.groups() == 2 ? half : 0]);
-    for (int i = half * kBlockWidth / 2; i < (half + 1) * kBlockWidth / 2; ++i) {
+    for (int64_t i = half * kBlockWidth / 2; i < (half + 1) * kBlockWidth / 2; ++i) {
       to[i] = step * static_cast<float>(codes[i] - zero) + offset;
     }
   }

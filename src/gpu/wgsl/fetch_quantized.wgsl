@@ -11,7 +11,8 @@ fn NAME_fetch(row: u32, octet: u32) -> NAME_Fetched {
 
 // Levels are taken less the middle of their range, so that rounding the scale moves them least.
 fn NAME_halves(fetched: NAME_Fetched, second: u32, scaled: vec2<f16>) -> Halves {
-  let levels = bitcast<Halves>(NAME_quad_bits(fetched.words, fetched.octet, second)) - f16(1.5 * NAME_RANGE);
+  let bits = NAME_quad_bits(fetched.words, fetched.octet, second);
+  let levels = bitcast<Halves>(bits) - f16(1.5 * NAME_RANGE);
   if NAME_HAS_OFFSET { return fma(levels, scaled.xxxx, scaled.yyyy); }
   return levels * scaled.x;
 }

@@ -60,10 +60,13 @@ fn NAME_pair_bits(low: u32, high: u32, pair: u32) -> u32 {
   const exponents = ((15u + NAME_LEVEL_BITS) << 10u) * 0x10001u;
   let place = pair % 2u * 8u + pair / 2u * NAME_LOW % 8u;
   if NAME_IS_LISTED {
-    return ((listed_level(low >> place) | (listed_level(low >> (place + 16u)) << 16u)) << top) | exponents;
+    let both = listed_level(low >> place) | (listed_level(low >> (place + 16u)) << 16u);
+    return (both << top) | exponents;
   }
   var bits = moved_pair(low, place, NAME_LOW, top) | exponents;
-  if NAME_HIGH > 0u { bits |= moved_pair(high, pair % 2u * 8u + pair / 2u * NAME_HIGH, NAME_HIGH, top + 4u); }
+  if NAME_HIGH > 0u {
+    bits |= moved_pair(high, pair % 2u * 8u + pair / 2u * NAME_HIGH, NAME_HIGH, top + 4u);
+  }
   return bits;
 }
 
@@ -114,7 +117,9 @@ fn NAME_dots(row: u32, octet: u32, x: mat2x4f) -> vec4f {
   let block = octet / 4u;
   let quad = octet % 4u * 2u;
   var high = vec4u();
-  if NAME_HIGH > 0u { high = NAME_data[NAME_high_at(row, block, quad)] >> vec4u(NAME_high_shift(octet)); }
+  if NAME_HIGH > 0u {
+    high = NAME_data[NAME_high_at(row, block, quad)] >> vec4u(NAME_high_shift(octet));
+  }
   let sum = dot(x[0] + x[1], vec4f(1.0));
   var sums = vec4f(-NAME_EXCESS * sum);
   for (var pair = 0u; pair < 4u; pair++) {
