@@ -28,7 +28,8 @@ Async<DepthResult> measure_at(int64_t depth, const llm::Network& network, llm::R
   const double prefill = co_await median_of_runs(settings.repeats, prefill_rate);
   const double decode = co_await median_of_runs(settings.repeats, decode_rate);
   const int64_t step_bytes =
-      network.step_bytes() + llm::CacheCost(network.config, settings.sequence.kv).of_text(depth + settings.decode_tokens / 2);
+      network.step_bytes() + llm::CacheCost(network.config, settings.sequence.kv)
+                                 .of_text(depth + settings.decode_tokens / 2);
   co_return DepthResult{depth, prefill, decode, decode * static_cast<double>(step_bytes) * 1e-9};
 }
 

@@ -43,7 +43,8 @@ void norm_heads(const NormHeads& op, Range rows) {
 
 void apply_gate(const Gate& op, Range rows) {
   const auto gated = [&](Vec out, Vec gate) HWY_ATTR {
-    if (op.curve == Gate::Curve::gelu_tanh) return hn::Mul(out, activated(gate, Activation::gelu_tanh));
+    if (op.curve == Gate::Curve::gelu_tanh)
+      return hn::Mul(out, activated(gate, Activation::gelu_tanh));
     const Vec decay = exp_nonpositive(hn::Neg(hn::Abs(gate)));
     return hn::Div(hn::IfThenElse(hn::Lt(gate, splat(0)), hn::Mul(out, decay), out),
                    hn::Add(splat(1), decay));
@@ -58,7 +59,8 @@ void apply_scale(const Scale& op, Range rows) {
     const Vec value = hn::Mul(out, splat(static_cast<float>(op.factor)));
     if (!op.cap) return value;
     const Vec cap = splat(static_cast<float>(*op.cap));
-    return hn::IfThenElse(hn::IsNaN(value), value, hn::Mul(cap, hn::Tanh(kFloats, hn::Div(value, cap))));
+    return hn::IfThenElse(hn::IsNaN(value), value,
+                          hn::Mul(cap, hn::Tanh(kFloats, hn::Div(value, cap))));
   };
   for (int64_t t = rows.begin; t < rows.end; ++t) {
     update_row(floats(op.out, t), floats(op.out, t), op.out.shape[1], scaled);
