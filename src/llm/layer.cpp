@@ -134,7 +134,7 @@ ops::Norm place_norm(Placer& place, const Config& config, const std::string& nam
                      const RowOrder& order) {
   const Adjustment add_one = [](float value) { return value + 1; };
   const Adjustment adjust = config.storage.norms_lack_one ? add_one : nullptr;
-  return {place.floats({{name + ".weight", {width}, adjust, order}}), config.epsilon};
+  return {place.vector({name + ".weight", {width}, adjust, order}), config.epsilon};
 }
 
 std::vector<std::string> spare_tensors(const Config& config) {

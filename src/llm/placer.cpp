@@ -30,6 +30,12 @@ Operand Placer::floats(const std::vector<SmallTensor>& tensors) {
   return join(std::move(vectors));
 }
 
+Operand Placer::vector(const SmallTensor& tensor) {
+  const StoredTensor stored = checkpoint_.find(tensor.name, tensor.shape).in_order(tensor.order);
+  const bool serves = tensor.adjust == nullptr && stored.dtype != DType::f64;
+  return join({{stored, {}, tensor.adjust}}, serves ? stored.dtype : DType::f32);
+}
+
 ops::Weight Placer::weight(const std::vector<Projection>& projections, int64_t inputs) {
   std::vector<Matrix> matrices;
   matrices.reserve(projections.size());
@@ -49,11 +55,10 @@ Operand Placer::bias(const std::vector<Projection>& projections) {
   return join(std::move(vectors));
 }
 
-Operand Placer::join(std::vector<Transfer> vectors) {
+Operand Placer::join(std::vector<Transfer> vectors, DType dtype) {
   Shape shape{0};
   for (const Transfer& vector : vectors) shape[0] += vector.from.shape[0];
-  Operand joined =
-      backend_ != nullptr ? backend_->alloc(DType::f32, shape) : Operand({}, DType::f32, shape);
+  Operand joined = backend_ != nullptr ? backend_->alloc(dtype, shape) : Operand({}, dtype, shape);
   for (int64_t begin = 0; Transfer& vector : vectors) {
     vector.to = joined.slice(0, begin, begin + vector.from.shape[0]);
     begin += vector.from.shape[0];

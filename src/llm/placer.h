@@ -43,6 +43,8 @@ class Placer {
 
   /// The tensors as f32, end to end.
   Operand floats(const std::vector<SmallTensor>& tensors);
+  /// In its stored type, where that serves: a GEMV reads a norm as often as its input.
+  Operand vector(const SmallTensor& tensor);
   /// The matrices, one below another.
   ops::Weight weight(const std::vector<Projection>& projections, int64_t inputs);
   /// Only the first `rows` of a matrix.
@@ -53,7 +55,7 @@ class Placer {
 
  private:
   /// Gives them their places.
-  Operand join(std::vector<Transfer> vectors);
+  Operand join(std::vector<Transfer> vectors, DType dtype = DType::f32);
   /// Its weight; or with no inputs, its bias.
   StoredTensor find(const Projection& projection, std::optional<int64_t> inputs) const;
   Matrix matrix(const Projection& projection, int64_t inputs) const;
