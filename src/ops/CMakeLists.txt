@@ -1,6 +1,7 @@
 flashmoon_embed_wgsl(ops gpu)
 flashmoon_layer(ops
-  SOURCES attention.cpp check.cpp dispatch.cpp gguf_types.cpp operand.cpp quantize.cpp reference.cpp
+  SOURCES attention.cpp check.cpp check_contents.cpp dispatch.cpp gguf_types.cpp operand.cpp
+          quantize.cpp reference.cpp reference_recurrent.cpp reference_sampling.cpp
           rotation_table.cpp sampling.cpp
           gpu/delta.cpp gpu/linear.cpp gpu/matrix_gemm.cpp gpu/rows.cpp gpu/sample.cpp
   SIMD cpu/linear_floats.cpp cpu/linear_quantized.cpp cpu/quantize.cpp cpu/rows.cpp cpu/sample.cpp

@@ -11,4 +11,7 @@ void check_on_host(const AnyOp& op, bool allow_f64);
 /// Shapes and dtypes, buffers and their bounds.
 void check_on_device(const AnyOp& op, const gpu::Device& device);
 
+/// The last part of `check_on_host`.
+void check_contents(const AnyOp& op);
+
 }  // namespace flashmoon::ops
