@@ -60,13 +60,15 @@ void write_rotations(const MutableTensorView& table, std::span<const double> fre
   }
 }
 
-Tensor table_of(const Rotation& rotation, int64_t positions) {
-  const int64_t first_part = rotation.short_text.value_or(positions);
-  const int64_t rows = first_part + (rotation.short_text ? positions : 0);
+/// All of a model's tables have the same rows, whether or not their own frequencies change.
+Tensor table_of(const Rotation& rotation, int64_t positions, std::optional<int64_t> short_text) {
+  const int64_t first_part = short_text.value_or(positions);
+  const int64_t rows = first_part + (short_text ? positions : 0);
   Tensor table(DType::f32, {rows, rotation.head_size});
   write_rotations(table.view().slice(0, 0, first_part), rotation.frequencies, rotation.factor);
-  if (rotation.short_text) {
-    write_rotations(table.view().slice(0, first_part, rows), rotation.long_frequencies,
+  if (short_text) {
+    write_rotations(table.view().slice(0, first_part, rows),
+                    rotation.short_text ? rotation.long_frequencies : rotation.frequencies,
                     rotation.factor);
   }
   return table;
@@ -130,7 +132,8 @@ void grow_slots(Cache& cache, const Network& network, int64_t slots, int64_t pos
   cache.tokens = moved(backend, cache.tokens, DType::i32, {slots, positions + 1});
   cache.rotations.clear();
   for (const Rotation& rotation : network.config.rotations) {
-    cache.rotations.push_back(backend.upload(table_of(rotation, positions)));
+    cache.rotations.push_back(
+        backend.upload(table_of(rotation, positions, network.config.short_text())));
   }
 }
 

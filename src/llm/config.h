@@ -132,7 +132,7 @@ struct Config {
 
   bool is_recurrent() const;
   /// The longest text that has LongRoPE's short frequencies, if the model has those.
-  std::optional<int64_t> short_text() const { return rotations.front().short_text; }
+  std::optional<int64_t> short_text() const;
 };
 
 /// Throws for a token outside the vocabulary.

@@ -30,7 +30,7 @@ std::string architecture_of(const GgufPart& first) {
 io::Json restate_rope(const Fields& keys, int64_t head_size) {
   const std::string type = keys.text("rope.scaling.type", "none");
   const bool is_stretched = type != "none" && type != "longrope";
-  const int64_t turning = keys.integer("rope.dimension_count", {0, head_size + 1}, head_size);
+  const int64_t turning = keys.integer("rope.dimension_count", {2, head_size + 1}, head_size);
   // The half keeps the share from rounding down to one number less.
   const double share = (static_cast<double>(turning) + 0.5) / static_cast<double>(head_size);
   return {{"rope_type", is_stretched ? type : "default"},

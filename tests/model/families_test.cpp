@@ -54,12 +54,23 @@ TEST(FamilyConfigs, OlderLayoutsGiveTheSameLogits) {
           "num_global_key_value_heads": 1, "rope_parameters": null}})"},
       {"qwen3.5", R"({"text_config": {"layer_types": null, "full_attention_interval": 3}})"},
       {"phi3", R"({"rope_parameters": {"rope_type": "su"}})"},
-      {"mistral", R"({"model_type": "ministral"})"}};
+      {"mistral", R"({"model_type": "ministral", "hidden_activation": "gelu_new"})"}};
   for (const auto& [name, changes] : cases) {
     EXPECT_EQ(logprobs_from(ModelCopy(name).patch("config.json", changes)),
               logprobs_from(ModelCopy(name)))
         << name;
   }
+}
+
+TEST(FamilyConfigs, LongRopeLeavesOtherLayersAlone) {
+  const ModelCopy stretched("smollm3");
+  stretched.patch("config.json", R"({"rope_parameters": {"rope_type": "longrope",
+      "original_max_position_embeddings": 300, "attention_factor": 1,
+      "short_factor": [2, 2, 2, 2], "long_factor": [1, 1, 1, 1]}})");
+  const auto reply_of = [](const ModelCopy& copy) {
+    return Sequence(copy.load()).generate(std::vector<Token>(500, 7), greedy(4)).logprobs;
+  };
+  EXPECT_EQ(reply_of(stretched), reply_of(ModelCopy("smollm3")));
 }
 
 TEST(FamilyConfigs, QwensLaterLayersCanSlide) {

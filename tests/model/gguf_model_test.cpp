@@ -112,6 +112,8 @@ TEST(GgufModels, WhatIsNotSupportedIsRefusedByName) {
               HasSubstr("has no tensor 'blk.2.attn_norm.weight'"));
   EXPECT_THAT(GgufCopy("qwen3").set("qwen3.feed_forward_length", kToValue, 64).refusal(),
               HasSubstr("has shape [70, 48], but the file's keys call for [64, 48]"));
+  EXPECT_THAT(GgufCopy("llama3").set("llama.rope.dimension_count", kToValue, 0).refusal(),
+              HasSubstr("rope.dimension_count is 0"));
   EXPECT_THAT(GgufCopy("qwen3").set("qwen3.attention.head_count", kToValue, 0).refusal(),
               HasSubstr("attention.head_count is 0"));
 }

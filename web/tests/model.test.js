@@ -83,7 +83,7 @@ for (const host of hosts) {
       });
       const jobs = [
         ...FAMILIES.map((name) => job(name, name)),
-        ...['llama3', ...FAMILIES.slice(1)].map((name) => job(`gguf/${name}.gguf`, name)),
+        ...['qwen3', ...FAMILIES.slice(1)].map((name) => job(`gguf/${name}.gguf`, name)),
         job('quantized/llama-Q4_K_M.gguf', 'quantized', 2e-3),
       ];
       const runs = await host.evaluate(continuePrompts, jobs);

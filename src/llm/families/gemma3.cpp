@@ -50,9 +50,10 @@ void restate_gemma3(const GgufFacts& file, io::Json& fields) {
 }  // namespace
 
 Config parse_gemma_trunk(const Fields& fields) {
-  Config config = parse_trunk(fields.with(io::Json::parse(R"({"hidden_size": 2304,
-      "intermediate_size": 9216, "hidden_activation": "gelu_pytorch_tanh",
-      "tie_word_embeddings": true})")));
+  const io::Json defaults{
+      {"hidden_size", 2304}, {"intermediate_size", 9216}, {"tie_word_embeddings", true}};
+  Config config = parse_trunk(fields.with(defaults), "hidden_activation");
+  if (!fields.has("hidden_activation")) config.activation = ops::Activation::gelu_tanh;
   config.embedding_scale = std::sqrt(static_cast<double>(config.hidden));
   config.norms_results = true;
   if (fields.has("final_logit_softcapping")) {

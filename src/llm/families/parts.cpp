@@ -7,8 +7,7 @@
 namespace flashmoon::llm {
 namespace {
 
-ops::Activation parse_activation(const Fields& fields) {
-  const char* key = fields.has("hidden_activation") ? "hidden_activation" : "hidden_act";
+ops::Activation parse_activation(const Fields& fields, const char* key) {
   const std::string name = fields.text(key, "silu");
   if (name == "gelu_pytorch_tanh" || name == "gelu_new") return ops::Activation::gelu_tanh;
   fields.refuse_if(name != "silu" && name != "swish", key);
@@ -19,7 +18,7 @@ int64_t parse_hidden(const Fields& fields) { return fields.integer("hidden_size"
 
 }  // namespace
 
-Config parse_trunk(const Fields& fields) {
+Config parse_trunk(const Fields& fields, const char* activation_key) {
   Config config;
   config.vocabulary = fields.integer("vocab_size", {1, (1 << 20) + 1}, 32000);
   config.hidden = parse_hidden(fields);
@@ -28,7 +27,7 @@ Config parse_trunk(const Fields& fields) {
   config.tied_embeddings = fields.flag("tie_word_embeddings", false);
   config.layers.assign(fields.integer("num_hidden_layers", kCounts, 32),
                        {{}, fields.integer("intermediate_size", kWidths, 11008)});
-  config.activation = parse_activation(fields);
+  config.activation = parse_activation(fields, activation_key);
   config.storage.weights_file = fields.text("transformers_weights", "");
   return config;
 }

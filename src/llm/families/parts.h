@@ -9,7 +9,7 @@ inline constexpr Range kWidths{1, (1 << 18) + 1};
 inline constexpr Range kCounts{1, 1025};
 
 /// All but the layers' mixers and the rotations.
-Config parse_trunk(const Fields& fields);
+Config parse_trunk(const Fields& fields, const char* activation_key = "hidden_act");
 AttentionConfig parse_attention(const Fields& fields);
 
 /// Llama's design: every layer has this attention, and they share one rotation.
