@@ -1,4 +1,4 @@
-// flashmoon/tokenizer: byte-level BPE, with the ids that Hugging Face's tokenizers gives.
+// flashmoon/tokenizer: BPE, with the ids that Hugging Face's tokenizers gives.
 import type { Core } from './core/core.js';
 import { modelCore } from './core/model-core.js';
 
