@@ -1,6 +1,7 @@
 // The hashes by which the cache names things.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
