@@ -1,5 +1,7 @@
 #include "io/json.h"
 
+#include <utility>
+
 #include "core/message.h"
 #include "io/diagnosis.h"
 
@@ -8,8 +10,6 @@ namespace {
 
 // Copying and printing a Json recurse.
 constexpr int kMaxDepth = 64;
-// The parser keeps all that it has read since the last string, and its errors spell that out.
-constexpr std::size_t kMaxBytesBetweenQuotes = 1 << 20;
 
 /// Where the string that starts at `at` ends. A control character ends it too, and with it the
 /// parsing: the parser names that fault.
@@ -42,7 +42,7 @@ std::string quote_python_floats(std::string_view text) {
 }  // namespace
 
 void check_json_limits(std::string_view text, std::string_view source, std::int64_t max_bytes,
-                       std::int64_t max_values) {
+                       std::int64_t max_values, std::int64_t max_string_bytes) {
   require(std::ssize(text) <= max_bytes, source, " has ", text.size(), " bytes, and the limit is ",
           max_bytes);
   refuse_lookalike(text, source, "JSON in UTF-8");
@@ -64,8 +64,9 @@ void check_json_limits(std::string_view text, std::string_view source, std::int6
     if (values > max_values) fail(source, " has more than ", max_values, " values");
     const std::size_t quote = at;
     at = end_of_string(text, quote + 1);
-    if (std::max(quote - gap, at - quote - 1) > kMaxBytesBetweenQuotes) {
-      fail(source, " has more than ", kMaxBytesBetweenQuotes,
+    const bool is_gap_too_long = quote - gap > kMaxBytesBetweenQuotes;
+    if (is_gap_too_long || std::cmp_greater(at - quote - 1, max_string_bytes)) {
+      fail(source, " has more than ", is_gap_too_long ? kMaxBytesBetweenQuotes : max_string_bytes,
            " bytes in a string or between two, after byte ", gap);
     }
     if (at < text.size() && text[at] != '"') return;

@@ -43,7 +43,8 @@ struct Batch {
     Range positions;
     /// All of its pages, in order.
     std::vector<Page> pages;
-    /// Without it, no token is chosen. The executor fills in `history` and `position`.
+    /// Without it, no token is chosen. The executor fills in `history`, `position` and
+    /// `mask`.
     std::optional<ops::SampleRule> rule{};
     /// What the slot lacks: these tokens from this position on, and for a newcomer its biases.
     std::vector<Token> new_tokens{};
@@ -58,10 +59,14 @@ struct Batch {
     std::map<int64_t, Annex> saved_states{};
     /// Whether the text has LongRoPE's frequencies for long ones.
     bool is_long = false;
+    /// Whether each of its rows that gives a token has a mask.
+    bool is_masked = false;
   };
 
   Kind kind = Kind::writing;
   std::vector<Entry> entries{};
+
+  bool has_masks() const { return std::ranges::any_of(entries, &Entry::is_masked); }
 };
 
 }  // namespace flashmoon::llm

@@ -56,6 +56,7 @@ std::vector<std::int32_t> words_for(const BatchShape& shape, std::span<const Row
   }
 
   int64_t row = 0;
+  std::int32_t masks = 0;
   for (int64_t index = 0; const auto& [entry, positions, source] : sequences) {
     set_paging(to.whole, index, row, positions, entry->pages, 0);
     if (config.window_left) {
@@ -71,6 +72,7 @@ std::vector<std::int32_t> words_for(const BatchShape& shape, std::span<const Row
       set(to.sources, row, source + at - positions.begin);
       if (entry->saved_states.contains(at + 1)) set(to.saves, row, entry->saved_states.at(at + 1));
       rule.position = static_cast<std::int32_t>(at + 1);
+      if (entry->is_masked) rule.mask = masks++;
       set_rule(row, rule);
     }
     if (to.offsets) set(*to.offsets, index, row);

@@ -36,10 +36,8 @@ std::vector<Generation> Engine::generate_all(std::span<const Request> requests) 
 
 Async<Generation> Access::generate(const Engine& engine, std::span<const Token> prompt,
                                    const GenerateOptions& options, Claim claim, ReplyKind kind) {
-  Job job = job_for(state(engine.model_), prompt, options);
+  Job job = job_for(state(engine.model_), prompt, options, kind);
   job.claim = std::move(claim);
-  const std::optional<Token> end_of_turn = state(engine.model_).end_of_turn;
-  if (kind == ReplyKind::turn && end_of_turn) job.end_tokens.push_back(*end_of_turn);
   std::list<PendingReply> replies;
   replies.emplace_back(*engine.runner_, std::move(job), engine.model_.tokenizer(), options, kind);
   std::vector<Generation> results = co_await complete(*engine.runner_, replies);

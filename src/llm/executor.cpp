@@ -85,22 +85,29 @@ Executor::Executor(const Network& network, const Sizing& sizing, std::span<const
       written_(network, sizing.write_rows),
       report_(alloc_rows(network, sizing.write_rows, kReportWidth)) {}
 
-Async<PendingChoices> Executor::queue(const Batch& batch) {
+Async<> Executor::begin(const Batch& batch) {
   co_await take_in(batch);
   const bool reads = batch.kind == Batch::Kind::reading;
   const std::vector<Rows> choosing = choosing_rows(batch);
   if (reads) run(Stage::caching, all_rows(batch));
-  if (!choosing.empty()) run(reads ? Stage::finishing : Stage::whole, choosing);
+  if (!choosing.empty()) run(reads ? Stage::finishing : Stage::whole, choosing, batch.has_masks());
+}
 
+PendingChoices Executor::end(const Batch& batch, std::span<const std::uint32_t> masks) {
+  if (batch.has_masks()) {
+    const Operand rows = masks_.value().slice(0, 0, std::ssize(masks) / masks_.value().shape[1]);
+    backend_.write(rows, {masks.data(), DType::i32, rows.shape});
+    backend_.run(programs_.front().sampling.value());
+  }
   std::vector<int> alternatives;
-  for (const Rows& rows : choosing) {
+  for (const Rows& rows : choosing_rows(batch)) {
     alternatives.insert(alternatives.end(), rows.positions.size(),
                         rows.entry->rule.value().alternatives);
   }
   // Even without a token, the read tells when the step is done.
   const PendingRead read =
       backend_.start_read(report_.slice(0, 0, std::max<int64_t>(std::ssize(alternatives), 1)));
-  co_return [read, alternatives] { return read_choices(read, alternatives); };
+  return [read, alternatives] { return read_choices(read, alternatives); };
 }
 
 Async<std::vector<Step>> Executor::steps_for(const Batch& batch) {
@@ -194,16 +201,17 @@ void Executor::describe(const BatchShape& shape, std::span<const Rows> sequences
   backend_.write(words_.slice(0, 0, shape.words()), {words.data(), {shape.words()}});
 }
 
-void Executor::run(Stage stage, std::span<const Rows> sequences) {
+void Executor::run(Stage stage, std::span<const Rows> sequences, bool has_masks) {
   const BatchShape shape = shape_of(stage, sequences, backend_.device().has_value());
-  const Program& program = program_for(stage, shape);
+  const Program& program = program_for(stage, shape, has_masks);
   describe(shape, sequences);
   backend_.run(program);
 }
 
-const Program& Executor::program_for(Stage stage, const BatchShape& shape) {
-  const auto kept = std::ranges::find_if(
-      programs_, [&](const Compiled& each) { return each.stage == stage && each.shape == shape; });
+const Program& Executor::program_for(Stage stage, const BatchShape& shape, bool has_masks) {
+  const auto kept = std::ranges::find_if(programs_, [&](const Compiled& each) {
+    return each.stage == stage && each.shape == shape && each.sampling.has_value() == has_masks;
+  });
   if (kept != programs_.end()) {
     programs_.splice(programs_.begin(), programs_, kept);
     return kept->program;
@@ -212,10 +220,24 @@ const Program& Executor::program_for(Stage stage, const BatchShape& shape) {
     std::erase_if(programs_, [](const Compiled& each) { return each.stage != Stage::whole; });
     read_.emplace(network_, std::min(ceil_power_of_two(shape.rows), sizing_.read_rows));
   }
-  programs_.push_front({stage, shape, backend_.compile(steps_of(stage, shape), scratch_)});
+  std::vector<Step> steps = steps_of(stage, shape);
+  std::optional<Program> sampling;
+  if (has_masks) {
+    sampling = with_masks(std::move(steps.back()));
+    steps.pop_back();
+  }
+  programs_.push_front(
+      {stage, shape, backend_.compile(std::move(steps), scratch_), std::move(sampling)});
   if (programs_.size() > (backend_.device() ? kProgramsOnGpu : kProgramsOnCpu))
     programs_.pop_back();
   return programs_.front().program;
+}
+
+Program Executor::with_masks(Step sampling) {
+  const int64_t words = ops::mask_words(network_.config.vocabulary);
+  if (!masks_) masks_ = backend_.alloc(DType::i32, {sizing_.write_rows, words});
+  std::get<ops::SampleRows>(sampling.op).masks = masks_;
+  return backend_.compile({std::move(sampling)}, scratch_);
 }
 
 /// The last of them samples, if any does.

@@ -28,8 +28,11 @@ class Executor {
   /// The network must outlive it. The `suppressed` tokens are never chosen.
   Executor(const Network& network, const Sizing& sizing, std::span<const Token> suppressed = {});
 
-  /// Queues the batch behind those before it. If this throws, the executor is of no more use.
-  Async<PendingChoices> queue(const Batch& batch);
+  /// These two queue the batch behind those before it. If one throws, the executor is of no more
+  /// use. Only sampling waits for `end`, so a GPU can compute the logits while the host is still
+  /// working out `masks`: one for each masked row that gives a token, in order.
+  Async<> begin(const Batch& batch);
+  PendingChoices end(const Batch& batch, std::span<const std::uint32_t> masks = {});
 
   /// Readies a batch that writes, and lists its steps up to the logits, to be run one by one.
   Async<std::vector<Step>> steps_for(const Batch& batch);
@@ -47,6 +50,8 @@ class Executor {
     Stage stage;
     BatchShape shape;
     Program program;
+    /// For a batch with masks, the last step is a program of its own.
+    std::optional<Program> sampling{};
   };
 
   Async<> take_in(const Batch& batch);
@@ -54,8 +59,9 @@ class Executor {
   int64_t window_pages(int64_t rows) const;
   BatchShape shape_of(Stage stage, std::span<const Rows> sequences, bool pads) const;
   void describe(const BatchShape& shape, std::span<const Rows> sequences) const;
-  void run(Stage stage, std::span<const Rows> sequences);
-  const Program& program_for(Stage stage, const BatchShape& shape);
+  void run(Stage stage, std::span<const Rows> sequences, bool has_masks = false);
+  const Program& program_for(Stage stage, const BatchShape& shape, bool has_masks);
+  Program with_masks(Step sampling);
   std::vector<Step> steps_of(Stage stage, const BatchShape& shape);
 
   const Network& network_;
@@ -69,6 +75,7 @@ class Executor {
   Operand words_;
   Operand biases_;
   std::optional<Operand> allowed_;
+  std::optional<Operand> masks_;
   /// These two grow with the largest batch.
   std::optional<Activations> read_;
   std::optional<Operand> logits_;

@@ -3,6 +3,7 @@
 
 #include <exception>
 
+#include "llm/constraint.h"
 #include "llm/drafter.h"
 #include "llm/executor.h"
 #include "llm/kv_store.h"
@@ -19,6 +20,7 @@ struct Job {
   int top_logprobs = 0;
   /// On the pages that it leaves behind.
   Claim claim{};
+  Constraint constraint{};
 };
 
 /// What has become of a job since its owner last looked.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flashmoon/chat.h"
+#include "flashmoon/engine.h"
 #include "llm/generation_defaults.h"
 #include "llm/network.h"
 #include "llm/reply_text.h"
@@ -34,6 +35,7 @@ struct ModelState : Blueprint {
 struct Access {
   static Model make_model(ModelState state);
   static const ModelState& state(const Model& model) { return *model.state_; }
+  static const std::shared_ptr<Runner>& runner(const Engine& engine) { return engine.runner_; }
 
   /// `claim` is a Claim of kv_store.h.
   static Async<Generation> generate(const Engine& engine, std::span<const Token> prompt,

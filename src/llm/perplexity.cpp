@@ -23,7 +23,8 @@ Async<double> score_window(Executor& executor, const Network& network,
     entry.rule = ops::SampleRule{.is_given = 1};
     if (first == 0) entry.new_tokens.assign(window.begin(), window.end());
     const Batch batch{Batch::Kind::writing, {entry}};
-    const PendingChoices pending = co_await executor.queue(batch);
+    co_await executor.begin(batch);
+    const PendingChoices pending = executor.end(batch);
     const std::vector<Chosen> choices = co_await pending();
     for (const Chosen& chosen : choices) {
       if (chosen.token < 0) throw co_await explain_non_finite(executor.cache(), network, entry);

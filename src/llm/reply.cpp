@@ -5,10 +5,11 @@
 namespace flashmoon::llm {
 
 PendingReply::PendingReply(Runner& runner, Job job, const Tokenizer& tokenizer,
-                           const GenerateOptions& options, ReplyKind kind)
+                           const GenerateOptions& options, ReplyKind kind,
+                           std::span<const Token> shown)
     : options_(options),
       result_{.ids = {}, .logprobs = {}, .text = {}, .prompt_tokens = std::ssize(job.prompt)},
-      text_(tokenizer, job.prompt, options, kind),
+      text_(tokenizer, job.prompt, options, kind, shown),
       ticket_(runner.submit(std::move(job))) {}
 
 Async<bool> PendingReply::catch_up() {
@@ -62,7 +63,8 @@ bool PendingReply::end(FinishReason reason) {
   return has_ended_ = true;
 }
 
-Job job_for(const Blueprint& model, std::span<const Token> prompt, const GenerateOptions& options) {
+Job job_for(const Blueprint& model, std::span<const Token> prompt, const GenerateOptions& options,
+            ReplyKind kind) {
   const GenerationDefaults& defaults = model.defaults;
   Job job{.prompt = {prompt.begin(), prompt.end()},
           .sampling = options.sampling.value_or(defaults.sampling),
@@ -70,6 +72,9 @@ Job job_for(const Blueprint& model, std::span<const Token> prompt, const Generat
           .end_tokens = defaults.end_tokens,
           .top_logprobs = options.top_logprobs};
   for (const auto& [token, bias] : options.logit_bias) job.biases.push_back({token, bias});
+  if (kind != ReplyKind::continuation && model.end_of_turn) {
+    job.end_tokens.push_back(*model.end_of_turn);
+  }
   return job;
 }
 

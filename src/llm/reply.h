@@ -2,6 +2,8 @@
 // callbacks.
 #pragma once
 
+#include <list>
+
 #include "core/stopwatch.h"
 #include "llm/model_state.h"
 #include "llm/reply_text.h"
@@ -11,13 +13,15 @@ namespace flashmoon::llm {
 
 class PendingReply {
  public:
-  /// Submits the job. `options` must outlive it.
+  /// Submits the job. The last three are as for ReplyText.
   PendingReply(Runner& runner, Job job, const Tokenizer& tokenizer, const GenerateOptions& options,
-               ReplyKind kind = ReplyKind::continuation);
+               ReplyKind kind = ReplyKind::continuation, std::span<const Token> shown = {});
 
   /// Hands over what is new, and asks whether to go on. True once it has ended. Throws its failure.
   Async<bool> catch_up();
 
+  /// Until it has ended, this has no `text`.
+  const Generation& so_far() const { return result_; }
   Generation take() { return std::move(result_); }
 
  private:
@@ -37,7 +41,8 @@ class PendingReply {
 };
 
 /// What the options and the model's defaults ask of the runner.
-Job job_for(const Blueprint& model, std::span<const Token> prompt, const GenerateOptions& options);
+Job job_for(const Blueprint& model, std::span<const Token> prompt, const GenerateOptions& options,
+            ReplyKind kind = ReplyKind::continuation);
 
 /// Runs steps, or waits for those who do, until all have ended.
 Async<std::vector<Generation>> complete(Runner& runner, std::list<PendingReply>& replies);

@@ -9,30 +9,28 @@
 namespace flashmoon::llm {
 
 ReplyText::ReplyText(const Tokenizer& tokenizer, std::span<const Token> prompt,
-                     const GenerateOptions& options, ReplyKind kind)
+                     const GenerateOptions& options, ReplyKind kind, std::span<const Token> shown)
     : options_(options),
+      kind_(kind),
       decoder_(tokenizer),
       markers_(ThoughtMarkers::of(tokenizer)),
-      think_start_(tokenizer.find(markers_.start)),
-      think_end_(tokenizer.find(markers_.end)) {
+      thought_(tokenizer, prompt) {
   if (kind == ReplyKind::continuation) detail::TokenizerAccess::follow(decoder_, prompt);
   for (const std::string& stop : options.stop) require(!stop.empty(), "a stop string is empty");
-  // Some templates open the thought themselves, at the very end of the prompt.
-  for (const Token token : prompt.last(std::min<std::size_t>(prompt.size(), 3))) {
-    thinking_ = token == think_start_ || (thinking_ && token != think_end_);
-  }
+  for (const Token token : shown) shown_[token] = tokenizer.decode({&token, 1}, false);
 }
 
 std::string ReplyText::text_of(Token token) {
   std::string piece = decoder_.push(token);
-  const bool starts = token == think_start_;
-  if (!starts && token != think_end_) return label_ ? without_label(std::move(piece)) : piece;
+  if (piece.empty() && shown_.contains(token)) piece = shown_[token];
+  const bool starts = token == thought_.start;
+  if (!starts && token != thought_.end) return label_ ? without_label(std::move(piece)) : piece;
   // The decoder has skipped the marker if it is a special token.
   const std::string_view own = starts ? markers_.start : markers_.end;
   if (piece.ends_with(own)) piece.resize(piece.size() - own.size());
   piece.insert(0, std::exchange(label_, std::nullopt).value_or(""));
   if (starts) label_.emplace();
-  return concat(piece, starts ? kThoughtStart : kThoughtEnd);
+  return kind_ == ReplyKind::answer ? piece : concat(piece, starts ? kThoughtStart : kThoughtEnd);
 }
 
 std::string ReplyText::without_label(std::string piece) {
@@ -45,10 +43,13 @@ std::string ReplyText::without_label(std::string piece) {
 
 bool ReplyText::push(Token token) {
   ++tokens_;
-  thinking_ |= token == think_start_;
+  const bool is_thought = thought_.push(token);
   text_ += text_of(token);
-  is_thought_.resize(text_.size(), thinking_);
-  thinking_ &= token != think_end_;
+  is_thought_.resize(text_.size(), is_thought);
+  if (is_thought && kind_ == ReplyKind::answer) {
+    release(text_.size());
+    return false;
+  }
 
   std::size_t stop_at = std::string::npos;
   for (const std::string& stop : options_.stop)
@@ -71,7 +72,7 @@ bool ReplyText::push(Token token) {
 
 std::string ReplyText::finish() {
   if (!stopped_) text_ += label_.value_or("") + decoder_.finish();
-  is_thought_.resize(text_.size(), thinking_);
+  is_thought_.resize(text_.size(), thought_.is_open);
   release(text_.size());
   return text_;
 }

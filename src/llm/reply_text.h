@@ -6,15 +6,21 @@
 
 namespace flashmoon::llm {
 
-/// A continuation goes on from its prompt's text, and so keeps a first space that a tokenizer would
-/// strip. A chat's turn is a text of its own, and also ends at the tokenizer's `eos_token`.
-enum class ReplyKind : std::uint8_t { continuation, turn };
+enum class ReplyKind : std::uint8_t {
+  /// It goes on from its prompt's text, and so keeps a first space that a tokenizer would strip.
+  continuation,
+  /// A text of its own, which also ends at the tokenizer's `eos_token`.
+  turn,
+  /// A turn whose thoughts are kept apart: they have no tags, and no stop string ends them.
+  answer,
+};
 
 class ReplyText {
  public:
-  /// `options` must outlive it.
+  /// `options` must outlive it. Special tokens have no text, but for those that are `shown`.
   ReplyText(const Tokenizer& tokenizer, std::span<const Token> prompt,
-            const GenerateOptions& options, ReplyKind kind = ReplyKind::continuation);
+            const GenerateOptions& options, ReplyKind kind = ReplyKind::continuation,
+            std::span<const Token> shown = {});
 
   /// True if a stop string has ended the text. Text that might begin one is held back.
   bool push(Token token);
@@ -29,11 +35,11 @@ class ReplyText {
   void release(std::size_t end);
 
   const GenerateOptions& options_;
+  ReplyKind kind_;
   StreamDecoder decoder_;
+  std::map<Token, std::string> shown_;
   const ThoughtMarkers& markers_;
-  std::optional<Token> think_start_;
-  std::optional<Token> think_end_;
-  bool thinking_ = false;
+  ThoughtTracker thought_;
   /// The text since a thought started, while that may be its label.
   std::optional<std::string> label_;
   bool stopped_ = false;

@@ -108,10 +108,12 @@ Async<> Runner::advance(int seen) {
 Async<> Runner::step() {
   const Stopwatch elapsed;
   forget_moot_steps();
+  sample_if_ready();
   while (std::optional<Plan> plan = next_plan()) {
     if (!executor_) executor_.emplace(network_, sizing_, suppressed_);
-    PendingChoices choices = co_await executor_->queue(plan->batch);
-    queued_.push_back({std::move(*plan), std::move(choices)});
+    co_await executor_->begin(plan->batch);
+    queued_.push_back({std::move(*plan)});
+    sample_if_ready();
   }
   if (queued_.empty()) co_return;
   co_await receive(queued_.front());
@@ -120,6 +122,7 @@ Async<> Runner::step() {
     writing_seconds_ += elapsed.seconds();
   }
   queued_.pop_front();
+  sample_if_ready();
 }
 
 /// Those that ran ahead for tasks that have all ended.
@@ -134,8 +137,39 @@ std::optional<Plan> Runner::next_plan() {
   const StepCost cost = step_cost();
   const std::size_t depth = queue_depth();
   const std::scoped_lock lock(mutex_);
-  if (queued_.size() >= depth || (!queued_.empty() && queued_.back().plan.must_finish)) return {};
+  if (queued_.size() >= depth) return {};
+  if (!queued_.empty() && (queued_.back().plan.must_finish || !queued_.back().choices)) return {};
   return scheduler_.plan(!queued_.empty(), cost);
+}
+
+void Runner::sample_if_ready() {
+  if (queued_.empty()) return;
+  auto& [plan, choices] = queued_.back();
+  if (choices || (plan.batch.has_masks() && queued_.size() > 1)) return;
+  choices = executor_.value().end(plan.batch, masks_for(plan));
+}
+
+/// Only whoever is stepping changes a task's tokens, so they are read without the lock.
+std::vector<std::uint32_t> Runner::masks_for(const Plan& plan) {
+  const int64_t words = ops::mask_words(network_.config.vocabulary);
+  std::vector<std::uint32_t> masks;
+  for (std::size_t index = 0; index < plan.tasks.size(); ++index) {
+    if (!plan.batch.entries[index].is_masked) continue;
+    Task& task = *plan.tasks[index];
+    std::vector<Token> reply(task.tokens.begin() + task.prompt_length, task.tokens.end());
+    const std::size_t known = reply.size();
+    reply.insert(reply.end(), plan.drafts[index].begin(), plan.drafts[index].end());
+    for (std::size_t length = known; length <= reply.size(); ++length) {
+      masks.resize(masks.size() + words, UINT32_MAX);
+      try {
+        task.job.constraint(std::span(reply).first(length), std::span(masks).last(words));
+      } catch (const Error&) {
+        const std::scoped_lock lock(mutex_);
+        scheduler_.fail(task, std::current_exception());
+      }
+    }
+  }
+  return masks;
 }
 
 Async<> Runner::receive(const Queued& oldest) {

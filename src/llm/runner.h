@@ -6,7 +6,8 @@
 //
 // On a GPU, steps are queued ahead of their readback, so that it never waits for the host. A token
 // depends only on the seed, its position and the tokens before it. So a step that ran past a stop
-// is undone by forgetting it.
+// is undone by forgetting it. A constraint needs the token before, so such a step is queued ahead
+// but for its sampling, which follows when that token is back.
 #pragma once
 
 #include <atomic>
@@ -55,12 +56,15 @@ class Runner {
  private:
   struct Queued {
     Plan plan;
-    PendingChoices choices;
+    /// Empty while its sampling waits for masks.
+    PendingChoices choices{};
   };
 
   Async<> step();
   void forget_moot_steps();
   std::optional<Plan> next_plan();
+  void sample_if_ready();
+  std::vector<std::uint32_t> masks_for(const Plan& plan);
   Async<> receive(const Queued& oldest);
   void recover(bool is_for_want_of_memory);
   std::size_t queue_depth() const;

@@ -234,6 +234,7 @@ void Scheduler::add_entry(Plan& plan, const TaskPointer& task, int64_t rows,
   task->queued += rows;
   if (task->unread() <= 0) {
     entry.rule = rule_of(*task);
+    entry.is_masked = task->job.constraint != nullptr;
     ++task->awaited;
   }
   note_cached(*task);

@@ -1,5 +1,7 @@
 #include "llm/thought_markers.h"
 
+#include <algorithm>
+
 #include "core/message.h"
 
 namespace flashmoon::llm {
@@ -18,6 +20,19 @@ const ThoughtMarkers& ThoughtMarkers::of(const Tokenizer& tokenizer) {
     if (tokenizer.find(markers.start) && tokenizer.find(markers.end)) return markers;
   }
   return kThoughtMarkers[0];
+}
+
+ThoughtTracker::ThoughtTracker(const Tokenizer& tokenizer, std::span<const Token> prompt)
+    : start(tokenizer.find(ThoughtMarkers::of(tokenizer).start)),
+      end(tokenizer.find(ThoughtMarkers::of(tokenizer).end)) {
+  // Some templates open the thought themselves, at the very end of the prompt.
+  for (const Token token : prompt.last(std::min<std::size_t>(prompt.size(), 3))) push(token);
+}
+
+bool ThoughtTracker::push(Token token) {
+  const bool belongs = is_open || token == start;
+  is_open = belongs && token != end;
+  return belongs;
 }
 
 std::string ThoughtMarkers::for_template(std::string_view thought) const {

@@ -28,4 +28,16 @@ struct ThoughtMarkers {
   std::string for_template(std::string_view thought) const;
 };
 
+/// Follows a reply's tokens in and out of its thoughts.
+struct ThoughtTracker {
+  /// Absent if the tokenizer lacks them.
+  std::optional<Token> start, end;
+  bool is_open = false;
+
+  ThoughtTracker(const Tokenizer& tokenizer, std::span<const Token> prompt);
+
+  /// Whether this next token belongs to a thought, as its markers do.
+  bool push(Token token);
+};
+
 }  // namespace flashmoon::llm

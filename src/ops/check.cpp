@@ -217,6 +217,9 @@ class Operands {
       add("biases", *op.biases, {op.tokens.shape[0], op.biases->shape[1]}, Type::integer);
     }
     if (op.allowed) add("allowed", *op.allowed, {op.logits.shape[1]}, Type::boolean);
+    if (op.masks) {
+      add("masks", *op.masks, {op.masks->shape[0], mask_words(op.logits.shape[1])}, Type::integer);
+    }
   }
 
   void add_recurrence(const Recurrence& rows, int64_t count) {

@@ -37,6 +37,10 @@ Row scores_of(const SampleRows& op, const SampleRule& rule, Row scores) {
   for (std::size_t token = 0; op.allowed && token < scores.size(); ++token) {
     if (flags(*op.allowed)[token] == 0) scores[token] = -HUGE_VAL;
   }
+  const std::span<const std::uint32_t> mask = mask_of(op, rule);
+  for (std::size_t token = 0; !mask.empty() && token < scores.size(); ++token) {
+    if ((mask[token / 32] >> token % 32 & 1) == 0) scores[token] = -HUGE_VAL;
+  }
   return scores;
 }
 

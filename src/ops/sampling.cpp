@@ -66,6 +66,14 @@ std::span<std::int32_t> history_of(const SampleRows& op, const SampleRule& rule)
   return {&integer(op.tokens, rule.history), static_cast<std::size_t>(rule.position) + 1};
 }
 
+std::span<const std::uint32_t> mask_of(const SampleRows& op, const SampleRule& rule) {
+  if (!op.masks || rule.mask < 0) return {};
+  require(rule.mask < op.masks->shape[0], "sample: a rule has mask ", rule.mask, " of ",
+          op.masks->shape[0]);
+  return {reinterpret_cast<const std::uint32_t*>(&integer(*op.masks, rule.mask)),
+          static_cast<std::size_t>(op.masks->shape[1])};
+}
+
 std::vector<Bias> biases_of(const SampleRows& op, const SampleRule& rule) {
   if (!op.biases || rule.biases == 0) return {};
   std::vector<Bias> biases(rule.biases);

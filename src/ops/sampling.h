@@ -31,6 +31,8 @@ struct SampleRule {
   float repetition_penalty = 1;
   float presence_penalty = 0;
   float frequency_penalty = 0;
+  /// The row of `masks`, if it is not negative.
+  std::int32_t mask = -1;
 
   static SampleRule of(const Sampling& sampling);
 
@@ -59,7 +61,12 @@ struct SampleRows {
   std::optional<Operand> biases{};   ///< i32 [S,2·B]: Bias after Bias, each for another token.
   std::optional<Operand> allowed{};  ///< boolean [V]
   std::optional<Operand> length{};   ///< i32 [1], which is added to each rule's position.
+  /// i32 [M,mask_words(V)]. A row with a mask takes only the tokens whose bits are set in it.
+  std::optional<Operand> masks{};
 };
+
+/// Token t has bit t % 32 of word t / 32.
+constexpr int64_t mask_words(int64_t vocabulary) { return (vocabulary + 31) / 32; }
 
 inline Sample as_sample(const Argmax& op) { return {op.out, op.x}; }
 
@@ -70,6 +77,8 @@ SampleRule rule_of(const Sample& op);
 /// For an op on the host. The rule has `length` added.
 SampleRule rule_at(const SampleRows& op, int64_t row);
 std::span<std::int32_t> history_of(const SampleRows& op, const SampleRule& rule);
+/// Empty if the row has none.
+std::span<const std::uint32_t> mask_of(const SampleRows& op, const SampleRule& rule);
 std::vector<Bias> biases_of(const SampleRows& op, const SampleRule& rule);
 
 struct Choice {

@@ -43,10 +43,16 @@ TEST_P(Ops, EachRowIsSampledAndReportedAsByTheOracle) {
         rule.reply_start = 2;
         rule.biases = row % 3;
         rule.alternatives = row == 0 ? 6 : row;
+        rule.mask = row % 3 - 1;
       }
-      return ops::SampleRows{
-          words_on(backend, tokens, rows), backend.upload(logits), words_on(backend, rules, rows),
-          backend.alloc(backend.activation_type(), {rows, 14}), words_on(backend, biases, rows)};
+      std::vector<std::uint32_t> masks(2 * ops::mask_words(vocabulary));
+      for (std::uint32_t bits = 0x2d; std::uint32_t& word : masks) word = bits *= 0x9e3779b1;
+      return ops::SampleRows{.tokens = words_on(backend, tokens, rows),
+                             .logits = backend.upload(logits),
+                             .rules = words_on(backend, rules, rows),
+                             .report = backend.alloc(backend.activation_type(), {rows, 14}),
+                             .biases = words_on(backend, biases, rows),
+                             .masks = words_on(backend, masks, 2)};
     };
     check({concat("sample rows ", vocabulary), make});
   }

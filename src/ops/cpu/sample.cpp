@@ -116,10 +116,20 @@ void penalise(Scores scores, std::span<const std::int32_t> history, const Sample
   }
 }
 
+void apply_mask(Scores scores, std::span<const std::uint32_t> mask) {
+  for (std::size_t first = 0; first < std::min(scores.size(), 32 * mask.size()); first += kLanes) {
+    const std::uint64_t bits = mask[first / 32] >> first % 32;
+    const auto is_kept = hn::LoadMaskBits(kFloats, reinterpret_cast<const std::uint8_t*>(&bits));
+    hn::StoreU(hn::IfThenElse(is_kept, load(&scores[first]), splat(-kInfinity)), kFloats,
+               &scores[first]);
+  }
+}
+
 void adjust(Scores scores, const SampleRows& op, const SampleRule& rule, float* scratch) {
   for (const Bias& bias : biases_of(op, rule)) scores[bias.token] += bias.value;
   if (rule.has_penalty())
     penalise(scores, history_of(op, rule).first(rule.position), rule, scratch);
+  apply_mask(scores, mask_of(op, rule));
   if (!op.allowed) return;
   const std::span<const std::uint8_t> allowed = flags(*op.allowed);
   for (std::size_t token = 0; token < allowed.size(); ++token) {

@@ -19,6 +19,7 @@ struct Rule {
   repetition_penalty: f32,
   presence_penalty: f32,
   frequency_penalty: f32,
+  mask: i32,
 }
 
 fn rule_word(row: u32, index: u32) -> u32 { return rules_bits(rules_row(0u, 0u, row), index); }
@@ -29,7 +30,7 @@ fn rule_at(row: u32) -> Rule {
   return Rule(row, rule_word(row, 0u), position, rule_word(row, 2u), rule_word(row, 3u),
               rule_word(row, 4u), rule_word(row, 5u) != 0u, rule_word(row, 6u), rule_word(row, 7u),
               rule_float(row, 8u), rule_float(row, 9u), rule_float(row, 10u), rule_float(row, 11u),
-              rule_float(row, 12u), rule_float(row, 13u));
+              rule_float(row, 12u), rule_float(row, 13u), bitcast<i32>(rule_word(row, 14u)));
 }
 
 fn is_padding(rule: Rule) -> bool { return rule.history >= params.histories; }

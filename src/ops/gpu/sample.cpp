@@ -12,7 +12,7 @@ void append_kernels(gpu::Plan& plan, const Sample& op) {
 
 void append_kernels(gpu::Plan& plan, const SampleRows& op) {
   using gpu::Grain;
-  // choose.wgsl keeps a bit for each token of a chunk in one word.
+  // choose.wgsl keeps a bit for each token of a chunk in one word, and so does a mask.
   constexpr int64_t kChunk = 32;
   constexpr int64_t kScoreThreads = 64;
   const int64_t rows = op.logits.shape[0];
@@ -36,6 +36,7 @@ void append_kernels(gpu::Plan& plan, const SampleRows& op) {
       .reads("tokens", resident(op.tokens), Grain::elements)
       .reads("biases", resident(op.biases), Grain::elements)
       .reads("allowed", resident(op.allowed), Grain::elements)
+      .reads("masks", resident(op.masks), Grain::elements)
       .writes("scores", scores)
       .writes("summaries", summaries)
       .include(wgsl::scores)

@@ -1,4 +1,4 @@
-// The first half of sampling, spread over the GPU: applies the biases, the penalties and the mask,
+// The first half of sampling, spread over the GPU: applies the biases, the penalties and the masks,
 // and sums up each chunk of the vocabulary so that choose.wgsl can skip nearly all of them. A thread
 // takes a chunk of one row.
 //
@@ -86,6 +86,8 @@ fn run(workgroup: u32, subgroup_width: u32) {
     logits[i] = select(vec4f(LOWEST), loaded, real);
     top = max(top, logits[i]);
   }
+  var mask = 0xffffffffu;
+  if masks_PRESENT && rule.mask >= 0 { mask = masks_bits(masks_row(0u, 0u, u32(rule.mask)), chunk); }
   var sum = vec4f();
   for (var i = 0u; i < CHUNK_QUADS; i++) {
     var scores = logits[i];
@@ -95,6 +97,9 @@ fn run(workgroup: u32, subgroup_width: u32) {
       }
     }
     if allowed_PRESENT { scores = masked(scores, chunk * CHUNK + 4u * i); }
+    if masks_PRESENT {
+      scores = select(scores, vec4f(LOWEST), (vec4u(mask >> (4u * i)) & vec4u(1u, 2u, 4u, 8u)) == vec4u());
+    }
     scores_set_quad(scores_row(0u, rule.row, chunk), i, scores);
     best = max(best, scores);
     sum += exp(max(logits[i] - largest(top), vec4f(-100.0)));

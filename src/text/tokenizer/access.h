@@ -13,6 +13,12 @@ struct TokenizerAccess {
 
   /// Makes a new decoder go on from the text of these tokens, and so keep a first space.
   static void follow(StreamDecoder& decoder, std::span<const Token> earlier);
+
+  /// A token's bytes within a text, a special one's too. Empty if the id has no token.
+  static std::string bytes_of(const Tokenizer& tokenizer, Token id);
+
+  /// In order.
+  static std::vector<Token> special_tokens(const Tokenizer& tokenizer);
 };
 
 }  // namespace flashmoon::detail

@@ -131,6 +131,19 @@ void detail::TokenizerAccess::follow(StreamDecoder& decoder, std::span<const Tok
   });
 }
 
+std::string detail::TokenizerAccess::bytes_of(const Tokenizer& tokenizer, Token id) {
+  return tokenizer.state_->detokenizer.bytes_of(tokenizer.state_->token_of(id, false), false);
+}
+
+std::vector<Token> detail::TokenizerAccess::special_tokens(const Tokenizer& tokenizer) {
+  std::vector<Token> ids;
+  for (const auto& [id, token] : tokenizer.state_->added) {
+    if (token.special) ids.push_back(id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
 Tokenizer::Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Tokenizer::Tokenizer(std::string_view tokenizer_json)
