@@ -1,0 +1,4 @@
+flashmoon_layer(completion
+  SOURCES choice.cpp completion.cpp envelope.cpp field.cpp json.cpp order_reader.cpp settings.cpp
+  PUBLIC flashmoon::model
+  PRIVATE flashmoon::chat_template flashmoon::io)
