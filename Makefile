@@ -143,7 +143,7 @@ lint-native: build/tests-enabled build/python-enabled $(INSTALLED)/lint $(VENV)/
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
-	ninja -C build all flashmoon_wgpu_lint
+	ninja -C build all flashmoon_wgpu_lint flashmoon_llguidance_lint
 	$(PYTHON) tools/tidy.py build '(src|cli|tests|examples|python)/.*\.cpp'
 
 lint-web: package $(INSTALLED)/lint
@@ -155,7 +155,7 @@ lint-web: package $(INSTALLED)/lint
 format: $(INSTALLED)/lint $(INSTALLED)/rust $(VENV)/lint web/node_modules/.package-lock.json
 	@$(IN_WEB) prettier --write --log-level warn $(WEB_FILES)
 	@clang-format -i $(CXX_FILES)
-	@cargo fmt --manifest-path src/gpu/wgpu_crate/Cargo.toml
+	@for crate in src/*/*_crate; do cargo fmt --manifest-path $$crate/Cargo.toml; done
 	$(VENV)/bin/ruff format .
 
 clean:

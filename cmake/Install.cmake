@@ -4,16 +4,21 @@ include(CMakePackageConfigHelpers)
 
 # Makes a component self-contained, by tools/bundle.py. Paths are below the prefix: libraries go to
 # FOLDER and their licences to LICENCES. PROGRAMS have been installed, and LIBRARIES are conda's.
+# CRATES are those that it needs in a build with Rust.
 function(flashmoon_bundle component)
-  cmake_parse_arguments(PARSE_ARGV 1 bundle "" "FOLDER;LICENCES" "PROGRAMS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 bundle "" "FOLDER;LICENCES" "PROGRAMS;LIBRARIES;CRATES")
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${bundle_LICENCES}/flashmoon
           COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
   set(crate_options "")
   if(FLASHMOON_RUST)
-    install(IMPORTED_RUNTIME_ARTIFACTS flashmoon_wgpu DESTINATION ${bundle_FOLDER}
-            COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
-    list(APPEND bundle_PROGRAMS ${bundle_FOLDER}/${crate_file_name})
-    set(crate_options "--cargo \"${CARGO}\" --crate \"${crate_source}\"")
+    set(crate_options "--cargo \"${CARGO}\" --crates")
+    foreach(crate IN LISTS bundle_CRATES)
+      install(IMPORTED_RUNTIME_ARTIFACTS flashmoon_${crate} DESTINATION ${bundle_FOLDER}
+              COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
+      list(APPEND bundle_PROGRAMS ${bundle_FOLDER}/$<TARGET_FILE_NAME:flashmoon_${crate}>)
+      get_target_property(folder flashmoon_${crate} CRATE_FOLDER)
+      string(APPEND crate_options " \"${folder}\"")
+    endforeach()
   endif()
   if(NOT bundled_folder)
     return()
@@ -29,7 +34,7 @@ function(flashmoon_bundle component)
     COMPONENT ${component} ${bundle_UNPARSED_ARGUMENTS})
 endfunction()
 
-# Has an installed program look for the wgpu crate's library in a folder, relative to its own.
+# Has an installed program look for the crates' libraries in a folder, relative to its own.
 function(flashmoon_search_beside target folder)
   if(FLASHMOON_RUST)
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH
@@ -62,14 +67,15 @@ endif()
 
 set(licences ${CMAKE_INSTALL_DOCDIR}/licenses)
 get_property(linked GLOBAL PROPERTY FLASHMOON_LINKED_LIBRARIES)
-flashmoon_bundle(development FOLDER ${shared_folder} LICENCES ${licences} LIBRARIES ${linked})
+flashmoon_bundle(development FOLDER ${shared_folder} LICENCES ${licences} LIBRARIES ${linked}
+                 CRATES wgpu)
 
 if(FLASHMOON_TOOLS)
   set_target_properties(flashmoon PROPERTIES EXPORT_NAME command INSTALL_RPATH_USE_LINK_PATH ON)
   flashmoon_search_beside(flashmoon ../${shared_folder})
   install(TARGETS flashmoon EXPORT flashmoon COMPONENT command)
   flashmoon_bundle(command FOLDER ${shared_folder} LICENCES ${licences}
-                   PROGRAMS ${CMAKE_INSTALL_BINDIR}/flashmoon)
+                   PROGRAMS ${CMAKE_INSTALL_BINDIR}/flashmoon CRATES wgpu llguidance)
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/flashmoon)

@@ -24,4 +24,5 @@ file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
 install(FILES ${licence} ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h
         DESTINATION flashmoon/licenses/nanobind COMPONENT python EXCLUDE_FROM_ALL)
 flashmoon_bundle(python EXCLUDE_FROM_ALL FOLDER flashmoon/lib LICENCES flashmoon/licenses
-                 PROGRAMS flashmoon/$<TARGET_FILE_NAME:_native> flashmoon/bin/flashmoon)
+                 PROGRAMS flashmoon/$<TARGET_FILE_NAME:_native> flashmoon/bin/flashmoon
+                 CRATES wgpu llguidance)

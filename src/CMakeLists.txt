@@ -1,7 +1,7 @@
 # The layers, lowest first. Each includes only from those that it links.
 set(layers core os cpu gpu attention ops)
 if(FLASHMOON_MODELS)
-  list(APPEND layers io text/tokenizer text/template llm completion)
+  list(APPEND layers io text/tokenizer text/template llm grammar completion)
 endif()
 if(EMSCRIPTEN)
   list(APPEND layers js bench)

@@ -129,8 +129,8 @@ def main() -> None:
     parser.add_argument("--licences", required=True, help="receives their licences")
     parser.add_argument("--programs", nargs="*", default=[], help="installed binaries")
     parser.add_argument("--libraries", nargs="*", default=[], help="more of conda's to copy")
-    parser.add_argument("--crate", type=Path, help="one whose dependencies' licences are copied")
-    parser.add_argument("--cargo", type=Path, help="the program that built it")
+    parser.add_argument("--crates", nargs="*", default=[], type=Path, help="folders of linked ones")
+    parser.add_argument("--cargo", type=Path, help="the program that built them")
     arguments = parser.parse_args()
 
     bundle = Bundle(arguments.conda.resolve(), arguments.root / arguments.folder, set())
@@ -141,8 +141,8 @@ def main() -> None:
         bundle.add(library)
     licences = arguments.root / arguments.licences
     copy_licences(bundle.conda, bundle.copied, licences)
-    if arguments.crate:
-        copy_crate_licences(arguments.cargo, arguments.crate, licences / "crates")
+    for crate in arguments.crates:
+        copy_crate_licences(arguments.cargo, crate, licences / "crates")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/async.h"
 
@@ -24,6 +25,8 @@ class Vocabulary {
 
  private:
   friend class Matcher;
+  explicit Vocabulary(std::shared_ptr<void> handle) : handle_(std::move(handle)) {}
+
   std::shared_ptr<void> handle_;
 };
 
@@ -33,9 +36,19 @@ class Matcher {
   /// `lark` is in llguidance's dialect of Lark. An Error says what is wrong with it, or too
   /// complex.
   Matcher(const Vocabulary& vocabulary, std::string_view lark);
+  Matcher(const Matcher& other);
+  Matcher(Matcher&&) noexcept = default;
+  Matcher& operator=(Matcher other) noexcept {
+    handle_ = std::move(other.handle_);
+    return *this;
+  }
+  ~Matcher() = default;
 
   /// As llm::Constraint.
   void operator()(std::span<const Token> reply, std::span<std::uint32_t> mask);
+
+ private:
+  std::shared_ptr<void> handle_;
 };
 
 }  // namespace flashmoon::grammar

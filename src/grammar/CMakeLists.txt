@@ -1,0 +1,12 @@
+flashmoon_layer(grammar SOURCES grammar.cpp PUBLIC flashmoon::core)
+
+if(EMSCRIPTEN)
+  target_sources(flashmoon_grammar PRIVATE crate_js.cpp)
+  target_link_libraries(flashmoon_grammar PRIVATE flashmoon::js)
+elseif(FLASHMOON_RUST)
+  flashmoon_crate(llguidance ${CMAKE_CURRENT_SOURCE_DIR}/llguidance_crate)
+  target_sources(flashmoon_grammar PRIVATE crate_linked.cpp)
+  target_link_libraries(flashmoon_grammar PRIVATE flashmoon_llguidance)
+else()
+  target_sources(flashmoon_grammar PRIVATE no_crate.cpp)
+endif()
