@@ -33,13 +33,13 @@ BUNDLE_FILES = cmake/Install.cmake tools/bundle.py
 QUICK_SOFTWARE_GPU = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" GALLIVM_PERF=nopt
 # The tests of the Python package import it from its wheel.
 PYTEST = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" PYTHONPATH="$(CURDIR)/build/site" \
-  $(VENV)/bin/python -m pytest -q -rs
+  $(VENV)/bin/python -m pytest -q -rs --numprocesses 2 --dist loadfile
 
 MODEL ?= Qwen/Qwen3-0.6B
 export FLASHMOON_TEST_DATA ?= $(CURDIR)/.env/test-data
 
 .PHONY: build run chat package dist dist-npm dist-wheel dist-archive page web
-.PHONY: test test-native test-web test-sweeps test-data test-pytorch test-python
+.PHONY: prepare test test-native test-web test-sweeps test-data test-pytorch test-python
 .PHONY: test-install test-install-quick test-families
 .PHONY: bench bench-python lint lint-native lint-web format clean
 .NOTPARALLEL:
@@ -81,6 +81,10 @@ page: package
 
 web: page
 	@$(IN_WEB) vite preview page
+
+# What the linters and the tests download, but for the packages that join the compiler's prefix.
+prepare: $(VENV)/lint $(VENV)/wheel $(VENV)/pytorch web/node_modules/.package-lock.json \
+         $(INSTALLED)/deno test-data
 
 test: test-native test-web
 

@@ -1,5 +1,5 @@
 # Fuzzing, and the tests under sanitizers. Part of the Makefile.
-FUZZ ?= safetensors gguf config tokenizer template attention
+FUZZ ?= safetensors gguf config tokenizer template attention request
 FUZZ_SECONDS ?= 600
 NINJA_FLAGS ?=
 GPU_VARIANTS := */gpu*:*OnGpu.*:*OnAGpu

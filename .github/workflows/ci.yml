@@ -62,7 +62,7 @@ jobs:
           FLASHMOON_TEST_DATA: .env/test-data
           PYTHONUTF8: "1"
 
-  # Each of these compiles the project again, so they run weekly and on request.
+  # Each of these is slow, or compiles the project again, so they run weekly and on request.
   thorough:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
@@ -73,6 +73,7 @@ jobs:
       matrix:
         include:
           - target: fuzz
+          - target: test-sweeps
           - target: test-asan
           - target: test-tsan
           - target: test-arm

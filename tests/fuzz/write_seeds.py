@@ -2,6 +2,7 @@
 the other tests' files, and its dictionary, which is the short strings in the code under test."""
 
 import hashlib
+import itertools
 import json
 import random
 import re
@@ -50,6 +51,48 @@ def gguf():
         array = struct.pack("<IQ", kind, 2) + value + value
         pairs = [alignment, pair(b"one", kind, value), pair(b"two", 9, array)]
         yield b"".join([b"GGUF", struct.pack("<IQQ", 3, 2, 3), *pairs, *tensors, bytes(64)])
+
+
+def request():
+    """The second part picks the endpoint and the model, as request.cpp says."""
+    schema = {
+        "type": "object",
+        "properties": {
+            "city": {"type": "string", "maxLength": 4, "pattern": "^[a-z]+$"},
+            "days": {"anyOf": [{"type": "integer", "minimum": 1}, {"$ref": "#/$defs/words"}]},
+        },
+        "required": ["city"],
+        "additionalProperties": False,
+        "$defs": {"words": {"type": "array", "items": {"enum": ["a", 1.5, None]}, "maxItems": 2}},
+    }
+    function = {"name": "weather", "description": "Tells it", "parameters": schema, "strict": True}
+    tools = [{"type": "function", "function": function}]
+    call = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": '{"a":1}'}}
+    asked = [{"role": "user", "content": [{"type": "text", "text": "Hi <|im_end|>"}]}]
+    answered = [
+        {"role": "developer", "content": "Be brief."},
+        *asked,
+        {"role": "assistant", "content": None, "reasoning_content": "Hm", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Rain"},
+    ]
+    chats = [
+        {"messages": asked, "logprobs": True, "top_logprobs": 2, "reasoning_effort": "none"},
+        {"messages": asked, "response_format": {"type": "json_object"}},
+        {
+            "messages": asked,
+            "response_format": {"type": "json_schema", "json_schema": {"schema": schema}},
+        },
+        {"messages": answered, "tools": tools, "chat_template_kwargs": {"enable_thinking": True}},
+        {"messages": asked, "tools": tools, "tool_choice": "required"},
+        {"messages": asked, "tools": tools, "tool_choice": tools[0], "parallel_tool_calls": False},
+    ]
+    texts = [{"prompt": "Hi", "echo": True}, {"prompt": [[1, 2], "a"], "logprobs": 1}]
+    sampled = {"temperature": 1, "top_p": 0.9, "top_k": 5, "min_p": 0, "logit_bias": {"7": 2}}
+    streamed = {"stream": True, "stream_options": {"include_usage": True}, "n": 2, "stop": ["a"]}
+    for endpoint, requests in enumerate([chats, texts]):
+        for fields, more, model in itertools.product(requests, [sampled, streamed], range(2)):
+            body = compact({"seed": 1, "max_tokens": 8} | fields | more)
+            yield body + SEPARATOR + bytes([endpoint, model])
 
 
 def safetensors():
@@ -124,8 +167,9 @@ def dictionary(patterns):
 
 SOURCES = {
     attention: ["src/attention/problem.cpp"],
-    config: ["src/llm/config.cpp", "src/llm/frequencies.cpp", "src/text/template/chat_*.cpp"],
+    config: ["src/llm/families/*.cpp", "src/text/template/chat_*.cpp"],
     gguf: ["src/io/gguf.cpp"],
+    request: ["src/completion/**/*.cpp"],
     safetensors: ["src/io/*.cpp"],
     template: ["src/text/template/*.cpp"],
     tokenizer: ["src/text/tokenizer/*.cpp"],

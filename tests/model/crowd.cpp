@@ -39,6 +39,16 @@ class Dice {
   std::mt19937 engine_;
 };
 
+bool may_follow(std::span<const Token> reply, Token next) {
+  return (next + (reply.empty() ? 0 : reply.back())) % 3 != 0;
+}
+
+void constrain(std::span<const Token> reply, std::span<std::uint32_t> mask) {
+  for (Token token = 0; token < 32 * std::ssize(mask); ++token) {
+    if (!may_follow(reply, token)) mask[token / 32] &= ~(1U << token % 32);
+  }
+}
+
 void expect_idle(const EngineStatistics& statistics) {
   EXPECT_EQ(statistics.running + statistics.waiting, 0);
   EXPECT_EQ(statistics.used_tokens, 0);
@@ -81,10 +91,32 @@ Crowd::Crowd(const Model& model, int seed, CrowdSize size)
     Visitor visitor{{dice.after(text, added), dice.options(size.longest_reply)},
                     dice.below(size.visitors * size.longest_reply / 8)};
     if (dice.below(5) == 0) visitor.patience = dice.below(size.longest_reply);
-    visitor.alone = Sequence(model, {DType::f32, kContext, Precision::exact, Speculation::off})
-                        .generate(visitor.request.prompt, visitor.request.options);
+    visitor.is_constrained = index % 4 == 1;
+    visitor.alone = reply_alone(model, visitor);
     visitors_.push_back(visitor);
   }
+}
+
+llm::Job Crowd::job_of(const Visitor& visitor) const {
+  const auto& [prompt, options] = visitor.request;
+  llm::Job job{prompt, options.sampling.value(), options.max_tokens.value(), end_tokens_};
+  for (const auto& [token, bias] : options.logit_bias) job.biases.push_back({token, bias});
+  if (visitor.is_constrained) job.constraint = constrain;
+  return job;
+}
+
+Generation Crowd::reply_alone(const Model& model, const Visitor& visitor) const {
+  const SequenceOptions options{DType::f32, kContext, Precision::exact, Speculation::off};
+  if (!visitor.is_constrained) {
+    return Sequence(model, options).generate(visitor.request.prompt, visitor.request.options);
+  }
+  llm::Runner runner(llm::Access::state(model).network, llm::alone(options));
+  const std::vector<llm::Chosen> reply = run_alone(runner, job_of(visitor));
+  const std::vector<Token> ids = ids_of(reply);
+  for (std::size_t at = 0; at < ids.size(); ++at) {
+    EXPECT_TRUE(may_follow(std::span(ids).first(at), ids[at])) << at;
+  }
+  return {ids, logprobs_of(reply), ""};
 }
 
 void Crowd::Visitor::expect(std::span<const Token> ids, std::span<const float> logprobs,
@@ -109,9 +141,7 @@ Outcome Crowd::visit_in_steps(const llm::Network& network) const {
     if (step > 10'000) throw Error("a request starves");
     for (const Visitor& visitor : visitors_) {
       if (visitor.arrival != step) continue;
-      const auto& [prompt, options] = visitor.request;
-      llm::Job job{prompt, options.sampling.value(), options.max_tokens.value(), end_tokens_};
-      for (const auto& [token, bias] : options.logit_bias) job.biases.push_back({token, bias});
+      llm::Job job = job_of(visitor);
       if (step % 3 != 0) job.claim = lasting;
       visits.push_back({visitor, runner.submit(job)});
     }
@@ -142,6 +172,7 @@ int64_t Crowd::visit_from_threads(const Model& model, int threads) const {
   const auto visit = [&] {
     for (std::size_t index = next++; index < visitors_.size(); index = next++) {
       const Visitor& visitor = visitors_[index];
+      if (visitor.is_constrained) continue;
       GenerateOptions options = visitor.request.options;
       std::string shown;
       options.on_text = [&, own = std::this_thread::get_id()](const Piece& piece) {

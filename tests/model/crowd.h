@@ -35,10 +35,15 @@ class Crowd {
     int64_t arrival = 0;
     /// It is cancelled after this many steps, or questions whether to stop.
     int64_t patience = INT64_MAX;
+    /// The public calls have no constraints, so such a visitor comes only in steps.
+    bool is_constrained = false;
     Generation alone{};
 
     void expect(std::span<const Token> ids, std::span<const float> logprobs, bool is_whole) const;
   };
+
+  llm::Job job_of(const Visitor& visitor) const;
+  Generation reply_alone(const Model& model, const Visitor& visitor) const;
 
   EngineOptions options_;
   std::vector<Token> end_tokens_;

@@ -49,6 +49,23 @@ TEST_P(Crowds, OnManyThreadsDoToo) {
   }
 }
 
+TEST_P(Crowds, AConstraintThatFailsEndsOnlyItsOwnJob) {
+  const Model tested = model();
+  llm::Runner runner(llm::Access::state(tested).network, {DType::f32, 128, Precision::exact});
+  const llm::Job free{counting(5), {}, 8};
+  llm::Job failing = free;
+  failing.constraint = [](std::span<const Token> reply, std::span<std::uint32_t>) {
+    require(reply.size() < 3, "too complex");
+  };
+  llm::Runner::Ticket ticket = runner.submit(failing);
+  const std::vector<Token> ids = ids_of(run_alone(runner, free));
+  EXPECT_EQ(ids.size(), 8);
+  const llm::Progress progress = ticket.look();
+  EXPECT_THAT(ids_of(progress.tokens), testing::ElementsAreArray(ids.data(), 3));
+  ASSERT_TRUE(progress.failure);
+  EXPECT_ERROR(std::rethrow_exception(progress.failure), "too complex");
+}
+
 INSTANTIATE_TEST_SUITE_P(On, Crowds, testing::Values("cpu", "gpu"),
                          [](const auto& info) { return info.param; });
 
