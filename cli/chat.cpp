@@ -2,10 +2,14 @@
 #include "flashmoon/chat.h"
 
 #include "core/message.h"
+#include "history.h"
+#include "io/files.h"
 #include "llm/console.h"
 #include "model_arguments.h"
+#include "os/os.h"
 #include "prompt.h"
 #include "terminal.h"
+#include "text_arguments.h"
 
 namespace flashmoon::cli {
 namespace {
@@ -14,6 +18,20 @@ Model load(const ModelArguments& arguments) {
   const llm::CheckedModel loaded = arguments.load_checked();
   arguments.announce(loaded);
   return loaded.model;
+}
+
+std::optional<std::string> read_if_there(const std::string& name, std::int64_t most) {
+  const std::filesystem::path path = CLI::to_path(name);
+  std::error_code error;
+  const std::filesystem::file_status status = std::filesystem::status(path, error);
+  if (status.type() == std::filesystem::file_type::not_found) return std::nullopt;
+  require(!error, "cannot read ", name, ": ", error.message());
+  require(is_regular_file(status), "cannot read ", name, ": it is not a regular file");
+  return read_file(path, most);
+}
+
+void replace_with(const std::string& name, const std::string& text) {
+  io::replace_file(CLI::to_path(name), {std::as_bytes(std::span(text))});
 }
 
 class Session {
@@ -46,22 +64,38 @@ class Session {
                             settings_.sampling,
                             settings_.max_tokens,
                             chat_.can_switch_thinking(),
-                            model_.default_sampling()};
+                            model_.default_sampling(),
+                            std::string(llm::ThoughtMarkers::start_in(model_.tokenizer())),
+                            {read_if_there, replace_with, os::display(home_folder())}};
     const llm::LineEffect effect = llm::interpret(line, state);
-    chat_.messages = std::move(state.messages);
+    std::vector<ChatMessage> before = std::exchange(chat_.messages, std::move(state.messages));
     chat_.thinking = state.thinking;
     settings_.sampling = state.sampling;
     settings_.max_tokens = state.max_tokens;
     if (!effect.note.empty()) note(effect.note);
-    if (effect.message) answer(*effect.message);
+    if (effect.is_retry) {
+      retry(effect.message.value(), std::move(before));
+    } else if (effect.message) {
+      answer(*effect.message, false);
+    }
     return !effect.quits;
   }
 
-  void answer(std::string_view message) {
+  void retry(std::string_view message, std::vector<ChatMessage> before) {
+    try {
+      if (answer(message, true) == FinishReason::cancelled) chat_.messages = std::move(before);
+    } catch (const Error&) {
+      chat_.messages = std::move(before);
+      throw;
+    }
+  }
+
+  FinishReason answer(std::string_view message, bool is_retry) {
     const InterruptGuard guard;
     const Reply reply = send(message);
     print_reply("\n", false);
-    note(llm::summary_of(reply));
+    note(llm::summary_of(reply, is_retry));
+    return reply.finish_reason;
   }
 
   GenerateOptions options() {

@@ -4,6 +4,7 @@
 #include <clocale>
 #include <cwchar>
 
+#include "history.h"
 #include "keyboard.h"
 #include "os/terminal.h"
 #include "terminal.h"
@@ -22,7 +23,8 @@ class LibeditLines final : public LineSource {
     editor_.reset(el_init("flashmoon", stdin, stdout, stderr));
     EditLine* editor = editor_.get();
     HistEvent event;
-    history(history_.get(), &event, H_SETSIZE, 1000);
+    history(history_.get(), &event, H_SETSIZE, HistoryFile::kMostEntries);
+    for (const std::string& entry : file_.read()) offer(printable(entry));
     el_set(editor, EL_EDITOR, "emacs");
     el_set(editor, EL_HIST, history, history_.get());
     el_set(editor, EL_CLIENTDATA, this);
@@ -48,9 +50,13 @@ class LibeditLines final : public LineSource {
     if (text == nullptr || count <= 0) return std::nullopt;
     Line line{text, end_};
     if (line.text.ends_with('\n')) line.text.pop_back();
-    HistEvent event;
-    if (!line.text.empty()) history(history_.get(), &event, H_ENTER, line.text.c_str());
     return line;
+  }
+
+  void remember(const std::string& entry) override {
+    if (entry.empty() || entry == latest_) return;
+    offer(entry);
+    file_.append(entry);
   }
 
   void collect_keys() override { keyboard_.collect(); }
@@ -60,6 +66,12 @@ class LibeditLines final : public LineSource {
     LibeditLines* owner = nullptr;
     el_get(editor, EL_CLIENTDATA, &owner);
     return *owner;
+  }
+
+  void offer(std::string entry) {
+    HistEvent event;
+    history(history_.get(), &event, H_ENTER, entry.c_str());
+    latest_ = std::move(entry);
   }
 
   /// False if there is none to come.
@@ -92,6 +104,8 @@ class LibeditLines final : public LineSource {
 
   os::BorrowedTerminal terminal_;
   Keyboard keyboard_;
+  HistoryFile file_;
+  std::string latest_;
   std::unique_ptr<History, decltype(&history_end)> history_{history_init(), history_end};
   std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr, el_end};
   const char* prompt_ = "";

@@ -32,6 +32,9 @@ class LineSource {
   /// Empty at the end of the input, and after Ctrl-C. An Error spoils only this line.
   virtual std::optional<Line> read(const char* prompt) = 0;
 
+  /// Offers a whole message or command to the keys that recall earlier ones.
+  virtual void remember(const std::string& /*entry*/) {}
+
   /// To be called often between reads. A terminal's own queue is short, and once it is full even
   /// Ctrl-C waits behind it.
   virtual void collect_keys() {}

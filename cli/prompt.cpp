@@ -20,6 +20,12 @@ Prompt::Prompt()
       lines_(interactive_ ? edited_lines() : piped_lines()) {}
 
 std::optional<std::string> Prompt::read() {
+  std::optional<std::string> message = join_lines();
+  if (message) lines_->remember(*message);
+  return message;
+}
+
+std::optional<std::string> Prompt::join_lines() {
   std::optional<InterruptGuard> guard;
   if (interactive_) guard.emplace();
   std::optional<std::string> message;

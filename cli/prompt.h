@@ -19,6 +19,8 @@ class Prompt {
   void collect_keys() { lines_->collect_keys(); }
 
  private:
+  std::optional<std::string> join_lines();
+
   bool interactive_;
   std::unique_ptr<LineSource> lines_;
 };

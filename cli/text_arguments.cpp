@@ -26,6 +26,8 @@ std::string read_stream(std::istream& stream, const std::string& name, std::size
   return bytes;
 }
 
+}  // namespace
+
 std::string read_file(const std::filesystem::path& path, std::size_t most) {
   const std::string name = os::display(path);
   require(!std::filesystem::is_directory(path), "cannot read ", name, ": it is a folder");
@@ -36,8 +38,6 @@ std::string read_file(const std::filesystem::path& path, std::size_t most) {
   require(unknown || size <= most, name, " has ", size, " bytes, but the limit is ", most);
   return read_stream(stream, name, most);
 }
-
-}  // namespace
 
 CLI::Option* TextArguments::add_to(CLI::App& command, const std::string& name) {
   command.add_option_function<std::string>(

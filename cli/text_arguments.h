@@ -19,6 +19,9 @@ struct TextArguments {
   std::string read(std::size_t most = std::size_t{1} << 30) const;
 };
 
+/// Throws if it has more than `most` bytes.
+std::string read_file(const std::filesystem::path& path, std::size_t most);
+
 /// Throws if the bytes start as UTF-16 or UTF-32 does, with a byte order mark or without.
 void refuse_wide_text(std::string_view bytes, std::string_view name);
 

@@ -7,6 +7,7 @@ flashmoon_layer(model
           perplexity.cpp placer.cpp recall.cpp reply.cpp reply_text.cpp runner.cpp
           safetensors_checkpoint.cpp scheduler.cpp sizing.cpp source.cpp stored_model.cpp
           tensor_files.cpp thought_markers.cpp tokenizer_files.cpp
+          console_files.cpp saved_conversation.cpp
           families/family.cpp families/gemma3.cpp families/gemma4.cpp
           families/llama.cpp families/mistral.cpp families/parts.cpp families/phi3.cpp
           families/qwen.cpp families/qwen3_5.cpp families/rope.cpp families/smollm3.cpp

@@ -1,9 +1,12 @@
 #include "llm/console.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/message.h"
+#include "io/diagnosis.h"
 #include "io/numbers.h"
+#include "llm/console_files.h"
 
 namespace flashmoon::llm {
 namespace {
@@ -16,6 +19,10 @@ constexpr const char* kHelp = R"(/max N          the longest reply, in tokens; 0
 /greedy         always take the likeliest token
 /think on|off   thinking, for models that have it
 /system [TEXT]  set the system message, or remove it
+/undo           take back the last message and its reply
+/retry          answer the last message again
+/save FILE      write the conversation, as OpenAI's list of messages
+/load FILE      go on with a saved conversation
 /reset, /clear  forget the conversation
 /help           this list
 /quit, /exit    leave, as Ctrl-D does
@@ -51,11 +58,36 @@ std::string set_sampling(std::string_view command, std::string_view value, Conso
                 now.min_p > 0 ? concat(", min-p ", now.min_p) : "");
 }
 
+/// Removes the user's last message and the replies after it, and returns its text.
+std::string take_back(std::string_view command, std::string_view value,
+                      std::vector<ChatMessage>& messages) {
+  require(value.empty(), command, " takes nothing after it");
+  const auto last =
+      std::ranges::find(messages.rbegin(), messages.rend(), "user", &ChatMessage::role);
+  require(last != messages.rend(), "there is no message to ", command.substr(1));
+  std::string text = std::move(last->content);
+  messages.erase(std::remove_if(std::prev(last.base()), messages.end(), std::not_fn(is_system)),
+                 messages.end());
+  return text;
+}
+
+LineEffect retry(std::string_view value, ConsoleState& state) {
+  const bool is_greedy = state.sampling.over(state.default_sampling).temperature == 0;
+  std::string message = take_back("/retry", value, state.messages);
+  if (state.sampling.seed) ++*state.sampling.seed;
+  return {.note = is_greedy ? "Greedy, so expect the same reply; /temp turns sampling on." : "",
+          .message = std::move(message),
+          .is_retry = true};
+}
+
 /// Returns the note.
-std::string obey(std::string_view line, ConsoleState& state) {
-  const std::string_view command = line.substr(0, line.find_first_of(" \t\r\n"));
-  const std::string_view value = io::trimmed(line.substr(command.size()));
+std::string obey(std::string_view command, std::string_view value, ConsoleState& state) {
   if (command == "/help") return kHelp;
+  if (command == "/save") return save_conversation(value, state);
+  if (command == "/load") return load_conversation(value, state);
+  if (command == "/undo") {
+    return "Taken back: " + io::excerpt(take_back(command, value, state.messages), 60);
+  }
   if (command == "/reset" || command == "/clear") {
     std::erase_if(state.messages, std::not_fn(is_system));
     return "The conversation is forgotten.";
@@ -91,12 +123,17 @@ LineEffect interpret(std::string_view line, ConsoleState& state) {
   // Pasted code may well begin with a slash, but a command is one line.
   const bool has_slash = line.starts_with('/') && line.find('\n') == std::string_view::npos;
   if (line.starts_with("/system") || (has_slash && !line.starts_with("//"))) {
-    return {.note = obey(bare, state)};
+    const std::string_view command = bare.substr(0, bare.find_first_of(" \t\r\n"));
+    const std::string_view value = io::trimmed(bare.substr(command.size()));
+    return command == "/retry" ? retry(value, state) : LineEffect{obey(command, value, state)};
   }
   return {.message = std::string(line.substr(has_slash ? 1 : 0))};
 }
 
-std::string summary_of(const Reply& reply) {
+std::string summary_of(const Reply& reply, bool is_retry) {
+  if (is_retry && reply.finish_reason == FinishReason::cancelled) {
+    return "[the conversation is as it was before /retry; stopped]";
+  }
   if (reply.ids.empty()) return "[no reply, so the message is forgotten; stopped]";
   constexpr std::array kEndings{"", "; cut short by the token limit (/max)",
                                 "; cut short because the context is full", "; stopped"};

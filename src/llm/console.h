@@ -6,6 +6,17 @@
 
 namespace flashmoon::llm {
 
+/// The files of /save and /load. Paths are in UTF-8, and a failure is an Error that names its path.
+struct ConsoleFiles {
+  /// Nothing if there is no such file. One that is not regular, or has more than `most` bytes, is
+  /// a failure.
+  std::function<std::optional<std::string>(const std::string& path, std::int64_t most)> read{};
+  /// Atomically.
+  std::function<void(const std::string& path, const std::string& text)> replace{};
+  /// What ~ stands for, if that is known.
+  std::string home{};
+};
+
 /// What slash commands can change, and what they need to know.
 struct ConsoleState {
   std::vector<ChatMessage> messages;
@@ -15,6 +26,9 @@ struct ConsoleState {
 
   bool can_switch_thinking = false;
   Sampling default_sampling{};
+  /// `ThoughtMarkers::start_in` of the model's tokenizer.
+  std::string thought_start{};
+  ConsoleFiles files{};
 };
 
 struct LineEffect {
@@ -23,12 +37,15 @@ struct LineEffect {
   /// For the model.
   std::optional<std::string> message{};
   bool quits = false;
+  /// The message is a retry, for which the last exchange has been taken back. If its reply fails or
+  /// is stopped, the host puts back the messages that it had before the line.
+  bool is_retry = false;
 };
 
 /// Obeys a slash command, or finds the message. If it throws, `state` is unchanged.
 LineEffect interpret(std::string_view line, ConsoleState& state);
 
 /// A line or two on its length, its speed, and why it ended.
-std::string summary_of(const Reply& reply);
+std::string summary_of(const Reply& reply, bool is_retry = false);
 
 }  // namespace flashmoon::llm

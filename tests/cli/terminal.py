@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 120
 
 
 class Terminal:
-    def __init__(self, test, *arguments, **streams):
+    def __init__(self, test, *arguments, variables=None, **streams):
         self.test = test
         self.outside, self.inside = os.openpty()
         fcntl.ioctl(self.inside, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
@@ -21,7 +21,9 @@ class Terminal:
         self.process = subprocess.Popen(
             [FLASHMOON, *map(str, arguments)],
             **{"stdin": self.inside, "stdout": self.inside, "stderr": self.inside, **streams},
-            env={**os.environ, "TERM": "xterm"},
+            env=os.environ
+            | {"TERM": "xterm", "XDG_STATE_HOME": str(test.folder)}
+            | (variables or {}),
             start_new_session=True,
             # As its controlling terminal, it turns Ctrl-C into a signal.
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
