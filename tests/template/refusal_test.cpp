@@ -113,7 +113,7 @@ TEST(Refusals, NameTheConstructAndItsLine) {
            {"{{ 'a'.startswith('a', 1) }}", "'startswith' with 2 arguments"},
            {"{{ 1|int(base=2) }}", "'base'"},
            {"{{ lipsum() }}", "'lipsum'"},
-           {"{{ messages }}", "printing a list"},
+           {"{{ messages|select }}", "printing an iterator"},
            {"{{ messages[0].items }}", "'items'"},
            {"{{ 'é'.isalpha() }}", "beyond ASCII"},
            {"{{ strftime_now('%c') }}", "'%c'"},

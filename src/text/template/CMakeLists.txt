@@ -1,7 +1,8 @@
 flashmoon_layer(chat_template
   SOURCES arguments.cpp builtins.cpp characters.cpp chat_template.cpp collections.cpp
           expression_parser.cpp formats.cpp interpolation.cpp interpreter.cpp letter_case.cpp
-          lexer.cpp numbers.cpp numerals.cpp operators.cpp parser.cpp string_methods.cpp value.cpp
+          lexer.cpp numbers.cpp numerals.cpp operators.cpp parser.cpp repr.cpp string_methods.cpp
+          value.cpp
   PUBLIC flashmoon::core
   PRIVATE flashmoon::io)
 

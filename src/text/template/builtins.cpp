@@ -63,6 +63,7 @@ Value apply_filter(std::string_view name, const Value& subject, Arguments& argum
     const bool if_false = arguments.take_flag("boolean");
     return subject.is(Type::undefined) || (if_false && !subject.truthy()) ? otherwise : subject;
   }
+  if (name == "safe") return budget.string(budget.print(subject));
   if (name == "tojson") {
     const JsonStyle style{arguments.take_flag("ensure_ascii"), arguments.take_or_none("indent"),
                           arguments.take_or_none("separators"), arguments.take_flag("sort_keys")};

@@ -1,6 +1,7 @@
 #include "text/template/chat_template.h"
 
 #include <algorithm>
+#include <variant>
 
 #include "core/message.h"
 #include "io/diagnosis.h"
@@ -18,7 +19,6 @@ using jinja::Type;
 using jinja::Value;
 
 constexpr int64_t kMaxConversationBytes = 8 << 20;
-constexpr int64_t kMaxMessages = 1 << 14;
 
 /// A limit that grows with the conversation.
 struct Allowance {
@@ -37,22 +37,25 @@ constexpr Allowance kOutputBytes{256 << 10, 1 << 10, 4};
 // A step takes up to about 50 bytes of memory.
 constexpr int64_t kMaxSteps = 1 << 23;
 
+/// What a value counts for beside its text: a template walks a tool's schema value by value.
+constexpr int64_t kBytesPerValue = 16;
+
+/// Null if there is no such template.
+const Json& template_named(const char* name, const Json& templates) {
+  if (!templates.is_array()) return member(templates, name);
+  const auto named = std::find_if(templates.begin(), templates.end(),
+                                  [&](const Json& entry) { return member(entry, "name") == name; });
+  return named == templates.end() ? member(templates, name) : member(*named, "template");
+}
+
 std::string template_in(const Json& config) {
-  const Json* source = &member(config, "chat_template");
-  require(!source->is_null(),
+  const Json& templates = member(config, "chat_template");
+  require(!templates.is_null(),
           "the model has no chat template, in chat_template.jinja or in tokenizer_config.json");
-  if (source->is_array()) {
-    const auto named = std::find_if(source->begin(), source->end(), [](const Json& entry) {
-      return member(entry, "name") == "default";
-    });
-    require(named != source->end(), "tokenizer_config.json has no chat template named 'default'");
-    source = &member(*named, "template");
-  } else if (source->is_object()) {
-    source = &member(*source, "default");
-    require(!source->is_null(), "tokenizer_config.json has no chat template named 'default'");
-  }
-  require(source->is_string(), "the chat template in tokenizer_config.json is not a string");
-  return source->get<std::string>();
+  const Json& source = templates.is_structured() ? template_named("default", templates) : templates;
+  require(!source.is_null(), "tokenizer_config.json has no chat template named 'default'");
+  require(source.is_string(), "the chat template in tokenizer_config.json is not a string");
+  return source.get<std::string>();
 }
 
 std::string template_in_file(const std::string& contents) {
@@ -71,11 +74,45 @@ bool reads(const Node& node, std::string_view variable) {
                              [&](const Node& part) { return reads(part, variable); });
 }
 
+int64_t bytes_in(const Value& value) {
+  int64_t bytes = kBytesPerValue + std::ssize(value.text());
+  for (const Value& key : value.keys()) bytes += std::ssize(key.text());
+  for (const Value& item : value.items()) bytes += bytes_in(item);
+  return bytes;
+}
+
+void check_size(int64_t messages, int64_t bytes) {
+  require(messages > 0, "a chat template needs at least one message");
+  require(bytes <= kMaxConversationBytes, "the conversation has ", bytes,
+          " bytes, and the limit is ", kMaxConversationBytes);
+  require(messages <= kMaxMessages, "the conversation has ", messages,
+          " messages, and the limit is ", kMaxMessages);
+}
+
 }  // namespace
 
 struct ChatTemplate::Parsed {
   Node root;
-  jinja::Variables special_tokens;
+  std::string source;
+  jinja::Variables special_tokens{};
+  /// A fault in it matters only to those who have tools.
+  std::variant<std::monostate, Node, Error> tool_use{};
+
+  /// `turns` and `bytes` set its limits.
+  std::string render(const Node& chosen, jinja::Variables variables, int64_t turns, int64_t bytes,
+                     const RenderOptions& options) const {
+    variables.insert(special_tokens.begin(), special_tokens.end());
+    for (const char* name : {"tools", "documents"}) variables.emplace(name, Value::none());
+    variables["add_generation_prompt"] = Value::boolean(options.add_generation_prompt);
+    if (options.thinking) variables["enable_thinking"] = Value::boolean(*options.thinking);
+    const jinja::Budget budget(std::min(kSteps.of(turns, bytes), kMaxSteps));
+    std::string prompt = jinja::render(chosen, std::move(variables), budget,
+                                       options.now.value_or(std::chrono::system_clock::now()));
+    const int64_t limit = kOutputBytes.of(turns, bytes);
+    require(std::ssize(prompt) <= limit, "the chat template wrote ", prompt.size(),
+            " bytes, and the limit for this conversation is ", limit);
+    return prompt;
+  }
 };
 
 ChatTemplate::ChatTemplate(const std::optional<std::string>& tokenizer_config_json,
@@ -88,7 +125,16 @@ ChatTemplate::ChatTemplate(const std::optional<std::string>& tokenizer_config_js
       chat_template_jinja ? template_in_file(*chat_template_jinja) : template_in(config);
   require(!source.empty(), "the chat template is empty");
 
-  Parsed parsed{jinja::parse(source), {}};
+  Parsed parsed{jinja::parse(source), source};
+  const Json& tool_use = template_named("tool_use", member(config, "chat_template"));
+  if (!chat_template_jinja && tool_use.is_string()) {
+    try {
+      parsed.tool_use = jinja::parse(tool_use.get<std::string>());
+      parsed.source += tool_use.get<std::string>();
+    } catch (const Error& error) {
+      parsed.tool_use = error;
+    }
+  }
   for (const auto& entry : config.items()) {
     const Json& token =
         entry.value().is_object() ? member(entry.value(), "content") : entry.value();
@@ -101,13 +147,9 @@ ChatTemplate::ChatTemplate(const std::optional<std::string>& tokenizer_config_js
 
 std::string ChatTemplate::render(std::span<const ChatMessage> messages,
                                  const RenderOptions& options) const {
-  require(!messages.empty(), "a chat template needs at least one message");
   int64_t bytes = 0;
   for (const auto& [role, content] : messages) bytes += std::ssize(role) + std::ssize(content);
-  require(bytes <= kMaxConversationBytes, "the conversation has ", bytes,
-          " bytes, and the limit is ", kMaxConversationBytes);
-  require(std::ssize(messages) <= kMaxMessages, "the conversation has ", messages.size(),
-          " messages, and the limit is ", kMaxMessages);
+  check_size(std::ssize(messages), bytes);
 
   const std::vector keys{Value::string("role"), Value::string("content")};
   std::vector<Value> turns;
@@ -115,20 +157,29 @@ std::string ChatTemplate::render(std::span<const ChatMessage> messages,
     turns.push_back(
         Value::container(Type::dict, {Value::string(role), Value::string(content)}, keys));
   }
-
-  jinja::Variables variables = parsed_->special_tokens;
-  variables["messages"] = Value::container(Type::list, std::move(turns));
-  variables["tools"] = variables["documents"] = Value::none();
-  variables["add_generation_prompt"] = Value::boolean(options.add_generation_prompt);
-  if (options.thinking) variables["enable_thinking"] = Value::boolean(*options.thinking);
-  const jinja::Budget budget(std::min(kSteps.of(std::ssize(messages), bytes), kMaxSteps));
-  std::string prompt = jinja::render(parsed_->root, std::move(variables), budget,
-                                     options.now.value_or(std::chrono::system_clock::now()));
-  const int64_t limit = kOutputBytes.of(std::ssize(messages), bytes);
-  require(std::ssize(prompt) <= limit, "the chat template wrote ", prompt.size(),
-          " bytes, and the limit for this conversation is ", limit);
-  return prompt;
+  return parsed_->render(parsed_->root,
+                         {{"messages", Value::container(Type::list, std::move(turns))}},
+                         std::ssize(messages), bytes, options);
 }
+
+std::string ChatTemplate::render_with(const jinja::Variables& given,
+                                      const RenderOptions& options) const {
+  const auto count = [&](const char* name) {
+    return given.contains(name) ? std::ssize(given.at(name).items()) : 0;
+  };
+  int64_t bytes = 0;
+  for (const auto& [name, value] : given) bytes += bytes_in(value);
+  check_size(count("messages"), bytes);
+
+  const Node* root = &parsed_->root;
+  if (count("tools") > 0) {
+    if (const auto* error = std::get_if<Error>(&parsed_->tool_use)) throw *error;
+    if (const auto* own = std::get_if<Node>(&parsed_->tool_use)) root = own;
+  }
+  return parsed_->render(*root, given, count("messages") + count("tools"), bytes, options);
+}
+
+const std::string& ChatTemplate::source() const { return parsed_->source; }
 
 bool ChatTemplate::has_thinking_switch() const { return reads(parsed_->root, "enable_thinking"); }
 

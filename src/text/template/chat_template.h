@@ -8,8 +8,11 @@
 #include <string>
 
 #include "flashmoon/chat_message.h"
+#include "text/template/value.h"
 
 namespace flashmoon::text {
+
+inline constexpr std::int64_t kMaxMessages = 1 << 14;
 
 struct RenderOptions {
   bool add_generation_prompt = true;
@@ -29,6 +32,13 @@ class ChatTemplate {
 
   std::string render(std::span<const ChatMessage> messages,
                      const RenderOptions& options = {}) const;
+
+  /// `given` has `messages`, and any other variables. If it has `tools`, and the model has a
+  /// template named "tool_use", that one is rendered.
+  std::string render_with(const jinja::Variables& given, const RenderOptions& options = {}) const;
+
+  /// With that of any "tool_use" template.
+  const std::string& source() const;
 
   /// Whether the template reads `enable_thinking`.
   bool has_thinking_switch() const;

@@ -7,6 +7,7 @@
 
 #include "core/message.h"
 #include "io/json.h"
+#include "text/mark.h"
 #include "text/template/characters.h"
 #include "text/template/operators.h"
 
@@ -20,9 +21,23 @@ struct JsonWriter {
   Budget& budget;
   std::string text{};
 
-  void quote(const std::string& string) {
+  /// Marks are never escaped.
+  void quote(std::string_view string) {
     budget.read(string, 6);  // One byte may become \u0001.
-    text += io::Json(string).dump(-1, ' ', style.ascii, io::Json::error_handler_t::replace);
+    text += '"';
+    for (std::size_t at = 0; style.ascii && (at = string.find(kMark)) != kNowhere;) {
+      escape(string.substr(0, at));
+      text += kMark;
+      string.remove_prefix(at + kMark.size());
+    }
+    escape(string);
+    text += '"';
+  }
+
+  void escape(std::string_view string) {
+    const std::string quoted =
+        io::Json(string).dump(-1, ' ', style.ascii, io::Json::error_handler_t::replace);
+    text.append(quoted, 1, quoted.size() - 2);
   }
 
   void break_line(int level) {

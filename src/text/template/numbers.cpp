@@ -88,7 +88,9 @@ Value arithmetic(std::string_view symbol, const Value& left, const Value& right)
                                             : Value::real(power);
   }
   require(!is_any(symbol, {"/", "//", "%"}) || right.truthy(), "division by zero");
-  if (are_whole && symbol != "/") return integer_arithmetic(symbol, left.number(), right.number());
+  if (are_whole && symbol != "/") {
+    return integer_arithmetic(symbol, left.as_integer(), right.as_integer());
+  }
   return Value::real(real_arithmetic(symbol, left.as_real(), right.as_real()));
 }
 

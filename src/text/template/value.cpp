@@ -6,6 +6,7 @@
 
 #include "core/message.h"
 #include "text/template/numerals.h"
+#include "text/template/repr.h"
 
 namespace flashmoon::text::jinja {
 
@@ -87,7 +88,7 @@ Value Value::loop_at(int64_t position) const {
 
 int64_t Value::as_integer() const {
   if (!is_whole()) fail("expected an integer but got ", described());
-  return number_;
+  return integer(number_).number_;
 }
 
 double Value::as_real() const {
@@ -135,6 +136,7 @@ void Budget::search(std::string_view text, std::string_view needle) {
 }
 
 std::string Budget::print(const Value& value) {
+  if (value.is_array() || value.is(Type::dict)) return to_python(value, *this);
   if (value.is(Type::real)) spend(kStepsPerFloat);
   return value.printed();
 }

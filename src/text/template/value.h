@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,7 +12,8 @@ namespace flashmoon::text::jinja {
 
 using std::int64_t;
 
-/// Integers stay within this on either side of zero, so that no product of two overflows.
+/// Arithmetic stays within this on either side of zero, so that no product of two overflows. A
+/// larger integer that a template is given can be compared and printed.
 inline constexpr int64_t kMaxInteger = int64_t{1} << 31;
 inline constexpr int kMaxValueDepth = 32;
 
@@ -71,7 +73,7 @@ class Value {
   const std::string& as_string() const;
 
   bool truthy() const;
-  /// Python's `str`.
+  /// Python's `str`, of all but containers.
   std::string printed() const;
   /// The type, for messages.
   std::string described() const;
@@ -96,6 +98,8 @@ class Value {
   int64_t number_ = 0;  // Of a float, its bits.
   std::shared_ptr<Contents> contents_;
 };
+
+using Variables = std::map<std::string, Value, std::less<>>;
 
 /// One count bounds both time and memory: a step is a node of the template, an item of a list, or
 /// 32 bytes read or written. Whatever can grow faster than its input pays before it grows.

@@ -17,6 +17,13 @@ struct TokenizerAccess {
   /// A token's bytes within a text, a special one's too. Empty if the id has no token.
   static std::string bytes_of(const Tokenizer& tokenizer, Token id);
 
+  /// The id of a token that is cut out of a text whole, rather than merged.
+  static std::optional<Token> find_added(const Tokenizer& tokenizer, std::string_view content);
+
+  /// Of a text with the marks of text/mark.h, and without a frame. `control` is in order.
+  static std::vector<Token> encode_marked(const Tokenizer& tokenizer, std::string_view text,
+                                          std::span<const Token> control);
+
   /// In order.
   static std::vector<Token> special_tokens(const Tokenizer& tokenizer);
 };

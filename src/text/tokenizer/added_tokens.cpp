@@ -6,6 +6,7 @@
 #include <span>
 
 #include "io/utf8.h"
+#include "text/mark.h"
 
 namespace flashmoon::text {
 namespace {
@@ -125,34 +126,40 @@ AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std
   }
 }
 
-const AddedToken* AddedTokenFinder::longest_prefix(std::string_view text) const {
-  if (!first_bytes_[static_cast<std::uint8_t>(text.front())]) return nullptr;
-  const AddedToken* longest = nullptr;
-  std::span<const AddedToken> longer = tokens_;  // Those that go on after the first `at` bytes.
-  for (std::size_t at = 0; at < text.size() && !longer.empty(); ++at) {
-    const auto byte = [&](std::string_view bytes) { return static_cast<std::uint8_t>(bytes[at]); };
-    longer = std::ranges::equal_range(longer, byte(text), {},
-                                      [&](const AddedToken& token) { return byte(token.content); });
-    if (!longer.empty() && longer.front().content.size() == at + 1) {
-      longest = &longer.front();
+AddedTokenFinder::Match AddedTokenFinder::longest_prefix(std::string_view text,
+                                                         const ControlTokens& control) const {
+  if (!first_bytes_[static_cast<std::uint8_t>(text.front())]) return {};
+  Match longest;
+  std::span<const AddedToken> longer = tokens_;  // Those that go on after `length` bytes.
+  for (std::size_t at = 0, length = 0; at < text.size() && !longer.empty();) {
+    longer = std::ranges::equal_range(
+        longer, static_cast<std::uint8_t>(text[at++]), {},
+        [&](const AddedToken& token) { return static_cast<std::uint8_t>(token.content[length]); });
+    ++length;
+    if (!longer.empty() && longer.front().content.size() == length) {
+      const bool spans_mark = control && at > length;
+      if (!spans_mark || !std::ranges::binary_search(*control, longer.front().id)) {
+        longest = {&longer.front(), at};
+      }
       longer = longer.subspan(1);
     }
+    if (control && text.substr(at).starts_with(kMark)) at += kMark.size();
   }
   return longest;
 }
 
-void AddedTokenFinder::split(std::string_view text, std::vector<Token>& ids,
-                             const TextVisitor& visit) const {
+void AddedTokenFinder::split(std::string_view text, const ControlTokens& control,
+                             std::vector<Token>& ids, const TextVisitor& visit) const {
   std::size_t done = 0;
   std::size_t spaces_end = 0;  // Of the last run that was swallowed, so that it is read only once.
   for (std::size_t at = 0; at < text.size();) {
-    const AddedToken* token = longest_prefix(text.substr(at));
+    const auto [token, bytes] = longest_prefix(text.substr(at), control);
     if (token == nullptr) {
       ++at;
       continue;
     }
     std::size_t start = at;
-    std::size_t end = at + token->content.size();
+    std::size_t end = at + bytes;
     at = end;  // As in the reference, swallowed spaces are still searched.
     if (token->single_word && (is_word(io::last_character(text.substr(0, start))) ||
                                is_word(io::first_character(text.substr(end))))) {

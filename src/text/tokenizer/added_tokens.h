@@ -2,6 +2,8 @@
 #pragma once
 
 #include <bitset>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,16 +30,26 @@ struct AddedToken {
 std::vector<AddedToken> read_added_tokens(const Setting& list, const DeclaredTokens& declared,
                                           const Vocabulary& vocabulary);
 
+/// For a text with the marks of text/mark.h, the tokens that cannot span one, in order.
+using ControlTokens = std::optional<std::span<const Token>>;
+
 class AddedTokenFinder {
  public:
   AddedTokenFinder() = default;
   explicit AddedTokenFinder(std::vector<AddedToken> tokens);
 
   /// From left to right, appends each longest token to `ids` and visits the text between them.
-  void split(std::string_view text, std::vector<Token>& ids, const TextVisitor& visit) const;
+  void split(std::string_view text, const ControlTokens& control, std::vector<Token>& ids,
+             const TextVisitor& visit) const;
+
+  bool is_empty() const { return tokens_.empty(); }
 
  private:
-  const AddedToken* longest_prefix(std::string_view text) const;
+  struct Match {
+    const AddedToken* token = nullptr;
+    std::size_t bytes = 0;
+  };
+  Match longest_prefix(std::string_view text, const ControlTokens& control) const;
 
   std::vector<AddedToken> tokens_;  // Sorted by content.
   std::bitset<256> first_bytes_;

@@ -9,6 +9,7 @@
 
 #include "core/message.h"
 #include "io/utf8.h"
+#include "text/mark.h"
 #include "text/tokenizer/access.h"
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
@@ -106,6 +107,61 @@ struct Tokenizer::State {
     return skip_special && entry->second.special ? std::string_view() : entry->second.content;
   }
 
+  std::vector<Token> encode(std::string_view text, const text::ControlTokens& control) const {
+    require(text.size() <= kMaxTextBytes, "the text has ", text.size(), " bytes, and the limit is ",
+            kMaxTextBytes);
+    io::require_utf8(text, "the text");
+    std::vector<Token> ids;
+    text::Bpe::Scratch scratch;
+    std::string storage;
+    std::string unmarked;
+    // A mark would keep characters from composing, so it stays only while tokens are sought.
+    const auto unmark_if = [&](bool is_time, std::string_view part) -> std::string_view {
+      return control && is_time ? unmarked = text::without_marks(part) : part;
+    };
+    const text::TextVisitor encode_word = [&](std::string_view word) {
+      const std::size_t first = ids.size();
+      bpe.encode(word, scratch, ids);
+      if (control) spell_out(*control, word, first, ids);
+    };
+    const text::TextVisitor encode_between_tokens = [&](std::string_view raw) {
+      const bool is_last_search = in_normal_text.is_empty();
+      const std::string_view normal = normalizer.apply(unmark_if(is_last_search, raw), storage);
+      in_normal_text.split(normal, control, ids, [&](std::string_view words) {
+        const bool is_first = raw.data() == text.data() && words.data() == normal.data();
+        pre_tokenizer.for_each_word(unmark_if(!is_last_search, words), is_first, encode_word);
+      });
+    };
+    in_raw_text.split(text, control, ids, encode_between_tokens);
+    return ids;
+  }
+
+  /// Merging can arrive at a control token too. Among a word's ids, from `first`, each such one
+  /// gives way to its letters.
+  void spell_out(std::span<const Token> control, std::string_view word, std::size_t first,
+                 std::vector<Token>& ids) const {
+    const auto is_control = [&](Token id) { return std::ranges::binary_search(control, id); };
+    const std::span<const Token> merged = std::span(ids).subspan(first);
+    if (std::ranges::none_of(merged, is_control)) return;
+    const std::vector<Token> earlier(merged.begin(), merged.end());
+    ids.resize(first);
+    text::Bpe::Scratch scratch;
+    std::map<Token, bool> is_spelled;  // The unknown token also stands for other text.
+    for (const Token id : earlier) {
+      std::string_view letters = token_of(id, false);
+      if (is_control(id) && !is_spelled.contains(id)) {
+        is_spelled[id] = word.find(letters) != std::string_view::npos;
+      }
+      if (!is_control(id) || !is_spelled[id]) {
+        ids.push_back(id);
+        continue;
+      }
+      for (; !letters.empty(); letters.remove_prefix(io::first_character(letters).size())) {
+        bpe.encode(io::first_character(letters), scratch, ids);
+      }
+    }
+  }
+
   text::Normalizer normalizer;
   text::PreTokenizer pre_tokenizer;
   text::Bpe bpe;
@@ -135,6 +191,18 @@ std::string detail::TokenizerAccess::bytes_of(const Tokenizer& tokenizer, Token 
   return tokenizer.state_->detokenizer.bytes_of(tokenizer.state_->token_of(id, false), false);
 }
 
+std::optional<Token> detail::TokenizerAccess::find_added(const Tokenizer& tokenizer,
+                                                         std::string_view content) {
+  const auto found = tokenizer.state_->added_ids.find(std::string(content));
+  return found == tokenizer.state_->added_ids.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::vector<Token> detail::TokenizerAccess::encode_marked(const Tokenizer& tokenizer,
+                                                          std::string_view text,
+                                                          std::span<const Token> control) {
+  return tokenizer.state_->encode(text, control);
+}
+
 std::vector<Token> detail::TokenizerAccess::special_tokens(const Tokenizer& tokenizer) {
   std::vector<Token> ids;
   for (const auto& [id, token] : tokenizer.state_->added) {
@@ -151,27 +219,12 @@ Tokenizer::Tokenizer(std::string_view tokenizer_json)
                                               text::TokenizerConfig("{}"))) {}
 
 std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
-  require(text.size() <= kMaxTextBytes, "the text has ", text.size(), " bytes, and the limit is ",
-          kMaxTextBytes);
-  io::require_utf8(text, "the text");
-  const State& state = *state_;
-  std::vector<Token> ids;
-  text::Bpe::Scratch scratch;
-  std::string storage;
-  const text::TextVisitor encode_word = [&](std::string_view word) {
-    state.bpe.encode(word, scratch, ids);
-  };
-  const text::TextVisitor encode_between_tokens = [&](std::string_view raw) {
-    const std::string_view normal = state.normalizer.apply(raw, storage);
-    state.in_normal_text.split(normal, ids, [&](std::string_view words) {
-      const bool is_first = raw.data() == text.data() && words.data() == normal.data();
-      state.pre_tokenizer.for_each_word(words, is_first, encode_word);
-    });
-  };
-
-  if (add_special_tokens) ids = state.frame.before;
-  state.in_raw_text.split(text, ids, encode_between_tokens);
-  if (add_special_tokens) ids.insert(ids.end(), state.frame.after.begin(), state.frame.after.end());
+  std::vector<Token> ids = state_->encode(text, std::nullopt);
+  if (add_special_tokens) {
+    const Frame& frame = state_->frame;
+    ids.insert(ids.begin(), frame.before.begin(), frame.before.end());
+    ids.insert(ids.end(), frame.after.begin(), frame.after.end());
+  }
   return ids;
 }
 
