@@ -76,6 +76,9 @@ class Completion::State {
     llm::Job job = llm::job_for(model_, prompt.tokens, options, kind);
     job.claim = runner_;
     job.constraint = order_.constraint;
+    if (order_.endpoint == Endpoint::chat) {
+      job.end_tokens.assign(order_.end_tokens.begin(), order_.end_tokens.end());
+    }
     if (settings().ignores_end) job.end_tokens.clear();
     choices_.emplace_back(
         *runner_, std::move(job), model_.tokenizer, std::move(options),

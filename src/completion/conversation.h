@@ -22,9 +22,9 @@ struct ToolUse {
 };
 
 struct Conversation {
-  /// Checked, and in the shape that templates expect.
+  /// From read_messages.
   Json messages;
-  /// Null if there are none.
+  /// As the request has them. Null if none may be called.
   Json tools;
   /// The template's other variables.
   Json variables;

@@ -21,6 +21,7 @@ struct Order {
   const ToolSyntax* syntax = nullptr;
   std::vector<Tool> tools{};
   std::span<const Token> call_markers{};
+  std::span<const Token> end_tokens{};
 };
 
 }  // namespace flashmoon::completion

@@ -2,7 +2,6 @@
 
 #include "completion/reply_grammar.h"
 #include "completion/schema.h"
-#include "llm/prompt.h"
 #include "text/tokenizer/access.h"
 
 namespace flashmoon::completion {
@@ -41,6 +40,7 @@ Async<> OrderReader::read_chat(const Field& request, Order& order) {
     order.syntax = &format.tool_syntax();
     order.call_markers = format.call_markers();
   }
+  order.end_tokens = format.end_tokens();
   order.prompts.push_back({format.prompt(conversation, context_)});
   const std::vector<Token>& prompt = order.prompts.front().tokens;
   check_length(request["messages"], prompt);
@@ -84,7 +84,7 @@ void OrderReader::read_prompts(const Field& request, Order& order) const {
 
 std::vector<Token> OrderReader::tokens_of(const Field& prompt) const {
   if (prompt.json().is_string()) {
-    llm::check_prompt_bytes(prompt.text(), context_);
+    check_prompt_size(prompt, std::ssize(prompt.text()), context_);
     return model_.tokenizer.encode(prompt.text());
   }
   if (!prompt.json().is_array()) prompt.must_be("a string or an array of tokens");
@@ -114,9 +114,9 @@ Async<grammar::Vocabulary> OrderReader::vocabulary() {
   for (Token id = 0; id < model_.config.vocabulary; ++id) {
     spellings.push_back(detail::TokenizerAccess::bytes_of(model_.tokenizer, id));
   }
-  const std::vector<Token> ends = llm::job_for(model_, {}, {}, llm::ReplyKind::answer).end_tokens;
-  const std::span<const Token> control = std::get<ChatFormat>(format_).control_tokens();
-  co_return vocabulary_.emplace(co_await grammar::Vocabulary::of(spellings, control, ends));
+  const ChatFormat& format = std::get<ChatFormat>(format_);
+  co_return vocabulary_.emplace(
+      co_await grammar::Vocabulary::of(spellings, format.control_tokens(), format.end_tokens()));
 }
 
 }  // namespace flashmoon::completion
