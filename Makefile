@@ -28,7 +28,7 @@ CXX_FILES = $(shell find include src cli tests examples python web/bindings \
 WASM_ONLY_FILES = (web/bindings/.*|src/js/.*|src/.*(wasm|js_driver|_js))\.cpp
 WEB_FILES = --config .prettierrc.json src page tests *.js ../examples/web ../bench/web/*.js
 
-BUNDLE_FILES = cmake/Install.cmake tools/bundle.py
+BUNDLE_FILES = cmake/Install.cmake tools/bundle.py tools/crate_licences.py
 # The software GPU spends most of these tests optimising shaders that then run once.
 QUICK_SOFTWARE_GPU = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" GALLIVM_PERF=nopt
 # The tests of the Python package import it from its wheel.
@@ -68,6 +68,8 @@ dist-npm:
 	@rm -rf web/dist build/dist/*.tgz && mkdir -p build/dist
 	@$(MAKE) --no-print-directory package
 	@cp LICENSE web/dist
+	@$(PYTHON) tools/crate_licences.py "$(CONDA)/bin/cargo" src/grammar/llguidance_crate \
+	  web/dist/licenses wasm32-unknown-unknown
 	@mkdir web/dist/docs && cp docs/*.md web/dist/docs
 	@$(IN_WEB) npm pack --silent --pack-destination ../build/dist
 
@@ -173,6 +175,8 @@ build/build.ninja: | $(INSTALLED)/build $(INSTALLED)/rust
 
 build/wasm/build.ninja: | $(INSTALLED)/build $(INSTALLED)/wasm
 	@$(WEB_ENV) emcmake cmake -S . -B build/wasm $(CMAKE_OPTIONS) -DCMAKE_PREFIX_PATH="$(WASM)"
+
+$(INSTALLED)/wasm: | $(INSTALLED)/rust-wasm
 
 %/node_modules/.package-lock.json: %/package-lock.json | $(INSTALLED)/wasm
 	cd $* && $(WEB_ENV) npm ci --silent

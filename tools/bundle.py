@@ -18,6 +18,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from crate_licences import copy_crate_licences
+
 # Every Linux has these, and GPU drivers need the system's own.
 LEFT_TO_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
 # wgpu opens the Vulkan loader by this name, which it must therefore keep.
@@ -104,21 +106,6 @@ def copy_licences(conda: Path, libraries: Iterable[str], folder: Path) -> None:
             shutil.copy(conda / file, folder / name)
         origin = f"{name} {package['version']} ({package['license']}), as conda-forge builds it.\n"
         (folder / name / "ORIGIN").write_text(origin)
-
-
-def copy_crate_licences(cargo: Path, crate: Path, folder: Path) -> None:
-    flags = ["--format-version=1", "--locked", "--filter-platform=host-tuple"]
-    command = [str(cargo), "metadata", *flags]
-    variables = os.environ | {"RUSTC": str(cargo.with_name("rustc"))}
-    packages = json.loads(subprocess.check_output(command, cwd=crate, env=variables))["packages"]
-    for package in filter(lambda package: package["source"], packages):
-        name, version = package["name"], package["version"]
-        copies = folder / f"{name}-{version}"
-        copies.mkdir(parents=True, exist_ok=True)
-        for file in Path(package["manifest_path"]).parent.iterdir():
-            if file.is_file() and file.name.upper().startswith(("LICEN", "COPYRIGHT", "NOTICE")):
-                shutil.copy(file, copies)
-        (copies / "ORIGIN").write_text(f"The crate {name} {version} ({package['license']}).\n")
 
 
 def main() -> None:

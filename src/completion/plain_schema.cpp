@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kMaxSchemaDepth = 48;
 constexpr std::int64_t kMaxSubschemas = 5'000;
-constexpr double kMaxSchemaCost = 100'000;
+constexpr double kMaxSchemaCost = 20'000;
 
 /// A URL's fragment, without its %XX.
 std::string unescaped_fragment(std::string_view fragment) {
@@ -34,15 +34,16 @@ std::string unescaped_fragment(std::string_view fragment) {
 
 class Restater {
  public:
-  explicit Restater(const Json& root) : root_(root) {}
+  Restater(const Json& root, double& spent) : root_(root), spent_(spent) {}
 
   Json run() {
     try {
-      Json plain = restate(root_).json;
+      auto [plain, cost] = restate(root_);
+      spent_ += cost.size + defined_size_;
       for (std::size_t index = 0; index < definitions_.size(); ++index) {
         plain["$defs"][concat(index)] = std::move(definitions_[index].plain.json);
       }
-      return plain;
+      return std::move(plain);
     } catch (const Error& error) {
       std::string place;
       for (const std::string& step : path_)
@@ -93,7 +94,7 @@ class Restater {
     require(schema.is_object(), "a schema must be an object, true or false");
     const bool was_rebased = std::exchange(is_rebased_, is_rebased_ || changes_base(schema));
 
-    Plain plain;
+    Plain plain{Json::object(), SchemaCost::of_keywords(schema)};
     std::optional<SchemaCost> met;
     for (const auto& [name, value] : schema.get_ref<const Json::object_t&>()) {
       if (const std::optional<SchemaCost> cost = apply(name, value, plain.json, form)) {
@@ -103,10 +104,9 @@ class Restater {
       }
     }
     if (met) plain.cost = plain.json.size() > 1 ? met->meeting(plain.cost) : *met;
-    require(plain.cost.size + defined_size_ <= kMaxSchemaCost,
-            "the schema is too complex: with its references and alternatives multiplied out, it "
-            "may have more than ",
-            static_cast<int>(kMaxSchemaCost), " parts");
+    require(spent_ + defined_size_ + plain.cost.size <= kMaxSchemaCost,
+            spent_ > 0 ? "the request's schemas together are" : "the schema is",
+            " too complex to compile in a second");
 
     // Pydantic leaves a tag that has a default optional, and without it the branches overlap.
     static const Json::json_pointer tag("/discriminator/propertyName");
@@ -120,9 +120,10 @@ class Restater {
   /// For the keywords that constrain the same value as their schema does.
   std::optional<SchemaCost> apply(const std::string& name, const Json& value, Json& plain,
                                   Form form) {
+    if (name == "const" || name == "enum") check_constant(value);
     if (name == "const") {
       plain[name] = value;
-      return SchemaCost{constant_size(value)};
+      return SchemaCost::of_constant(value);
     }
     if (name == "$ref") {
       const Json& target = resolve(value);
@@ -136,13 +137,13 @@ class Restater {
     require(value.is_array() && !value.empty(), name, " must be an array with at least one item");
     std::optional<SchemaCost> all;
     for (std::size_t index = 0; const Json& item : value) {
-      Plain part = name == "enum" ? Plain{item, {constant_size(item)}}
+      Plain part = name == "enum" ? Plain{item, SchemaCost::of_constant(item)}
                                   : restate_at(concat(name, '/', index++), item,
                                                name == "oneOf" ? Form::written_out : form);
       plain[name].push_back(std::move(part.json));
       all = !all ? part.cost : name == "allOf" ? all->meeting(part.cost) : all->or_else(part.cost);
     }
-    return all;
+    return name == "oneOf" ? all.value().told_apart() : all;
   }
 
   /// For the keywords with the schemas of properties and items. False for any other.
@@ -210,6 +211,7 @@ class Restater {
   }
 
   const Json& root_;
+  double& spent_;
   std::vector<std::string> path_{"#"};
   std::deque<Definition> definitions_;
   std::map<const Json*, std::size_t> indices_;
@@ -223,6 +225,6 @@ class Restater {
 
 }  // namespace
 
-Json plain_schema(const Json& schema) { return Restater(schema).run(); }
+Json plain_schema(const Json& schema, double& spent) { return Restater(schema, spent).run(); }
 
 }  // namespace flashmoon::completion

@@ -20,14 +20,14 @@ class CallRules {
       : tokenizer_(tokenizer), syntax_(syntax) {}
 
   /// `calls`, and `opened_calls` for those whose first opening has been written.
-  std::string calls(const ToolUse& use) const {
+  std::string calls(const ToolUse& use, double& spent) const {
     std::string rules, choices;
     for (std::size_t index = 0; index < use.callable.size(); ++index) {
       const Tool& tool = use.callable[index];
       choices += concat(index == 0 ? "" : " | ",
                         spelled(concat(syntax_.before_name, tool.name, syntax_.after_name)),
                         " arguments_", index);
-      rules += concat("arguments_", index, ": ", arguments_of(tool), '\n');
+      rules += concat("arguments_", index, ": ", arguments_of(tool, spent), '\n');
     }
     const std::string opening = concat(spelled(syntax_.opening), syntax_.may_be_bare ? "?" : "");
     const std::string further = concat(" (", spelled(syntax_.separator), ' ', opening, " call)*");
@@ -47,9 +47,9 @@ class CallRules {
   }
 
  private:
-  static std::string arguments_of(const Tool& tool) {
+  static std::string arguments_of(const Tool& tool, double& spent) {
     try {
-      return json_rule(tool.parameters);
+      return json_rule(tool.parameters, spent);
     } catch (const Error& error) {
       throw BadRequest(
           concat("tools: the parameters of ", tool.name, " cannot be enforced: ", error.what()),
@@ -99,11 +99,12 @@ std::optional<std::string> reply_grammar(const llm::Blueprint& model, const Chat
 
   const bool has_json = schema && !tool_use.is_required;
   const bool has_prose = !schema && !tool_use.is_required;
-  std::string rules = has_json ? concat("json: ", json_rule(*schema), '\n') : "";
+  double spent = 0;
+  std::string rules = has_json ? concat("json: ", json_rule(*schema, spent), '\n') : "";
   std::string answer = !has_tools ? "json" : has_json ? "json | calls" : "calls";
   if (has_tools) {
     const CallRules calls(model.tokenizer, format.tool_syntax());
-    rules += calls.calls(tool_use);
+    rules += calls.calls(tool_use, spent);
     if (has_prose) {
       rules += calls.prose();
       answer = format.tool_syntax().may_be_bare ? "prose | lead opened_calls | opened_calls"

@@ -34,14 +34,19 @@ std::optional<Json> read_response_format(const Field& format) {
   return schema.json();
 }
 
-std::string json_rule(const Json& schema) {
+std::string json_rule(const Json& schema, double& spent) {
   const std::size_t bytes = text_of(schema).size();
   require(bytes <= kMaxSchemaBytes, "the schema has ", bytes, " bytes, but the limit is ",
           kMaxSchemaBytes);
-  Json plain = plain_schema(schema);
+  Json plain = plain_schema(schema, spent);
   require(plain != false, "no value follows the schema");
   plain["x-guidance"] = {{"whitespace_pattern", kWhiteSpace}, {"json_allowed_escapes", kEscapes}};
   return "%json " + text_of(plain);
+}
+
+std::string json_rule(const Json& schema) {
+  double spent = 0;
+  return json_rule(schema, spent);
 }
 
 }  // namespace flashmoon::completion

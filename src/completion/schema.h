@@ -12,4 +12,7 @@ std::optional<Json> read_response_format(const Field& format);
 /// what cannot be enforced is refused here or by grammar::Matcher.
 std::string json_rule(const Json& schema);
 
+/// For the schemas of one grammar, which share a limit. `spent` starts at 0.
+std::string json_rule(const Json& schema, double& spent);
+
 }  // namespace flashmoon::completion

@@ -1,33 +1,32 @@
-// A bound on what a schema grows to in llguidance. To meet two constraints at once, it copies each
-// into every alternative of the other, and it sets no limit on those copies.
+// A bound on llguidance's work to compile a schema, much of which its own limits do not count. To
+// meet two constraints at once, it copies each into every alternative of the other.
 #pragma once
 
-#include <algorithm>
+#include "completion/json.h"
 
 namespace flashmoon::completion {
 
 struct SchemaCost {
-  /// Subschemas and constants, with each reference written out.
+  /// A simple subschema is 1, and takes up to 30 microseconds.
   double size = 1;
   /// By how much it can multiply a schema that it meets.
   double spread = 1;
+  /// The most properties that one object names, at any depth.
+  double names = 0;
+
+  /// Of a schema's own keywords, without the schemas that they hold.
+  static SchemaCost of_keywords(const Json& schema);
+  static SchemaCost of_constant(const Json& value);
 
   /// Adds the schema of one property or item.
-  void hold(const SchemaCost& part) {
-    size += part.size;
-    spread = std::max(spread, part.spread);
-  }
-
+  void hold(const SchemaCost& part);
   /// Adds the schema of any number of them, which is copied for each that the other side names.
-  void hold_many(const SchemaCost& part) { hold({part.size, std::max(part.size, part.spread)}); }
+  void hold_many(const SchemaCost& part);
 
-  SchemaCost or_else(const SchemaCost& other) const {
-    return {size + other.size, spread + other.spread};
-  }
-
-  SchemaCost meeting(const SchemaCost& other) const {
-    return {size * other.spread + other.size * spread, spread * other.spread};
-  }
+  SchemaCost or_else(const SchemaCost& other) const;
+  SchemaCost meeting(const SchemaCost& other) const;
+  /// Of alternatives that are each compared with all the others.
+  SchemaCost told_apart() const;
 };
 
 }  // namespace flashmoon::completion

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/message.h"
 
@@ -12,9 +13,6 @@ namespace {
 constexpr double kLargestExact = (1LL << 53) - 1;
 /// For items and characters. llguidance counts in 32 bits.
 constexpr double kLargestCount = 1e9;
-constexpr std::size_t kMaxPatternBytes = 2'000;
-/// Counting optional properties takes cubic time to compile.
-constexpr std::size_t kMaxCountedProperties = 64;
 
 /// llguidance's own dates have a year 0, a 29 February in every year, and leap seconds at any time.
 constexpr std::string_view kRealDay =
@@ -49,20 +47,6 @@ void restate_bound(const Json& schema, const std::string& name, const Json& valu
   plain[is_exclusive ? exclusive : name] = std::clamp(bound, -kLargestExact, kLargestExact);
 }
 
-void restate_property_count(const Json& schema, const std::string& name, const Json& value,
-                            Json& plain) {
-  const auto size_of = [&](const char* key) {
-    return schema.contains(key) ? schema[key].size() : 0;
-  };
-  const std::int64_t count = count_in(name, value);
-  require(size_of("properties") <= kMaxCountedProperties, name,
-          " cannot be enforced beside more than ", kMaxCountedProperties, " properties");
-  require(name == "maxProperties" || static_cast<std::size_t>(count) <= size_of("required") + 1,
-          "minProperties cannot be enforced beyond one more than are required, since a key could "
-          "be repeated");
-  plain[name] = count;
-}
-
 void restate_format(const Json& format, Json& plain) {
   plain["format"] = format;
   const std::string pattern = format == "date"        ? concat(kRealDay)
@@ -75,32 +59,26 @@ void restate_format(const Json& format, Json& plain) {
 }  // namespace
 
 void restate_keyword(const Json& schema, const std::string& name, const Json& value, Json& plain) {
-  if (name == "type") {
-    // Each repetition would compile the whole schema again.
-    require(!value.is_array() || std::ranges::all_of(value,
-                                                     [&](const Json& type) {
-                                                       return value.size() <= 7 &&
-                                                              std::ranges::count(value, type) == 1;
-                                                     }),
+  if (is_among(name, {"type", "required", "pattern"})) {
+    // A type that is repeated would be compiled again.
+    require(name != "type" || std::set<Json>(value.begin(), value.end()).size() == value.size(),
             "type must name each type once");
-    plain[name] = value;
-  } else if (name == "required") {
     plain[name] = value;
   } else if (name == "format") {
     restate_format(value, plain);
-  } else if (name == "pattern") {
-    require(text_of(value).size() <= kMaxPatternBytes, "a pattern may have at most ",
-            kMaxPatternBytes, " bytes");
-    plain[name] = value;
   } else if (is_among(name, {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})) {
     restate_bound(schema, name, value, plain);
   } else if (name == "multipleOf") {
     require(number_in(name, value) > 0, "multipleOf must be more than 0");
     plain[name] = value;
-  } else if (is_among(name, {"minItems", "maxItems", "minLength", "maxLength"})) {
+  } else if (is_among(name, {"minItems", "maxItems", "minLength", "maxLength", "maxProperties"})) {
     plain[name] = count_in(name, value);
-  } else if (is_among(name, {"minProperties", "maxProperties"})) {
-    restate_property_count(schema, name, value, plain);
+  } else if (name == "minProperties") {
+    const std::size_t required = schema.contains("required") ? schema["required"].size() : 0;
+    plain[name] = count_in(name, value);
+    require(plain[name] <= required + 1,
+            "minProperties cannot be enforced beyond one more than are required, since a key could "
+            "be repeated");
   } else if (name == "uniqueItems") {
     require(value == false, "uniqueItems cannot be enforced");
   } else if (name == "propertyNames") {
@@ -115,14 +93,10 @@ void restate_keyword(const Json& schema, const std::string& name, const Json& va
   }
 }
 
-double constant_size(const Json& value) {
+void check_constant(const Json& value) {
   require(!value.is_number() || std::abs(value.get<double>()) <= kLargestExact,
           "a constant beyond 2^53 cannot be written exactly");
-  double size = 1;
-  if (value.is_structured()) {
-    for (const Json& part : value) size += constant_size(part);
-  }
-  return size;
+  if (value.is_structured()) std::ranges::for_each(value, check_constant);
 }
 
 }  // namespace flashmoon::completion

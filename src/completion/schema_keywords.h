@@ -1,7 +1,7 @@
 // The keywords of JSON Schema that hold no other schema.
 #pragma once
 
-#include <string_view>
+#include <string>
 
 #include "completion/json.h"
 
@@ -11,7 +11,7 @@ namespace flashmoon::completion {
 /// an Error for one that cannot be enforced.
 void restate_keyword(const Json& schema, const std::string& name, const Json& value, Json& plain);
 
-/// How many values a `const` is made of. Throws an Error if it cannot be written exactly.
-double constant_size(const Json& value);
+/// Throws an Error if the value of a `const` or an `enum` cannot be written exactly.
+void check_constant(const Json& value);
 
 }  // namespace flashmoon::completion

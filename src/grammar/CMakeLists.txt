@@ -1,6 +1,7 @@
 flashmoon_layer(grammar SOURCES grammar.cpp PUBLIC flashmoon::core)
 
 if(EMSCRIPTEN)
+  flashmoon_wasm_crate(llguidance ${CMAKE_CURRENT_SOURCE_DIR}/llguidance_crate grammar.wasm)
   target_sources(flashmoon_grammar PRIVATE crate_js.cpp)
   target_link_libraries(flashmoon_grammar PRIVATE flashmoon::js)
 elseif(FLASHMOON_RUST)

@@ -17,10 +17,8 @@ Async<> load() {
 }
 
 Object call(Operation operation, const Object& subject, std::span<const std::byte> input) {
-  const js::Value given = subject ? value_of(subject) : js::Value();
-  const js::Value grammars = bridge();
-  js::Value result =
-      grammars.call("call", static_cast<int>(operation), given, js::Value::view(input));
+  const js::Value callee = subject ? value_of(subject) : bridge();
+  js::Value result = callee.call("call", static_cast<int>(operation), js::Value::view(input));
   return {new js::Value(std::move(result)), [](const js::Value* held) {
             held->call("release");
             delete held;

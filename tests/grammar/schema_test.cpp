@@ -90,6 +90,11 @@ TEST(Schema, ReadsOlderDraftsAndZodsIdioms) {
                   {"-9007199254740991", "0"}, {"-9007199254740992"});
 }
 
+TEST(Schema, WritesNumbersExactly) {
+  expect_language(R"({"enum": [0.30000000000000004, 91.16944190372135]})",
+                  {"0.30000000000000004", "91.16944190372135"}, {"0.3"});
+}
+
 TEST(Schema, AllowsOnlyDatesThatExist) {
   expect_language(R"({"type": "string", "format": "date"})",
                   {R"("2024-02-29")", R"("2000-02-29")", R"("0001-12-31")"},

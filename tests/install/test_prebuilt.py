@@ -51,6 +51,7 @@ def test_the_archive(machine, unpacked):
     licences = {path.parent.name for path in unpacked.glob("share/doc/*/licenses/*/LICEN*")}
     assert licences >= {"flashmoon", "cli11", "libhwy", "openssl", "pcre2", "rust"}
     assert list(unpacked.glob("share/doc/*/licenses/crates/wgpu-core-*/LICENSE.MIT"))
+    assert list(unpacked.glob("share/doc/*/licenses/crates/llguidance-*/LICENSE"))
     wgpus = [path.name for path in unpacked.glob("lib*/flashmoon/*wgpu*")]
     assert wgpus == ["libflashmoon_wgpu.so"]
     (machine.folder / "link").symlink_to(unpacked / "bin" / "flashmoon")

@@ -1,5 +1,6 @@
 import { Regex } from '../regex/regex.js';
 import { Core } from './core.js';
+import { grammar } from './grammar.js';
 import { lazily } from './lazy.js';
 import { hasRelaxedSimd } from './relaxed-simd.js';
 
@@ -9,6 +10,6 @@ export const modelCore = lazily(() =>
     hasRelaxedSimd()
       ? new URL('../wasm/model-relaxed.wasm', import.meta.url)
       : new URL('../wasm/model.wasm', import.meta.url),
-    { compileRegex: (pattern: string) => new Regex(pattern) },
+    { compileRegex: (pattern: string) => new Regex(pattern), grammar },
   ),
 );

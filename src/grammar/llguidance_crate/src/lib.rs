@@ -52,6 +52,22 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
     words.iter().copied().map(u32::from_le_bytes)
 }
 
+/// For the errors that speak of llguidance's options or insides.
+const REWORDINGS: [(&str, &str); 6] = [
+    (
+        "oneOf constraints",
+        "the branches of a oneOf may overlap; use anyOf, or give each its own const",
+    ),
+    (
+        "Unable to determine",
+        "a string's pattern, format and length are too complex together",
+    ),
+    ("fuel exhausted", "a pattern or a multipleOf is too complex"),
+    ("initial lexer", "its patterns and constants are too large"),
+    ("lexer error", "a pattern is too complex"),
+    ("grammar size", "its grammar is too large"),
+];
+
 /// llguidance follows the cause with lines of its grammar or its state.
 fn brief(error: impl std::fmt::Display) -> String {
     const MOST_CHARACTERS: usize = 200;
@@ -65,9 +81,10 @@ fn brief(error: impl std::fmt::Display) -> String {
     let placed = line.strip_prefix("at ").and_then(|at| at.split_once("): "));
     let cause = placed.map_or(&*line, |(_, cause)| cause);
     let cause = cause.trim_start_matches("failed to compile JSON schema: ");
-    if cause.starts_with("oneOf constraints") {
-        return "the branches of a oneOf may overlap; use anyOf, or give each its own const".into();
-    }
+    let reworded = REWORDINGS
+        .iter()
+        .find(|(start, _)| cause.starts_with(start));
+    let cause = reworded.map_or(cause, |(_, words)| words);
     cause.chars().take(MOST_CHARACTERS).collect()
 }
 

@@ -15,7 +15,7 @@ const LIMITS: ParserLimits = ParserLimits {
     step_lexer_fuel: 500_000,
     step_max_items: 100_000,
     max_lexer_states: 100_000,
-    max_grammar_size: 200_000,
+    max_grammar_size: 60_000,
     precompute_large_lexemes: true,
     verbose_errors: false,
 };
