@@ -9,7 +9,7 @@ VERSION := $(shell awk '/^project/ { print $$3 }' CMakeLists.txt)
 ARCHIVE := flashmoon-$(VERSION)-linux-$(shell uname -m)
 STAGE := build/stage
 LLAMA_SOURCE := .env/llama-source
-NATIVE_LLAMA := .env/llama-native/bin/llama-batched-bench
+NATIVE_LLAMA := .env/llama-native/bin/llama-server
 WASM := $(CURDIR)/.env/wasm
 export PATH := $(CONDA)/bin:$(PATH)
 # With the default shell, make starts simple commands itself, and macOS's then ignores that PATH.
@@ -26,7 +26,8 @@ SOFTWARE_GPU = $$(ls "$(CONDA)"/share/vulkan/icd.d/lvp_icd.*.json 2>/dev/null)
 CXX_FILES = $(shell find include src cli tests examples python web/bindings \
   -name '*.h' -o -name '*.cpp')
 WASM_ONLY_FILES = (web/bindings/.*|src/js/.*|src/.*(wasm|js_driver|_js))\.cpp
-WEB_FILES = --config .prettierrc.json src page tests *.js ../examples/web ../bench/web/*.js
+WEB_FILES = --config .prettierrc.json src page tests *.js ../examples/web ../bench/web/*.js \
+  ../tests/server/*.mjs
 
 BUNDLE_FILES = cmake/Install.cmake tools/bundle.py tools/crate_licences.py
 # The software GPU spends most of these tests optimising shaders that then run once.
@@ -38,9 +39,9 @@ PYTEST = VK_ADD_DRIVER_FILES="$(SOFTWARE_GPU)" PYTHONPATH="$(CURDIR)/build/site"
 MODEL ?= Qwen/Qwen3-0.6B
 export FLASHMOON_TEST_DATA ?= $(CURDIR)/.env/test-data
 
-.PHONY: build run chat package dist dist-npm dist-wheel dist-archive page web
+.PHONY: build run chat serve package dist dist-npm dist-wheel dist-archive page web
 .PHONY: prepare test test-native test-web test-sweeps test-data test-pytorch test-python
-.PHONY: test-install test-install-quick test-families
+.PHONY: test-install test-install-quick test-families test-server test-soak
 .PHONY: bench bench-python lint lint-native lint-web format clean
 .NOTPARALLEL:
 
@@ -55,6 +56,10 @@ run: build
 
 chat: build
 	@$(FLASHMOON) chat --model "$(MODEL)"
+
+# SERVE passes options to the server.
+serve: build
+	@$(FLASHMOON) serve --model "$(MODEL)" $(SERVE)
 
 # The npm package's files, in web/dist.
 package: build/wasm/build.ninja web/node_modules/.package-lock.json
@@ -85,8 +90,8 @@ web: page
 	@$(IN_WEB) vite preview page
 
 # What the linters and the tests download, but for the packages that join the compiler's prefix.
-prepare: $(VENV)/lint $(VENV)/wheel $(VENV)/pytorch web/node_modules/.package-lock.json \
-         $(INSTALLED)/deno test-data
+prepare: $(VENV)/lint $(VENV)/wheel $(VENV)/pytorch $(VENV)/server \
+         web/node_modules/.package-lock.json $(INSTALLED)/deno test-data
 
 test: test-native test-web
 
@@ -127,6 +132,13 @@ test-families: build $(INSTALLED)/software-gpu $(INSTALLED)/llama $(LLAMA_SOURCE
 
 test-python: build/site $(INSTALLED)/software-gpu $(VENV)/pytorch test-data
 	$(PYTEST) tests/python
+
+test-soak: export SOAK_REQUESTS ?= 10000
+test-soak: SERVER_TESTS = -s -k soak
+test-server test-soak: build/tests-enabled build $(INSTALLED)/software-gpu $(VENV)/server \
+                       web/node_modules/.package-lock.json test-data
+	@$(if $(filter Linux,$(shell uname)),ninja -C build faulty_vulkan)
+	GALLIVM_PERF=nopt $(PYTEST) tests/server $(SERVER_TESTS)
 
 # The full set compiles the project from nothing four times.
 test-install-quick: INSTALL_TESTS = --ignore tests/install/test_from_source.py

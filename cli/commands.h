@@ -14,6 +14,7 @@ void add_attend(CLI::App& app);
 void add_demo(CLI::App& app);
 void add_chat(CLI::App& app);
 void add_generate(CLI::App& app);
+void add_serve(CLI::App& app);
 void add_tokenize(CLI::App& app);
 void add_perplexity(CLI::App& app);
 void add_verify(CLI::App& app);

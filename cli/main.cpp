@@ -17,6 +17,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(1);
   add_chat(app);
   add_generate(app);
+  add_serve(app);
   add_tokenize(app);
   add_perplexity(app);
   add_verify(app);

@@ -25,7 +25,7 @@ LEFT_TO_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
 # wgpu opens the Vulkan loader by this name, which it must therefore keep.
 OPENED_AT_RUN_TIME = dict.fromkeys(["libwgpu_native.so", "libflashmoon_wgpu.so"], "libvulkan.so.1")
 # Packages whose code is compiled into flashmoon's own files.
-COMPILED_IN = {"cli11", "nlohmann_json", "rust", "webgpu-headers"}
+COMPILED_IN = {"cli11", "cpp-httplib", "nlohmann_json", "rust", "webgpu-headers"}
 
 
 def bundled_name(library: str) -> str:

@@ -14,3 +14,9 @@ flashmoon_layer(os
   SOURCES ${sources} cgroups.cpp cpu_features.cpp threads_native.cpp
   PUBLIC flashmoon::core
   PRIVATE Threads::Threads)
+
+if(FLASHMOON_TOOLS)
+  # Apart, so that only the server links it.
+  target_sources(flashmoon_os PRIVATE socket.cpp)
+  flashmoon_keep_apart(socket.cpp)
+endif()

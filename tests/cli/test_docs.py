@@ -16,8 +16,10 @@ RUN_BY = {
         "docs/python.md",
         "docs/flash-attn.md",
         "docs/training.md",
+        "docs/server.md",  # tests/server/test_manual.py
     ],  # tests/python/test_examples.py
     "js": ["README.md", "docs/web.md", "web/README.md"],  # web/tests
+    "nginx": ["docs/server.md"],  # tests/server/test_manual.py
     "mermaid": ["docs/architecture.md"],  # A diagram.
 }
 
