@@ -19,6 +19,7 @@ import node
 import perplexity
 import pytorch_peer
 import quantized
+import server
 import tokenizer
 from harness import ROOT, WORK, Figures, Setup, print_table
 
@@ -64,6 +65,7 @@ SECTIONS: dict[str, tuple[Callable[[Setup], Figures], set[str]]] = {
     "web": (attention.against_onnxruntime, {"cpu", "gpu"}),
     "model": (model.against_peers, {"cpu", "gpu"}),
     "engine": (engine.against_llama, {"cpu", "gpu"}),
+    "server": (server.section, {"cpu", "gpu"}),
     "drafts": (engine.drafting, {"cpu"}),
     "kv": (engine.eight_bit_cache, {"cpu"}),
     "node": (node.against_native, {"gpu"}),

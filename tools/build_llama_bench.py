@@ -1,4 +1,4 @@
-"""Compiles llama.cpp's benchmarks for this machine's CPU, into .env/llama-native.
+"""Compiles llama.cpp's benchmarks and server for this machine's CPU, into .env/llama-native.
 
 conda-forge's build uses no AVX.
 """
@@ -12,13 +12,15 @@ from pathlib import Path
 
 ENV = Path(__file__).resolve().parent.parent / ".env"
 TARGET = ENV / "llama-native/bin"
-PROGRAMS = ["llama-bench", "llama-batched-bench"]
+PROGRAMS = ["llama-bench", "llama-batched-bench", "llama-server"]
 SETTINGS = [
     "CMAKE_BUILD_TYPE=Release",
     "GGML_NATIVE=ON",
     "BUILD_SHARED_LIBS=OFF",
     "LLAMA_OPENSSL=OFF",
-    "LLAMA_BUILD_SERVER=OFF",
+    "LLAMA_BUILD_SERVER=ON",
+    "LLAMA_BUILD_UI=OFF",
+    "LLAMA_USE_PREBUILT_UI=OFF",
     "LLAMA_BUILD_TESTS=OFF",
     "LLAMA_BUILD_EXAMPLES=OFF",
     "LLAMA_BUILD_APP=OFF",
