@@ -30,6 +30,7 @@ endfunction()
 foreach(layer bench chat_template gpu model)
   target_compile_options(flashmoon_${layer} PRIVATE -Os)
 endforeach()
+target_compile_options(flashmoon_completion PRIVATE -Oz)
 target_compile_options(flashmoon_gpu_attention PRIVATE -Oz)
 set(src ${PROJECT_SOURCE_DIR}/src)
 set_source_files_properties(${src}/attention/problem.cpp ${src}/attention/cpu/schedule.cpp
@@ -63,6 +64,7 @@ flashmoon_wasm(backward
   KERNELS relaxed_backward
   LIBRARIES flashmoon::gpu_attention)
 flashmoon_wasm(model
-  SOURCES bench.cpp conversation.cpp files.cpp generation.cpp model.cpp ops.cpp tokenizer.cpp
+  SOURCES bench.cpp completions.cpp conversation.cpp engines.cpp files.cpp generation.cpp model.cpp
+          ops.cpp tokenizer.cpp
   KERNELS relaxed_attention relaxed_linear
-  LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::io)
+  LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::completion flashmoon::io)

@@ -34,6 +34,10 @@ export type ErrorReason = 'not-found' | 'restricted';
 
 export class FlashmoonError extends Error {
   override readonly name = 'FlashmoonError';
+  /** The field of an `invalid` completion request that is at fault, such as `messages[2].content`. */
+  declare readonly param?: string;
+  /** OpenAI's `code` for that fault, such as `context_length_exceeded`. */
+  declare readonly requestCode?: string;
 
   constructor(
     readonly code: ErrorCode,
@@ -42,6 +46,13 @@ export class FlashmoonError extends Error {
   ) {
     super(message);
   }
+}
+
+/** All that an error holds, as plain data. */
+export type ErrorFields = Omit<FlashmoonError, 'name' | 'stack' | 'cause'>;
+
+export function errorFrom(fields: ErrorFields): FlashmoonError {
+  return Object.assign(new FlashmoonError(fields.code, fields.message), fields);
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is FlashmoonError {

@@ -1,4 +1,4 @@
-// What Emscripten's libc imports: memory, clocks, and the calendar for templates that print dates.
+// What Emscripten's libc imports: memory, clocks, randomness, and the calendar for templates' dates.
 import { bytesAt, growTo } from './heap.js';
 
 const REALTIME_CLOCK = 0;
@@ -32,6 +32,11 @@ export function libcImports(memory: WebAssembly.Memory): WebAssembly.Imports {
       clock_time_get: (clock: number, _precision: bigint, result: number) => {
         const ms = clock === REALTIME_CLOCK ? Date.now() : performance.now();
         store(result, BigInt64Array.of(BigInt(Math.round(ms * 1e6))));
+        return 0;
+      },
+      // getRandomValues refuses shared memory, hence the copy.
+      random_get: (address: number, size: number) => {
+        bytesAt(memory, address, size).set(crypto.getRandomValues(new Uint8Array(size)));
         return 0;
       },
     },

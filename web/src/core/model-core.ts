@@ -1,3 +1,4 @@
+import { errorFrom } from '../error.js';
 import { Regex } from '../regex/regex.js';
 import { Core } from './core.js';
 import { grammar } from './grammar.js';
@@ -10,6 +11,6 @@ export const modelCore = lazily(() =>
     hasRelaxedSimd()
       ? new URL('../wasm/model-relaxed.wasm', import.meta.url)
       : new URL('../wasm/model.wasm', import.meta.url),
-    { compileRegex: (pattern: string) => new Regex(pattern), grammar },
+    { compileRegex: (pattern: string) => new Regex(pattern), errorFrom, grammar },
   ),
 );

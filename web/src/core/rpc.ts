@@ -1,5 +1,5 @@
 // Requests to a worker, which may report events and be cancelled on their way to a result.
-import { FlashmoonError, messageOf, type ErrorCode, type ErrorReason } from '../error.js';
+import { FlashmoonError, errorFrom, messageOf, type ErrorFields } from '../error.js';
 import { closingBeforeExit } from './deno-exit.js';
 import { listen, spawn, type Child, type WorkerScript } from './workers.js';
 
@@ -23,9 +23,7 @@ interface Request {
 }
 
 type Answer = { id: number } & (
-  | { event: unknown }
-  | { result: unknown }
-  | { error: { code?: ErrorCode; message: string; reason?: ErrorReason } }
+  { event: unknown } | { result: unknown } | { error: ErrorFields | { message: string } }
 );
 
 /** Makes this worker answer a Client, whose process may exit as soon as it has its last answer. */
@@ -39,7 +37,7 @@ export function serve(methods: Methods, beforeLastAnswer?: () => Promise<void> |
       .finally(() => (tasks.delete(id) && tasks.size === 0 ? beforeLastAnswer?.() : undefined))
       .then((result) => parent.post({ id, result }))
       .catch((error) => {
-        const known = error instanceof FlashmoonError && { code: error.code, reason: error.reason };
+        const known = error instanceof FlashmoonError && { ...error };
         parent.post({ id, error: { ...known, message: messageOf(error) } });
       });
   });
@@ -133,8 +131,8 @@ export class Client<Api extends Methods> {
     const pending = this.pending.get(answer.id);
     if ('result' in answer) return pending?.resolve(answer.result as never);
     if ('error' in answer) {
-      const { code, message, reason } = answer.error;
-      return pending?.reject(code ? new FlashmoonError(code, message, reason) : new Error(message));
+      const { error } = answer;
+      return pending?.reject('code' in error ? errorFrom(error) : new Error(error.message));
     }
     try {
       pending?.onEvent?.(answer.event as never);

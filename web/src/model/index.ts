@@ -1,6 +1,7 @@
 // flashmoon/model: language models, from their safetensors or GGUF files.
 import { Client } from '../core/rpc.js';
 import { cachedNameOf, locate } from '../files/index.js';
+import { shownUrl } from '../files/names.js';
 import type { ModelSource } from '../files/types.js';
 import { checkChoice } from '../gpu/adapter.js';
 import { allowOnly } from '../options.js';
@@ -13,6 +14,7 @@ export { FlashmoonError, type ErrorCode, type ErrorReason } from '../error.js';
 export { deleteCachedModel, listCachedModels } from '../files/index.js';
 export type { CachedModel, ModelSource } from '../files/types.js';
 export type { Precision } from '../tensor.js';
+export type * from './completion-types.js';
 export type * from './types.js';
 
 /** `inspectModel` takes them all too, so that one object serves both calls. */
@@ -29,6 +31,11 @@ const OPTIONS = [
   'onWait',
 ] satisfies (keyof LoadOptions)[];
 
+/** For the `model` of a completion. */
+function nameOf(source: ModelSource): string {
+  return typeof source === 'string' || source instanceof URL ? shownUrl(String(source)) : 'files';
+}
+
 /** Loads a model in a worker of its own. */
 export async function loadModel(source: ModelSource, options: LoadOptions = {}): Promise<Model> {
   allowOnly(options, OPTIONS);
@@ -41,7 +48,7 @@ export async function loadModel(source: ModelSource, options: LoadOptions = {}):
   try {
     const load = (): ReturnType<ModelWorker['load']> =>
       worker.request('load', request, { onEvent });
-    return modelProxy(worker, await worker.unlessAborted(signal, load));
+    return modelProxy(worker, nameOf(source), await worker.unlessAborted(signal, load));
   } catch (error) {
     await worker.close();
     throw error;

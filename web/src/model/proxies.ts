@@ -1,6 +1,7 @@
 // The objects that stand for a worker's model, chats and sequences.
 import type { Client, Listener } from '../core/rpc.js';
 import { FlashmoonError } from '../error.js';
+import { completer } from './completion.js';
 import type { ModelFacts } from './load.js';
 import { textStream } from './text-stream.js';
 import type {
@@ -135,7 +136,7 @@ function chatProxy(worker: Worker, { id, context, canSwitchThinking }: Opened): 
   return chat;
 }
 
-export function modelProxy(worker: Worker, facts: ModelFacts): Model {
+export function modelProxy(worker: Worker, modelName: string, facts: ModelFacts): Model {
   const call = <Result>(name: string, request: object = {}): Promise<Result> =>
     worker.request('call', { name, request }) as Promise<Result>;
   return {
@@ -143,6 +144,8 @@ export function modelProxy(worker: Worker, facts: ModelFacts): Model {
     chat: async (options = {}) => chatProxy(worker, await call('new_chat', { options })),
     sequence: async (options = {}) =>
       sequenceProxy(worker, await call('new_sequence', { options })),
+    chatCompletion: completer(worker, { modelName, isChat: true }) as Model['chatCompletion'],
+    textCompletion: completer(worker, { modelName, isChat: false }) as Model['textCompletion'],
     tokenizer: {
       encode: (text, options = {}) => call('encode', { text, options }),
       decode: (ids, options = {}) => call('decode', { ids, options }),

@@ -2,6 +2,14 @@
 import type { Precision } from '../tensor.js';
 import type { SourceOptions } from '../files/types.js';
 import type { DecodeOptions, EncodeOptions } from '../tokenizer.js';
+import type {
+  ChatCompletion,
+  ChatCompletionChunk,
+  ChatCompletionRequest,
+  TextCompletion,
+  TextCompletionChunk,
+  TextCompletionRequest,
+} from './completion-types.js';
 
 export interface InspectOptions extends SourceOptions {
   /** Quantizes the matrices as they load, to 8 or 4 bits. The default keeps them as stored. */
@@ -74,7 +82,7 @@ export interface Sampling {
   frequencyPenalty?: number;
 }
 
-/** Chats and sequences with the same options share a cache, and are answered together. */
+/** Chats, sequences and completions with the same options share a cache, and are answered together. */
 export interface SequenceOptions {
   /** The cache's type. The default is f16. */
   kv?: 'f16' | 'f32' | 'q8';
@@ -191,6 +199,11 @@ export interface Chat {
   dispose(): Promise<void>;
 }
 
+export interface CompletionOptions extends SequenceOptions {
+  /** Ends the call, or the loop over its chunks, with the signal's reason. */
+  signal?: AbortSignal;
+}
+
 /** The methods of `Tokenizer`, run in the model's worker. */
 export interface ModelTokenizer {
   encode(text: string, options?: EncodeOptions): Promise<number[]>;
@@ -211,6 +224,34 @@ export interface Model {
   /** Rejects if the model has no chat template. */
   chat(options?: SequenceOptions): Promise<Chat>;
   sequence(options?: SequenceOptions): Promise<Sequence>;
+  /** Answers a request of OpenAI's `/v1/chat/completions`. */
+  chatCompletion(
+    request: ChatCompletionRequest & { stream?: false | null },
+    options?: CompletionOptions,
+  ): Promise<ChatCompletion>;
+  /** Resolves once the request is accepted. Leaving the loop early cancels it. */
+  chatCompletion(
+    request: ChatCompletionRequest & { stream: true },
+    options?: CompletionOptions,
+  ): Promise<AsyncIterable<ChatCompletionChunk>>;
+  chatCompletion(
+    request: ChatCompletionRequest,
+    options?: CompletionOptions,
+  ): Promise<ChatCompletion | AsyncIterable<ChatCompletionChunk>>;
+  /** Answers a request of OpenAI's `/v1/completions`. */
+  textCompletion(
+    request: TextCompletionRequest & { stream?: false | null },
+    options?: CompletionOptions,
+  ): Promise<TextCompletion>;
+  /** Resolves once the request is accepted. Leaving the loop early cancels it. */
+  textCompletion(
+    request: TextCompletionRequest & { stream: true },
+    options?: CompletionOptions,
+  ): Promise<AsyncIterable<TextCompletionChunk>>;
+  textCompletion(
+    request: TextCompletionRequest,
+    options?: CompletionOptions,
+  ): Promise<TextCompletion | AsyncIterable<TextCompletionChunk>>;
   /** The size of the wasm heap, and the bytes in GPU buffers. */
   memory(): Promise<{ heapBytes: number; gpuBytes: number }>;
   /** Ends the worker, which frees all of its memory. Work under way is rejected. */

@@ -34,6 +34,10 @@ const methods = {
     host: Task<Piece | PromptProgress>,
   ) => (await modelCore()).call(name, { ...request, ...ids, host }),
 
+  /** Its events are lists of chunks, in JSON. The first says that the request is accepted. */
+  complete: async (request: object, host: Task<string[]>) =>
+    (await modelCore()).call<string | undefined>('complete', { ...request, ...ids, host }),
+
   /** A reply that is being written keeps its chat or sequence until it ends. */
   release: async (id: number) => (await modelCore()).release(id),
 };
