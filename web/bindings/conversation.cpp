@@ -9,6 +9,26 @@ namespace flashmoon::web {
 
 using js::Value;
 
+namespace {
+
+/// `files` is web/src/cli/text-files.ts.
+llm::ConsoleFiles console_files(const Value& files) {
+  const auto read = [files](const std::string& path,
+                            std::int64_t most) -> std::optional<std::string> {
+    const Value bytes = files.call("read", path, most);
+    if (bytes.is_undefined()) return std::nullopt;
+    std::string text(bytes["length"].integer(), '\0');
+    bytes.read_bytes(0, std::as_writable_bytes(std::span(text)));
+    return text;
+  };
+  const auto replace = [files](const std::string& path, const std::string& text) {
+    files.call("replace", path, text);
+  };
+  return {read, replace, files["home"].text()};
+}
+
+}  // namespace
+
 std::vector<ChatMessage> read_messages(const Argument& given) {
   std::vector<ChatMessage> messages;
   for (const Argument& message : given.items()) {
@@ -32,17 +52,20 @@ FLASHMOON_EXPORT(interpret_line) {
                           read_sampling(request["options"]),
                           request["options"]["maxTokens"].optional<std::int64_t>(),
                           chat["canSwitchThinking"].as<bool>(),
-                          read_sampling(request["defaults"]).over({})};
+                          read_sampling(request["defaults"]).over({}),
+request["thoughtStart"].as<std::string>(), console_files(request["files"].value)};
   const llm::LineEffect effect = llm::interpret(request["line"].as<std::string>(), state);
   co_return Value::object(
       {{"note", effect.note},
        {"message", effect.message},
        {"quits", effect.quits},
+       {"isRetry", effect.is_retry},
        {"chat", Value::object({{"messages", to_js(state.messages)}, {"thinking", state.thinking}})},
        {"options", Value::object({{"temperature", state.sampling.temperature},
                                   {"topK", state.sampling.top_k},
                                   {"topP", state.sampling.top_p},
                                   {"minP", state.sampling.min_p},
+{"seed", state.sampling.seed},
                                   {"maxTokens", state.max_tokens}})}});
 }
 
@@ -59,7 +82,7 @@ FLASHMOON_EXPORT(summarise_reply) {
     if (request["finishReason"].as<std::string>() == to_string(reason))
       reply.finish_reason = reason;
   }
-  co_return llm::summary_of(reply);
+  co_return llm::summary_of(reply, request["isRetry"].as<bool>());
 }
 
 }  // namespace flashmoon::web

@@ -3,6 +3,7 @@
 #include "engines.h"
 #include "exports.h"
 #include "llm/model_state.h"
+#include "llm/thought_markers.h"
 #include "sampling.h"
 
 namespace flashmoon::web {
@@ -94,9 +95,11 @@ FLASHMOON_EXPORT(generate) {
 
 FLASHMOON_EXPORT(new_chat) {
   const auto chat = new_writer<Chat>(request);
+  const Tokenizer& tokenizer = kept<Model>(request["model"])->tokenizer();
   co_return Value::object({{"id", keep(chat)},
                            {"context", chat->context()},
-                           {"canSwitchThinking", chat->can_switch_thinking()}});
+                           {"canSwitchThinking", chat->can_switch_thinking()},
+{"thoughtStart", llm::ThoughtMarkers::start_in(tokenizer)}});
 }
 
 FLASHMOON_EXPORT(send) {

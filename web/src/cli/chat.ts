@@ -6,7 +6,7 @@ import { choice, modelFlags, option, precisionFlag, repeated, type ValuesOf } fr
 import { loadWithNotes } from './load.js';
 import { Prompt } from './prompt.js';
 import { complain, note } from './terminal.js';
-import { anyText, integer, onOrOff, real } from './values.js';
+import { anyText, integer, onOrOff, real, tokenBias } from './values.js';
 
 const flags = {
   ...modelFlags,
@@ -28,7 +28,7 @@ const flags = {
     integer(1),
     "The longest reply (default: the model's, or else fills the context)",
   ),
-  stop: repeated('TEXT', 'End the reply before this text'),
+  stop: repeated('TEXT', anyText, 'End the reply before this text'),
   // The library's own ranges, so that a mistake is refused before a model loads.
   temperature: option('F', real(0, 1e6), '0 is greedy'),
   topK: option('K', integer(0), 'Keep this many tokens; 0 keeps all'),
@@ -37,17 +37,18 @@ const flags = {
   repetitionPenalty: option('F', real(1e-6, 1e6), '1 is none'),
   presencePenalty: option('F', real(-100, 100), "Taken from the logits of the reply's tokens"),
   frequencyPenalty: option('F', real(-100, 100), 'The same, for each time that they came'),
+  logitBias: repeated('ID=BIAS', tokenBias, "Add to a token's logit"),
   seed: option('N', integer(0, Number.MAX_SAFE_INTEGER), 'Makes sampling repeatable'),
 };
 
 async function start(values: ValuesOf<typeof flags>): Promise<Conversation> {
   const { model, device, threads, weights, system, think, ...rest } = values;
-  const { kv, context, precision, speculate, ...options } = rest;
+  const { kv, context, precision, speculate, logitBias, ...options } = rest;
   const conversation = await Conversation.start(
     (signal) => loadWithNotes({ model, device, threads, weights }, signal),
     { kv, context, precision, speculate },
   );
-  conversation.options = options;
+  conversation.options = { ...options, logitBias: new Map(logitBias) };
   if (system) conversation.chat.messages = [{ role: 'system', content: system }];
   conversation.chat.thinking = think;
   if (think !== undefined && !conversation.chat.canSwitchThinking) {

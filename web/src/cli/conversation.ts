@@ -1,7 +1,9 @@
 import { modelCore } from '../core/model-core.js';
 import { hasCode } from '../error.js';
-import type { Chat, GenerateOptions, Model, SequenceOptions } from '../model/types.js';
+import { thoughtStarts } from '../model/proxies.js';
+import type { Chat, GenerateOptions, Model, Reply, SequenceOptions } from '../model/types.js';
 import { interruptibly, note, printReply, showReading } from './terminal.js';
+import * as files from './text-files.js';
 
 type Load = (signal?: AbortSignal) => Promise<Model>;
 
@@ -10,6 +12,7 @@ interface LineEffect {
   note: string;
   message?: string;
   quits: boolean;
+  isRetry: boolean;
   chat: Pick<Chat, 'messages' | 'thinking'>;
   options: GenerateOptions;
 }
@@ -35,31 +38,39 @@ export class Conversation {
   /** Obeys a slash command, or answers a message. False if it asks to leave. */
   async respond(line: string): Promise<boolean> {
     const { chat, options, model } = this;
-    const request = { line, chat, options, defaults: model.defaultSampling };
-    const { message, ...effect } = (await modelCore()).callSync<LineEffect>(
-      'interpret_line',
-      request,
-    );
+    const core = await modelCore();
+    const known = { defaults: model.defaultSampling, thoughtStart: thoughtStarts.get(chat), files };
+    const effect = core.callSync<LineEffect>('interpret_line', { line, chat, options, ...known });
+    const { message, isRetry } = effect;
+    const before = chat.messages;
     Object.assign(chat, effect.chat);
     Object.assign(options, effect.options);
     if (effect.note) note(effect.note);
-    if (message !== undefined) await interruptibly((signal) => this.#answer(message, signal));
-    return !effect.quits;
+    if (message === undefined) return !effect.quits;
+
+    let reply: Reply | undefined;
+    try {
+      reply = await interruptibly((signal) => this.#answer(message, signal));
+    } finally {
+      if (isRetry && (!reply || reply.finishReason === 'cancelled')) this.chat.messages = before;
+    }
+    note(core.callSync<string>('summarise_reply', { ...reply, isRetry }));
+    return true;
   }
 
   /** If the device is lost, it answers once more on a new one. */
-  async #answer(text: string, signal: AbortSignal): Promise<void> {
+  async #answer(text: string, signal: AbortSignal): Promise<Reply> {
     try {
-      await this.#answerOnce(text, signal);
+      return await this.#answerOnce(text, signal);
     } catch (error) {
       if (!hasCode(error, 'device-lost')) throw error;
       note(`Warning: ${error.message}\nLoading the model again; the conversation is kept.`);
       this.#deviceLost = true;
-      await this.#answerOnce(text, signal);
+      return this.#answerOnce(text, signal);
     }
   }
 
-  async #answerOnce(text: string, signal: AbortSignal): Promise<void> {
+  async #answerOnce(text: string, signal: AbortSignal): Promise<Reply> {
     if (this.#deviceLost) await this.#reload(signal);
     this.chat.keepUnanswered = false;
     const stream = this.chat.send(text, { ...this.options, signal, onPrompt: showReading });
@@ -74,7 +85,7 @@ export class Conversation {
       throw error;
     }
     printReply('\n');
-    note((await modelCore()).callSync<string>('summarise_reply', await stream.result));
+    return stream.result;
   }
 
   async #reload(signal: AbortSignal): Promise<void> {

@@ -3,6 +3,7 @@ import process from 'node:process';
 import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import { borrowTerminal } from './borrowed-terminal.js';
+import { MOST_ENTRIES, appendToHistory, readHistory } from './history.js';
 import { Keyboard } from './keyboard.js';
 import type { Line, LineSource } from './line-source.js';
 import { printable } from './terminal.js';
@@ -10,11 +11,16 @@ import { printable } from './terminal.js';
 export class EditedLines implements LineSource {
   readonly #keyboard = new Keyboard();
   readonly #keys = new PassThrough();
+  /** Whole messages and commands, the latest first. */
+  readonly #remembered = readHistory().map(printable).reverse();
+  /** The editor adds each line to this, so each read starts it afresh. */
+  readonly #offered: string[] = [];
   readonly #editor = createInterface({
     input: this.#keys,
     output: process.stdout,
     terminal: true,
-    historySize: 1000,
+    history: this.#offered,
+    historySize: MOST_ENTRIES,
   });
   /** What the editor has ended in this read: more than one line if it met U+2028. */
   #ended: string[] = [];
@@ -38,11 +44,18 @@ export class EditedLines implements LineSource {
 
   async read(prompt: string): Promise<Line | 'interrupted' | undefined> {
     if (this.#closed) return undefined;
+    this.#offered.splice(0, Infinity, ...this.#remembered.slice(0, MOST_ENTRIES));
     this.#editor.setPrompt(prompt);
     this.#editor.prompt(true);
     this.#ended = [];
     this.#reading = true;
     return this.#edit().finally(() => (this.#reading = false));
+  }
+
+  remember(entry: string): void {
+    if (entry === this.#remembered[0]) return;
+    this.#remembered.unshift(entry);
+    appendToHistory(entry);
   }
 
   close(): void {

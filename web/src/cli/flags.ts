@@ -35,8 +35,9 @@ export function choice<const Word extends string>(
   return option(words.join('|'), oneOf(words), help);
 }
 
-export function repeated(placeholder: string, help: string): Flag<string[]> {
-  return { placeholder, help: `${help}; may be repeated`, read: (_name, given) => given };
+export function repeated<Value>(placeholder: string, parse: Parser<Value>, help: string): Flag<Value[]> {
+  const read = (name: string, given: string[]): Value[] => given.map((text) => parse(name, text));
+  return { placeholder, help: `${help}; may be repeated`, read };
 }
 
 export function withDefault<Value extends string | number>(

@@ -15,5 +15,7 @@ export interface Line {
 export interface LineSource {
   /** Undefined at the end of the input, which follows any failure that spoils more than a line. */
   read(prompt: string): Promise<Line | 'interrupted' | undefined>;
+  /** Offers a whole message or command to the keys that recall earlier ones. */
+  remember?(entry: string): void;
   close(): void;
 }

@@ -18,6 +18,16 @@ export class Prompt {
    * on a terminal past pasted line ends. Ctrl-C abandons it, and gives an empty message.
    */
   async read(): Promise<string | undefined> {
+    const message = await this.#joinLines();
+    if (message) this.#lines.remember?.(message);
+    return message;
+  }
+
+  close(): void {
+    this.#lines.close();
+  }
+
+  async #joinLines(): Promise<string | undefined> {
     const draft: string[] = [];
     let inPaste = false;
     for (let line; (line = await this.#lines.read(draft.length > 0 ? '  ' : '> '));) {
@@ -34,9 +44,5 @@ export class Prompt {
       inPaste = pasted;
     }
     return draft.length > 0 ? draft.join('\n') : undefined;
-  }
-
-  close(): void {
-    this.#lines.close();
   }
 }

@@ -53,6 +53,12 @@ export function oneOf<const Word extends string>(words: readonly Word[]): Parser
 
 export const onOrOff: Parser<boolean> = (name, text) => oneOf(['on', 'off'])(name, text) === 'on';
 
+export const tokenBias: Parser<[token: number, bias: number]> = (name, text) => {
+  const [, token, bias] = /^(.*?)=(.*)$/s.exec(text) ?? [];
+  if (bias === undefined) throw new Error(`${name} takes ID=BIAS, not '${text}'`);
+  return [integer(0)(name, token), real(-1e6, 1e6)(name, bias)];
+};
+
 export function listOf<Value>(parse: Parser<Value>): Parser<Value[]> {
   return (name, text) => text.split(',').map((item) => parse(name, item));
 }

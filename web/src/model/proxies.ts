@@ -25,7 +25,11 @@ interface Opened {
   id: number;
   context: number;
   canSwitchThinking: boolean;
+  thoughtStart: string;
 }
+
+/** The tag that opens a chat's thoughts, which the command needs to save and load them. */
+export const thoughtStarts = new WeakMap<Chat, string>();
 
 /** A reply, and how it changed the conversation. */
 interface Turn {
@@ -88,7 +92,7 @@ function plain(messages: ChatMessage[]): ChatMessage[] {
   return Array.from(messages, (each) => each && { role: each.role, content: each.content });
 }
 
-function chatProxy(worker: Worker, { id, context, canSwitchThinking }: Opened): Chat {
+function chatProxy(worker: Worker, { id, context, canSwitchThinking, thoughtStart }: Opened): Chat {
   /** Each message must follow the reply before it in `messages`. */
   const turns = new WaitingLine();
   /** The array that a caller gave to `messages`, for each that has grown from it. */
@@ -133,6 +137,7 @@ function chatProxy(worker: Worker, { id, context, canSwitchThinking }: Opened): 
       }),
     dispose: () => release(worker, id),
   };
+  thoughtStarts.set(chat, thoughtStart);
   return chat;
 }
 

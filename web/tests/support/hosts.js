@@ -52,8 +52,8 @@ class Host {
   }
 
   /** Starts a script on a terminal, which is closed with the test. */
-  openTerminal(test, args) {
-    const child = start([...ON_TERMINAL, ...this.command, ...args], { TERM: 'xterm' });
+  openTerminal(test, args, env = { FLASHMOON_NO_HISTORY: '1' }) {
+    const child = start([...ON_TERMINAL, ...this.command, ...args], { TERM: 'xterm', ...env });
     test.after(() => child.kill());
     return new Terminal(child);
   }
