@@ -79,8 +79,9 @@ const EXAMPLES = {
     DEVICE_IN_NODE,
     { before: TENSORS, check: prints('0.5 0.5 0\n') },
     WITH_SYSTEM_PROMPT,
+    { check: (_, printed) => assert.match(printed, /^(yes|no)\n{ role: 'assistant'.*\n{ content: /) },
   ],
-  'web/README.md': [{ check: prints('3 5\n') }, { check: assertHasReply }],
+  'web/README.md': [{ check: prints('3 5\n') }, { check: assertHasReply }, { check: assertHasReply }],
 };
 
 const blocksOf = (path) =>

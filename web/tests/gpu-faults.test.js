@@ -93,7 +93,8 @@ test('any allocation of a reply may fail, and the chat then goes on', async (t) 
 
 test('a device lost in prefill or decode is an error, and the conversation is kept', async (t) => {
   for (const nth of [1, 20]) {
-    const chat = await chatOn(await load(t, MODEL, GPU));
+    const model = await load(t, MODEL, GPU);
+    const chat = await chatOn(model);
     strike('loss', nth);
     const shown = [];
     await assert.rejects(async () => {
@@ -102,7 +103,21 @@ test('a device lost in prefill or decode is an error, and the conversation is ke
     assert.equal(shown.length > 0, nth > 1);
     await assert.rejects(piecesOf(ask(chat)), ERRORS.loss);
     assert.equal(chat.messages, HISTORY);
+    await assert.rejects(model.chatCompletion({ messages: HISTORY }, EXACT), ERRORS.loss);
   }
+});
+
+test('a failed allocation ends a completion, and a lost device all that are under way', async (t) => {
+  const model = await load(t, MODEL, GPU);
+  const messages = [...HISTORY, { role: 'user', content: 'Hi' }];
+  const complete = (fields) => model.chatCompletion({ messages, ...fields }, EXACT);
+  strike('allocation', 1);
+  await assert.rejects(complete({ max_tokens: 2 }), ERRORS.allocation);
+  assert.equal((await complete({ max_tokens: 2 })).usage.completion_tokens, 2);
+  const chunks = await complete({ stream: true });
+  strike('loss', 1);
+  const works = [piecesOf(chunks), complete()];
+  await Promise.all(works.map((work) => assert.rejects(work, ERRORS.loss)));
 });
 
 test('the command loads the model again, and keeps the conversation', async () => {

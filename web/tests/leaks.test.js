@@ -6,6 +6,7 @@ import { attentionCore } from '../dist/core/attention-core.js';
 import { attention } from '../dist/index.js';
 import { inspectModel, loadModel } from '../dist/model/index.js';
 import { endlessQwen3, golden, temporaryFolder } from './support/checkpoints.js';
+import { PLAIN, WITH_CALL, WITH_SCHEMA } from './support/completion-cases.js';
 import { liveBuffers } from './support/faulty-gpu.js';
 import { cancellingAt, loadHere } from './support/in-this-thread.js';
 import { counting, tensor } from './support/tensors.js';
@@ -62,6 +63,19 @@ for (const [device, shapes] of [
   });
 }
 
+test('completions that end, are refused, are cancelled and change their options', async (t) => {
+  const { core, complete } = await loadHere(t, golden('tools'), 'cpu');
+  const endless = { messages: PLAIN.messages, ignore_eos: true, n: 4, stream: true };
+  await assertLevel(core, 4, async () => {
+    for (const context of [4096, 2048]) {
+      const ask = (request, nth) => complete(request, cancellingAt(nth), { context });
+      await Promise.all([ask(WITH_SCHEMA), ask(WITH_CALL), ask(WITH_CALL, 3)]);
+      await assert.rejects(ask({ ...PLAIN, n: 0 }), { param: 'n' });
+      for (const nth of counting(20, 1)) assert.equal(await ask(endless, nth), undefined);
+    }
+  });
+});
+
 test('loads that end well or badly leave no worker, and no listener on their signal', async () => {
   const workers = [];
   process.on('worker', (worker) => workers.push(worker));
@@ -73,6 +87,8 @@ test('loads that end well or badly leave no worker, and no listener on their sig
   const chat = await model.chat();
   await chat.send('Hi', { signal, maxTokens: 2 }).result;
   await assert.rejects(chat.send('Hi', { signal, maxTokens: 0 }).result, { code: 'invalid' });
+  await model.chatCompletion(PLAIN, { signal });
+  await assert.rejects(model.chatCompletion({ stream: true }, { signal }), { code: 'invalid' });
   await model.dispose();
   assert.deepEqual(
     workers.map(({ threadId }) => threadId),

@@ -9,6 +9,7 @@ import * as vite from 'vite';
 import { loadModel } from '../dist/model/index.js';
 import { IN_CHROMIUM, ISOLATION_HEADERS, launchChromium, serveFolder } from './support/browser.js';
 import { golden, inRepository, readJson } from './support/checkpoints.js';
+import { FOLLOWED } from './support/completion-cases.js';
 import { startFakeHub } from './support/fake-hub.js';
 import { deno } from './support/hosts.js';
 import { install } from './support/install.js';
@@ -21,6 +22,12 @@ const ON_GPU = `
   const x = { data: Float32Array.of(7), shape: [1, 1, 1, 1] };
   const report = ({ data, code, message }) => console.log(data?.[0] ?? code + ': ' + message);
   await attention(x, x, x, { device: 'gpu' }).then(report, report);`;
+
+const GRAMMARS_PAGE = `<script type="module">
+  import { loadModel } from 'flashmoon/model';
+  import { followGrammars } from './cases.js';
+  globalThis.follow = async (source) => followGrammars(await loadModel(source, { device: 'cpu' }));
+</script>`;
 
 const TYPED_CONSUMER = `
   import { FlashmoonError, GpuAttention, attention, mergeAttention, type Tensor } from 'flashmoon';
@@ -40,6 +47,27 @@ const TYPED_CONSUMER = `
   await attention(x, x, x, { device: 'cuda' });
   // @ts-expect-error
   await runOp({ op: 'add', out: x });`;
+
+/** Requests of OpenAI's types are ours too, and our responses go back into either's. */
+const OPENAI_CONSUMER = `
+  import { loadModel, type ChatCompletionRequest, type CompletionMessage } from 'flashmoon/model';
+  import type * as Chat from 'openai/resources/chat/completions';
+  import type * as Text from 'openai/resources/completions';
+
+  declare const whole: Chat.ChatCompletionCreateParamsNonStreaming, either: Chat.ChatCompletionCreateParams;
+  declare const streamed: Chat.ChatCompletionCreateParamsStreaming, text: Text.CompletionCreateParamsNonStreaming;
+  const model = await loadModel('folder');
+  const { message } = (await model.chatCompletion(whole, { kv: 'q8' })).choices[0];
+  const messages: CompletionMessage[] = [message, ...whole.messages, ...(await model.chat()).messages];
+  whole.messages.push(message);
+  for await (const chunk of await model.chatCompletion(streamed)) chunk satisfies Chat.ChatCompletionChunk;
+  (await model.textCompletion(text)) satisfies Text.Completion;
+  for await (const { choices } of await model.textCompletion({ prompt: [1], stream: true })) choices[0].text.trim();
+  const request: ChatCompletionRequest = either;
+  // @ts-expect-error
+  (await model.chatCompletion(request)).choices;
+  // @ts-expect-error
+  await model.chatCompletion({ messages, maxTokens: 1 });`;
 
 /** For a program that has WebGPU's types. */
 const GPU_CONSUMER = `
@@ -129,16 +157,27 @@ test('the public names are these, and no others', () => {
 describe("the types serve a strict consumer that lacks Node's, and fit the manual's examples", () => {
   function check(compiler, ...files) {
     const manual = fs.readFileSync(inRepository('docs/web.md'), 'utf8');
-    const [, chat] = /^```js\n(import { loadModel }.*?)^```/ms.exec(manual);
-    const programs = { 'consumer.ts': TYPED_CONSUMER, 'gpu.ts': GPU_CONSUMER, 'manual.ts': chat };
+    const [chat, completions] = manual.match(/(?<=^```js\n)import { loadModel }.*?(?=^```)/gms);
+    const programs = { 'consumer.ts': TYPED_CONSUMER, 'gpu.ts': GPU_CONSUMER, 'chat.ts': chat, 'completions.ts': completions };
     for (const [name, text] of Object.entries(programs)) fs.writeFileSync(join(folder, name), text);
     const flags = '--noEmit --strict --checkJs --module nodenext --target esnext'.split(' ');
     const tsc = inRepository(`web/node_modules/${compiler}/bin/tsc`);
-    return run(process.execPath, tsc, ...flags, 'consumer.ts', 'manual.ts', 'node.mjs', ...files);
+    const everywhere = ['consumer.ts', 'chat.ts', 'completions.ts', 'node.mjs'];
+    return run(process.execPath, tsc, ...flags, ...everywhere, ...files);
   }
 
   test('in TypeScript 6', () => check('typescript', 'gpu.ts', 'deno.js', 'vite/main.js'));
   test('in TypeScript 5.9, which has no WebGPU', () => check('typescript-5.9'));
+});
+
+test("the types of completions agree with those of OpenAI's client", async (t) => {
+  const link = join(folder, 'node_modules/openai');
+  fs.symlinkSync(inRepository('web/node_modules/openai'), link);
+  t.after(() => fs.unlinkSync(link));
+  fs.writeFileSync(join(folder, 'client.ts'), OPENAI_CONSUMER);
+  const flags = '--noEmit --strict --skipLibCheck --module nodenext --target esnext'.split(' ');
+  const tsc = inRepository('web/node_modules/typescript/bin/tsc');
+  await run(process.execPath, tsc, ...flags, 'client.ts');
 });
 
 test('the manual is where the README says', () => {
@@ -151,7 +190,7 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
   let browser, hub;
   before(async () => {
     browser = await launchChromium();
-    hub = await startFakeHub({ 'someone/tiny': MODEL });
+    hub = await startFakeHub({ 'someone/tiny': MODEL, 'someone/tools': golden('tools') });
   });
   after(() => Promise.all([browser.close(), hub.close()]));
 
@@ -174,6 +213,9 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
       return { url: dev.resolvedUrls.local[0], close: () => dev.close() };
     },
   };
+
+  fs.cpSync(inRepository('web/tests/support/completion-cases.js'), join(folder, 'grammars/cases.js'));
+  fs.writeFileSync(join(folder, 'grammars/index.html'), GRAMMARS_PAGE);
 
   for (const [how, serve] of Object.entries(SERVERS)) {
     async function visit(t, app) {
@@ -201,6 +243,12 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
       await page.getByRole('button').click();
       await page.locator('button:enabled').waitFor();
       assert.equal(await page.locator('output').textContent(), await replyOfModel());
+    });
+
+    test(`a model follows grammars, ${how}`, async (t) => {
+      const page = await visit(t, 'grammars');
+      const source = `${hub.url}/someone/tools/resolve/main/`;
+      assert.deepEqual(await page.evaluate((url) => globalThis.follow(url), source), FOLLOWED);
     });
   }
 

@@ -42,9 +42,14 @@ export function launchChromium({ webgpu = false } = {}) {
   return chromium.launch({ executablePath, args: [...LOOPBACK_ONLY, ...gpu] });
 }
 
-/** Gives `{ url, close() }`; `url` has no final slash. `isolated` allows shared memory. */
+/**
+ * Gives `{ url, paths, close() }`: `url` has no final slash, and `paths` are those asked for so far.
+ * `isolated` allows shared memory.
+ */
 export async function serveFolder(folder, { isolated = false, csp } = {}) {
+  const paths = [];
   const server = createServer(async (request, response) => {
+    paths.push(request.url);
     const headers = {
       ...(isolated && ISOLATION_HEADERS),
       ...(csp && { 'content-security-policy': csp }),
@@ -62,6 +67,7 @@ export async function serveFolder(folder, { isolated = false, csp } = {}) {
   await once(server, 'listening');
   return {
     url: `http://127.0.0.1:${server.address().port}`,
+    paths,
     close: () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
   };
 }

@@ -15,7 +15,11 @@ export async function loadHere(t, path, device) {
       dispose: () => core.release(id),
     };
   };
-  return { core, open };
+  const complete = (request, host, options = {}) => {
+    const target = { modelName: path, isChat: true };
+    return core.call('complete', { ...target, body: JSON.stringify(request), options, ...ids, host });
+  };
+  return { core, open, complete };
 }
 
 /** Stands for the caller of a reply, who says yes the `nth` time that the runner asks to stop. */
