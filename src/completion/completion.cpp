@@ -1,6 +1,7 @@
 #include "completion/completion.h"
 
 #include <algorithm>
+#include <typeinfo>
 
 #include "completion/envelope.h"
 #include "completion/order_reader.h"
@@ -145,11 +146,10 @@ Async<Completion> Completer::start(Endpoint endpoint, std::string_view request) 
     Order order = co_await shared->reader.read(endpoint, Field(fields));
     co_return Completion(std::make_unique<Completion::State>(shared, shared->engine,
                                                              shared->model_name, std::move(order)));
-  } catch (const BadRequest&) {
-    throw;
-  } catch (const OutOfMemory&) {
-    throw;
   } catch (const Error& error) {
+    // One of a special kind has its own cause: memory, or a host that cannot fetch the grammar
+    // code.
+    if (typeid(error) != typeid(Error)) throw;
     throw BadRequest(error.what());
   }
 }

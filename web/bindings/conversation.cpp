@@ -53,7 +53,8 @@ FLASHMOON_EXPORT(interpret_line) {
                           request["options"]["maxTokens"].optional<std::int64_t>(),
                           chat["canSwitchThinking"].as<bool>(),
                           read_sampling(request["defaults"]).over({}),
-request["thoughtStart"].as<std::string>(), console_files(request["files"].value)};
+                          request["thoughtStart"].as<std::string>(),
+                          console_files(request["files"].value)};
   const llm::LineEffect effect = llm::interpret(request["line"].as<std::string>(), state);
   co_return Value::object(
       {{"note", effect.note},
@@ -65,7 +66,7 @@ request["thoughtStart"].as<std::string>(), console_files(request["files"].value)
                                   {"topK", state.sampling.top_k},
                                   {"topP", state.sampling.top_p},
                                   {"minP", state.sampling.min_p},
-{"seed", state.sampling.seed},
+                                  {"seed", state.sampling.seed},
                                   {"maxTokens", state.max_tokens}})}});
 }
 

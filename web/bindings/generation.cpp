@@ -99,7 +99,7 @@ FLASHMOON_EXPORT(new_chat) {
   co_return Value::object({{"id", keep(chat)},
                            {"context", chat->context()},
                            {"canSwitchThinking", chat->can_switch_thinking()},
-{"thoughtStart", llm::ThoughtMarkers::start_in(tokenizer)}});
+                           {"thoughtStart", llm::ThoughtMarkers::start_in(tokenizer)}});
 }
 
 FLASHMOON_EXPORT(send) {
