@@ -194,6 +194,9 @@ describe('a chat', () => {
     const penalised = await write({ logitBias: new Map([[7, 50]]), presencePenalty: 90, minP: 1 });
     assert.equal(penalised.ids.lastIndexOf(7), 0);
     await assert.rejects(write({ logitBias: { seven: 1 } }), refusal(/logitBias/));
+    for (const name of ['minP', 'presencePenalty', 'frequencyPenalty', 'topLogprobs']) {
+      await assert.rejects(write({ [name]: 999 }), refusal(new RegExp(`^${name} is 999`)));
+    }
     await assert.rejects(model.chat({ speculate: true }), refusal(/speculate/));
   });
 

@@ -10,8 +10,10 @@ const DENO_TIMER_INTERVAL_MS = 100;
 
 /** Anchored where a model's files use the same word, since their keys must stay as they are. */
 const SNAKE_CASE_NAMES = [
-  /\b(window_left|window_right|kv_lengths|block_rows|block_cols)\b/g,
-  /^(merge_attention|rms_norm|silu_multiply|top_k|top_p|repetition_penalty|max_tokens)\b/,
+  /\b(window_(left|right)|(q|kv)_(lengths|offsets)|block_(rows|cols)|page_table|alibi_slopes)\b/g,
+  /\b([kv]_(scales|cache)|cache_rows|key_norm|reply_start)\b/g,
+  /^(merge_attention|append_kv|rms_norm|silu_multiply)\b/,
+  /^(top_(k|p|logprobs)|min_p|(repetition|presence|frequency)_penalty|logit_bias|max_tokens)\b/,
 ];
 
 /** The core's messages name options as C++ spells them. */
