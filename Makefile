@@ -104,6 +104,8 @@ test-native: build/tests-enabled $(INSTALLED)/software-gpu test-data
 # These spend minutes compiling shaders on the software GPU, and run with the sweeps.
 SLOW_WEB_TESTS = tests/backward.test.js tests/fast.test.js
 WEB_TESTS = $(filter-out $(SLOW_WEB_TESTS),$(patsubst web/%,%,$(wildcard web/tests/*.test.js)))
+# At this width it compiles the others a third faster, and has no matrix units.
+test-web: export LP_NATIVE_VECTOR_WIDTH = 128
 test-web: dist-npm page $(INSTALLED)/software-gpu $(VULKAN_LOADER) $(INSTALLED)/deno test-data
 	$(IN_WEB) $(QUICK_SOFTWARE_GPU) LD_LIBRARY_PATH="$(CURDIR)/$(VULKAN_LOADER)" \
 	  node --test --test-concurrency=3 --test-reporter=spec $(sort $(WEB_TESTS))

@@ -16,7 +16,7 @@ import {
   wideQwen3,
 } from './support/checkpoints.js';
 import { refusal } from './support/expect.js';
-import { hosts, node } from './support/hosts.js';
+import { deno, hosts, node } from './support/hosts.js';
 import { CPU, load, serve } from './support/models.js';
 
 const CHECKPOINTS = ['qwen3', 'qwen2-sharded', 'qwen2-yarn', 'llama3'];
@@ -62,13 +62,15 @@ for (const host of hosts) {
   describe(`in ${host.name}`, () => {
     for (const device of ['cpu', 'gpu']) {
       test(`the tiny checkpoints give the tokens of transformers on the ${device}`, async (t) => {
-        const jobs = CHECKPOINTS.map((name) => ({
+        // Each compiles shaders of its own, which the native tests run on Deno's wgpu too.
+        const names = host === deno && device === 'gpu' ? ['qwen3'] : CHECKPOINTS;
+        const jobs = names.map((name) => ({
           source: golden(name),
           options: { device },
           records: recordsOf(name),
         }));
         const runs = await host.evaluate(continuePrompts, jobs);
-        for (const [i, name] of CHECKPOINTS.entries()) {
+        for (const [i, name] of names.entries()) {
           await t.test(name, () => assertRun(runs[i], device, jobs[i].records, 2e-4));
         }
       });
