@@ -40,7 +40,10 @@ for (const host of hosts) {
     ]);
     assert.deepEqual(readJson(home, 'target'), EXCHANGE);
     assert.equal(modeOf(join(home, 'target')), 0o640);
-    assert.deepEqual(fs.readdirSync(home).filter((name) => name.startsWith('.flashmoon')), []);
+    assert.deepEqual(
+      fs.readdirSync(home).filter((name) => name.startsWith('.flashmoon')),
+      [],
+    );
   });
 
   test(`in ${host.name}, the history lasts, and a stopped retry loses nothing`, async (t) => {
@@ -90,7 +93,11 @@ test('a retry draws anew under a seed, and one that fails loses nothing', async 
 });
 
 test('a file that cannot be used is named, and left alone', async () => {
-  const { home, chat } = homeWith({ notes: 'My notes', latin1: Buffer.from('["\xe9"]', 'latin1'), huge: '' });
+  const { home, chat } = homeWith({
+    notes: 'My notes',
+    latin1: Buffer.from('["\xe9"]', 'latin1'),
+    huge: '',
+  });
   fs.truncateSync(join(home, 'huge'), 2 ** 25);
   const refusals = {
     '/load ~/absent': /no file .*absent/,

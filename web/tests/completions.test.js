@@ -14,7 +14,11 @@ import { deno } from './support/hosts.js';
 import { CPU, load, piecesOf } from './support/models.js';
 
 const ENDLESS = { messages: PLAIN.messages, ignore_eos: true };
-const asking = (content, fields) => ({ ...PLAIN, messages: [{ role: 'user', content }], ...fields });
+const asking = (content, fields) => ({
+  ...PLAIN,
+  messages: [{ role: 'user', content }],
+  ...fields,
+});
 const contentOf = ({ choices }) => choices[0].message.content;
 
 describe('a completion', () => {
@@ -34,7 +38,10 @@ describe('a completion', () => {
     const chunks = await piecesOf(await model.chatCompletion({ ...request, stream: true }));
     const choices = chunks.flatMap((chunk) => chunk.choices);
     assert.equal(choices.map(({ delta }) => delta.content).join(''), reply.text);
-    assert.deepEqual([choices[0].delta.role, choices.at(-1).finish_reason], ['assistant', 'length']);
+    assert.deepEqual(
+      [choices[0].delta.role, choices.at(-1).finish_reason],
+      ['assistant', 'length'],
+    );
     assert.equal(chunks.at(-1).usage.completion_tokens, 20);
     assert.equal(new Set([whole, ...chunks].map(({ id }) => id)).size, 2);
   });
@@ -104,7 +111,10 @@ describe('a completion', () => {
     });
     await assert.rejects(model.chatCompletion(), refusal(/must be an object/));
     await assert.rejects(model.chatCompletion({ ...PLAIN, seed: 1n }), refusal(/not JSON.*BigInt/));
-    await assert.rejects(model.chatCompletion(PLAIN, { stream: true }), refusal(/'stream'.*signal/));
+    await assert.rejects(
+      model.chatCompletion(PLAIN, { stream: true }),
+      refusal(/'stream'.*signal/),
+    );
     await assert.rejects(model.chatCompletion(PLAIN, { kv: 'q4' }), refusal(/kv/));
   });
 

@@ -79,9 +79,15 @@ const EXAMPLES = {
     DEVICE_IN_NODE,
     { before: TENSORS, check: prints('0.5 0.5 0\n') },
     WITH_SYSTEM_PROMPT,
-    { check: (_, printed) => assert.match(printed, /^(yes|no)\n{ role: 'assistant'.*\n{ content: /) },
+    {
+      check: (_, printed) => assert.match(printed, /^(yes|no)\n{ role: 'assistant'.*\n{ content: /),
+    },
   ],
-  'web/README.md': [{ check: prints('3 5\n') }, { check: assertHasReply }, { check: assertHasReply }],
+  'web/README.md': [
+    { check: prints('3 5\n') },
+    { check: assertHasReply },
+    { check: assertHasReply },
+  ],
 };
 
 const blocksOf = (path) =>

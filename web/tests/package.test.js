@@ -158,7 +158,12 @@ describe("the types serve a strict consumer that lacks Node's, and fit the manua
   function check(compiler, ...files) {
     const manual = fs.readFileSync(inRepository('docs/web.md'), 'utf8');
     const [chat, completions] = manual.match(/(?<=^```js\n)import { loadModel }.*?(?=^```)/gms);
-    const programs = { 'consumer.ts': TYPED_CONSUMER, 'gpu.ts': GPU_CONSUMER, 'chat.ts': chat, 'completions.ts': completions };
+    const programs = {
+      'consumer.ts': TYPED_CONSUMER,
+      'gpu.ts': GPU_CONSUMER,
+      'chat.ts': chat,
+      'completions.ts': completions,
+    };
     for (const [name, text] of Object.entries(programs)) fs.writeFileSync(join(folder, name), text);
     const flags = '--noEmit --strict --checkJs --module nodenext --target esnext'.split(' ');
     const tsc = inRepository(`web/node_modules/${compiler}/bin/tsc`);
@@ -214,7 +219,10 @@ describe('in a Vite app with no config', IN_CHROMIUM, () => {
     },
   };
 
-  fs.cpSync(inRepository('web/tests/support/completion-cases.js'), join(folder, 'grammars/cases.js'));
+  fs.cpSync(
+    inRepository('web/tests/support/completion-cases.js'),
+    join(folder, 'grammars/cases.js'),
+  );
   fs.writeFileSync(join(folder, 'grammars/index.html'), GRAMMARS_PAGE);
 
   for (const [how, serve] of Object.entries(SERVERS)) {

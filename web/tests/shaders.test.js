@@ -19,7 +19,9 @@ const device = await requestDevice('gpu');
 /** It checks a shader as fully, in a quarter of the time, but has low limits and no driver. */
 globalThis.driverless = create([...DAWN_FLAGS, 'backend=null']);
 const requiredFeatures = ['subgroups', 'shader-f16'];
-const checker = await (await globalThis.driverless.requestAdapter()).requestDevice({ requiredFeatures });
+const checker = await (
+  await globalThis.driverless.requestAdapter()
+).requestDevice({ requiredFeatures });
 after(() => [device, checker].forEach((each) => each.destroy()));
 
 /** A shader on matrix units opens with their spelling, which is all that the two compilers differ in. */
@@ -36,18 +38,22 @@ async function complaintOf(device, wgsl, label) {
   return (await device.popErrorScope())?.message;
 }
 
-test('Dawn accepts every variant, and compiles a tenth of them for the driver', { skip }, async (t) => {
-  const names = readdirSync(RECORDED);
-  t.diagnostic(`${names.length} shaders`);
-  assert.ok(names.length > 300, `only ${names.length} shaders were recorded`);
-  for (const [index, name] of names.entries()) {
-    const wgsl = asDawnSpellsIt(readFileSync(join(RECORDED, name), 'utf8'));
-    // Dawn has no barrier for a subgroup, and is never given the kernels that hardware gets natively.
-    if (wgsl.includes('subgroupBarrier')) continue;
-    if (index % 10 !== 0 && !(await complaintOf(checker, wgsl, name))) continue;
-    assert.equal(await complaintOf(device, wgsl, name), undefined);
-  }
-});
+test(
+  'Dawn accepts every variant, and compiles a tenth of them for the driver',
+  { skip },
+  async (t) => {
+    const names = readdirSync(RECORDED);
+    t.diagnostic(`${names.length} shaders`);
+    assert.ok(names.length > 300, `only ${names.length} shaders were recorded`);
+    for (const [index, name] of names.entries()) {
+      const wgsl = asDawnSpellsIt(readFileSync(join(RECORDED, name), 'utf8'));
+      // Dawn has no barrier for a subgroup, and is never given the kernels that hardware gets natively.
+      if (wgsl.includes('subgroupBarrier')) continue;
+      if (index % 10 !== 0 && !(await complaintOf(checker, wgsl, name))) continue;
+      assert.equal(await complaintOf(device, wgsl, name), undefined);
+    }
+  },
+);
 
 test('and would refuse a barrier that some threads miss', async () => {
   const wgsl = `@compute @workgroup_size(64)

@@ -35,7 +35,11 @@ export function choice<const Word extends string>(
   return option(words.join('|'), oneOf(words), help);
 }
 
-export function repeated<Value>(placeholder: string, parse: Parser<Value>, help: string): Flag<Value[]> {
+export function repeated<Value>(
+  placeholder: string,
+  parse: Parser<Value>,
+  help: string,
+): Flag<Value[]> {
   const read = (name: string, given: string[]): Value[] => given.map((text) => parse(name, text));
   return { placeholder, help: `${help}; may be repeated`, read };
 }

@@ -15,7 +15,9 @@ function historyPath(): string | undefined {
   const { FLASHMOON_NO_HISTORY: off, XDG_STATE_HOME: given = '' } = process.env;
   // The XDG specification has a relative path ignored.
   const state = isAbsolute(given) ? given : join(home, '.local', 'state');
-  return (!off || off === '0') && isAbsolute(state) ? join(state, 'flashmoon', 'history') : undefined;
+  return (!off || off === '0') && isAbsolute(state)
+    ? join(state, 'flashmoon', 'history')
+    : undefined;
 }
 
 function ifPossible<Result>(work: () => Result): Result | undefined {

@@ -62,7 +62,9 @@ export function complain(error: unknown): void {
 }
 
 /** Ctrl-C aborts the signal. A second one ends the process, as it does outside this call. */
-export async function interruptibly<Result>(work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+export async function interruptibly<Result>(
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
   const interrupt = new AbortController();
   const abort = (): void => interrupt.abort(new Error('stopped'));
   process.once('SIGINT', abort);

@@ -46,7 +46,12 @@ export async function followGrammars(model) {
     { role: 'tool', tool_call_id: call.id, content: 'Rain' },
   ];
   const [last] = (await model.chatCompletion({ ...PLAIN, messages, ignore_eos: true })).choices;
-  return [answer.finish_reason, call.function.name, choices.at(-1).finish_reason, last.finish_reason];
+  return [
+    answer.finish_reason,
+    call.function.name,
+    choices.at(-1).finish_reason,
+    last.finish_reason,
+  ];
 }
 
 export const FOLLOWED = ['stop', 'weather', 'tool_calls', 'length'];

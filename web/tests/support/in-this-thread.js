@@ -17,7 +17,13 @@ export async function loadHere(t, path, device) {
   };
   const complete = (request, host, options = {}) => {
     const target = { modelName: path, isChat: true };
-    return core.call('complete', { ...target, body: JSON.stringify(request), options, ...ids, host });
+    return core.call('complete', {
+      ...target,
+      body: JSON.stringify(request),
+      options,
+      ...ids,
+      host,
+    });
   };
   return { core, open, complete };
 }
