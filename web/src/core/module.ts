@@ -14,10 +14,10 @@ async function fetchBytes(url: URL): Promise<Uint8Array<ArrayBuffer>> {
   return new Uint8Array(await response.arrayBuffer());
 }
 
-/** Atomics work on any memory, so one file serves hosts with threads and without. */
+/** Atomics work on any memory, so one file serves hosts with threads and without. Some import none. */
 function unshareMemory(bytes: Uint8Array): void {
   const start = bytes.findIndex((_, at) => MEMORY_IMPORT.every((b, i) => bytes[at + i] === b));
-  bytes[start + MEMORY_IMPORT.length] &= ~SHARED_FLAG;
+  if (start >= 0) bytes[start + MEMORY_IMPORT.length] &= ~SHARED_FLAG;
 }
 
 /** Chromium's own message asks for 'unsafe-eval', which allows far more than wasm. */
