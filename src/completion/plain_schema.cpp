@@ -190,8 +190,9 @@ class Restater {
     const Definition& definition = definitions_[entry->second];
     recursions_ += definition.is_recursive ? 1 : 0;
     // Recursion is written out only as far as another schema meets it.
-    return {Json{{"$ref", concat("#/$defs/", entry->second)}},
-            definition.is_recursive ? SchemaCost{1, 1 + defined_size_} : definition.plain.cost};
+    return {
+        Json{{"$ref", concat("#/$defs/", entry->second)}},
+        definition.is_recursive ? SchemaCost::of_recursion(defined_size_) : definition.plain.cost};
   }
 
   const Json& resolve(const Json& reference) const {

@@ -3,6 +3,8 @@
 #include "completion/schema_cost.h"
 
 #include <algorithm>
+#include <functional>
+#include <string_view>
 
 namespace flashmoon::completion {
 namespace {
@@ -39,6 +41,8 @@ SchemaCost SchemaCost::of_keywords(const Json& schema) {
     if (name == "properties" || name == "required") {
       cost.names = std::max(cost.names, static_cast<double>(value.size()));
       for (const auto& entry : value.items()) {
+        if (name == "properties")
+          cost.keys.set(std::hash<std::string>{}(entry.key()) % cost.keys.size());
         cost.size += cost_of_text(entry.value().is_string() ? entry.value().get<std::string>()
                                                             : entry.key());
       }
@@ -49,7 +53,9 @@ SchemaCost SchemaCost::of_keywords(const Json& schema) {
     } else if (name == "pattern" && value.is_string()) {
       cost.size += cost_of_pattern(value.get<std::string>());
       // Each further pattern on one string may double its states.
-      cost.spread = 2;
+      cost.spread = cost.ways = 2;
+    } else if (name == "prefixItems" || name == "items") {
+      cost.keys.set();
     } else if (name == "format") {
       cost.size += 50;
     } else if (value.is_number() && !name.ends_with("Length")) {
@@ -60,7 +66,8 @@ SchemaCost SchemaCost::of_keywords(const Json& schema) {
   if (schema.contains("minProperties") || schema.contains("maxProperties")) {
     // Each optional property then makes an object of its own.
     cost.size += cost.names * (cost.names + cost_of_names(cost.names));
-    cost.spread = std::max(cost.spread, 100.0);
+    cost.ways = std::max(cost.ways, 100.0);
+    cost.spread = std::max(cost.spread, cost.ways);
   }
   cost.size += cost_of_names(cost.names);
   return cost;
@@ -70,12 +77,19 @@ SchemaCost SchemaCost::of_constant(const Json& value) {
   SchemaCost cost;
   if (value.is_string()) cost.size += cost_of_text(value.get<std::string>());
   if (!value.is_structured()) return cost;
+  cost.keys.set();
   if (value.is_object()) cost.names = static_cast<double>(value.size());
   cost.size += cost_of_names(cost.names);
   for (const auto& entry : value.items()) {
     cost.size += cost_of_text(entry.key());
     cost.hold(of_constant(entry.value()));
   }
+  return cost;
+}
+
+SchemaCost SchemaCost::of_recursion(double size) {
+  SchemaCost cost{.ways = 1 + size, .spread = 1 + size};
+  cost.keys.set();
   return cost;
 }
 
@@ -86,20 +100,31 @@ void SchemaCost::hold(const SchemaCost& part) {
 }
 
 void SchemaCost::hold_many(const SchemaCost& part) {
-  hold({part.size, std::max(part.size, part.spread), part.names});
+  hold(part);
+  spread = std::max(spread, part.size);
+  keys.set();
 }
 
 SchemaCost SchemaCost::or_else(const SchemaCost& other) const {
-  return {size + other.size, spread + other.spread, std::max(names, other.names)};
+  return {size + other.size, ways + other.ways, spread + other.spread, keys | other.keys,
+          std::max(names, other.names)};
 }
 
 SchemaCost SchemaCost::meeting(const SchemaCost& other) const {
+  const bool overlaps = (keys & other.keys).any();
+  const double copies = overlaps ? other.spread : other.ways;
+  const double other_copies = overlaps ? spread : ways;
   const double merging =
       cost_of_names(names + other.names) - cost_of_names(names) - cost_of_names(other.names);
-  return {size * other.spread + other.size * spread + merging, spread * other.spread,
+  return {size * copies + other.size * other_copies + merging, ways * other.ways,
+          std::max(spread * copies, other.spread * other_copies), keys | other.keys,
           names + other.names};
 }
 
-SchemaCost SchemaCost::told_apart() const { return {size + size * size / 5'000, spread, names}; }
+SchemaCost SchemaCost::told_apart() const {
+  SchemaCost cost = *this;
+  cost.size += size * size / 5'000;
+  return cost;
+}
 
 }  // namespace flashmoon::completion

@@ -2,6 +2,8 @@
 // meet two constraints at once, it copies each into every alternative of the other.
 #pragma once
 
+#include <bitset>
+
 #include "completion/json.h"
 
 namespace flashmoon::completion {
@@ -9,14 +11,20 @@ namespace flashmoon::completion {
 struct SchemaCost {
   /// A simple subschema is 1, and takes up to 30 microseconds.
   double size = 1;
-  /// By how much it can multiply a schema that it meets.
+  /// By how much it can multiply a schema that it meets: by its own alternatives, and by those at
+  /// any depth, which count only if both have a schema for the same property or item.
+  double ways = 1;
   double spread = 1;
+  /// The hashes of the properties that it has a schema for. Items and wildcards set them all.
+  std::bitset<256> keys{};
   /// The most properties that one object names, at any depth.
   double names = 0;
 
   /// Of a schema's own keywords, without the schemas that they hold.
   static SchemaCost of_keywords(const Json& schema);
   static SchemaCost of_constant(const Json& value);
+  /// Of a reference that is written out only as far as another schema meets it.
+  static SchemaCost of_recursion(double size);
 
   /// Adds the schema of one property or item.
   void hold(const SchemaCost& part);

@@ -105,6 +105,16 @@ TEST(Matcher, RefusesInOneLineAndPrintsNothing) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
+TEST(Matcher, PastItsLimitsFailsAndNeverSetsAReplyFree) {
+  std::string choices = "\"\"";
+  for (int index = 0; index < 6000; ++index) choices += concat(R"( | "y" ")", index, '"');
+  Matcher matcher = matcher_of(concat(R"(start: "x" rest)", "\nrest: ", choices));
+  Matcher copy = matcher;
+  EXPECT_ERROR(allowed_after(matcher, {'x', 'y'}), "too many alternatives");
+  EXPECT_THROW(allowed_after(matcher, {'x', 'y'}), Error);
+  EXPECT_THAT(allowed_after(copy, {}), ElementsAre('x'));
+}
+
 TEST(Matcher, FailsWhereNoTokenCanGoOn) {
   Matcher matcher = matcher_of(R"(start: "x" <[260]>)");
   EXPECT_ERROR(allowed_after(matcher, {'x'}), "cannot be followed after 1 tokens: no token can");

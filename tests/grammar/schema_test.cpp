@@ -127,6 +127,20 @@ TEST(Schema, RefusesWhatCannotBeEnforced) {
   for (const auto& [schema, cause] : cases) EXPECT_ERROR(compiled(schema), cause);
 }
 
+TEST(Schema, MergesLargeObjectsThatShareNoProperty) {
+  const std::string choices = concat(R"({"enum": [)", repeated(200, "@,"), "200]}");
+  expect_language(
+      concat(R"({"allOf": [)", repeated(3, R"({"properties": {"p@": )" + choices + "}},"), "{}]}"),
+      {R"({"p0":7,"p2":200})"}, {R"({"p1":201})"});
+}
+
+TEST(Schema, ThoseOfOneGrammarShareALimit) {
+  const Json large = Json::parse(concat(R"({"enum": [)", repeated(15'000, "@,"), "-1]}"));
+  double spent = 0;
+  completion::json_rule(large, spent);
+  EXPECT_ERROR(completion::json_rule(large, spent), "schemas together are too complex");
+}
+
 TEST(Schema, RefusesWhatIsPastALimit) {
   const auto chain = [](int links, std::string_view link) {
     return concat(R"({"$ref": "#/$defs/0", "$defs": {)", repeated(links, link), '"', links,

@@ -53,7 +53,7 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
 }
 
 /// For the errors that speak of llguidance's options or insides.
-const REWORDINGS: [(&str, &str); 6] = [
+const REWORDINGS: [(&str, &str); 8] = [
     (
         "oneOf constraints",
         "the branches of a oneOf may overlap; use anyOf, or give each its own const",
@@ -65,6 +65,11 @@ const REWORDINGS: [(&str, &str); 6] = [
     ("fuel exhausted", "a pattern or a multipleOf is too complex"),
     ("initial lexer", "its patterns and constants are too large"),
     ("lexer error", "a pattern is too complex"),
+    (
+        "Parser Error: Current row",
+        "too many alternatives are open at once",
+    ),
+    ("Too many items", "too many alternatives are open at once"),
     ("grammar size", "its grammar is too large"),
 ];
 
