@@ -47,8 +47,7 @@ void restate_bound(const Json& schema, const std::string& name, const Json& valu
   plain[is_exclusive ? exclusive : name] = std::clamp(bound, -kLargestExact, kLargestExact);
 }
 
-void restate_format(const Json& format, Json& plain) {
-  plain["format"] = format;
+void keep_to_real_dates(const Json& format, Json& plain) {
   const std::string pattern = format == "date"        ? concat(kRealDay)
                               : format == "time"      ? concat('^', kRealSecond)
                               : format == "date-time" ? concat(kRealDay, '.', kRealSecond)
@@ -59,13 +58,19 @@ void restate_format(const Json& format, Json& plain) {
 }  // namespace
 
 void restate_keyword(const Json& schema, const std::string& name, const Json& value, Json& plain) {
-  if (is_among(name, {"type", "required", "pattern"})) {
-    // A type that is repeated would be compiled again.
-    require(name != "type" || std::set<Json>(value.begin(), value.end()).size() == value.size(),
+  if (name == "type") {
+    // One that is repeated would be compiled again.
+    require(std::set<Json>(value.begin(), value.end()).size() == value.size(),
             "type must name each type once");
     plain[name] = value;
-  } else if (name == "format") {
-    restate_format(value, plain);
+  } else if (name == "required") {
+    require(value.is_array() && std::ranges::all_of(value, &Json::is_string),
+            "required must be an array of strings");
+    plain[name] = value;
+  } else if (name == "pattern" || name == "format") {
+    require(value.is_string(), name, " must be a string");
+    plain[name] = value;
+    if (name == "format") keep_to_real_dates(value, plain);
   } else if (is_among(name, {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})) {
     restate_bound(schema, name, value, plain);
   } else if (name == "multipleOf") {

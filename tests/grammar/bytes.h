@@ -8,7 +8,7 @@
 
 namespace flashmoon::grammar::test {
 
-enum : Token { kAb = 256, kThink, kEnd, kOtherEnd, kUnspelt, kTokens };
+constexpr Token kAb = 256, kThink = 257, kEnd = 258, kOtherEnd = 259, kUnspelt = 260, kTokens = 261;
 
 inline const Vocabulary& byte_vocabulary() {
   static const Vocabulary vocabulary = [] {

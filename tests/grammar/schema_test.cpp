@@ -117,6 +117,8 @@ TEST(Schema, RefusesWhatCannotBeEnforced) {
       {R"~({"type": "string", "pattern": "^(?!a)"})~", "look-around"},
       {R"({"type": "integer", "minimum": 2, "maximum": 1})", "Unsatisfiable"},
       {R"({"const": [9007199254740993]})", "beyond 2^53"},
+      {R"({"pattern": ["a"]})", "pattern must be a string"},
+      {R"({"required": true})", "required must be an array of strings"},
       {R"({"multipleOf": 0})", "more than 0"},
       {R"({"type": "text"})", "Invalid type: text"},
       {R"({"$ref": "other.json#/a"})", "must point into this schema"},

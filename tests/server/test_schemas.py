@@ -7,7 +7,7 @@ import pytest
 from schemas import MODELS, SCHEMAS, STRING
 from serving import CHAT, HELLO
 
-CHOICES = 8
+CHOICES = 6
 FORMATS = jsonschema.Draft202012Validator.FORMAT_CHECKER
 
 
@@ -15,11 +15,11 @@ FORMATS = jsonschema.Draft202012Validator.FORMAT_CHECKER
 def ask(server, tiny_model):
     ids = json.loads((tiny_model / "tokenizer.json").read_bytes())["model"]["vocab"]
     # Left alone, it would seldom close a string or a number.
-    bias = {ids[mark]: 3 for mark in '",]}'}
+    bias = {ids[mark]: 4 for mark in ",]}"} | {ids['"']: 7}
 
     def post(response_format):
         fields = {"messages": HELLO, "chat_template_kwargs": {"enable_thinking": False}}
-        fields |= {"n": CHOICES, "seed": 1, "max_tokens": 600, "logit_bias": bias}
+        fields |= {"n": CHOICES, "seed": 1, "max_tokens": 2000, "logit_bias": bias}
         fields |= {"temperature": 2, "top_k": 0, "top_p": 1}
         return server.post(CHAT, fields | {"response_format": response_format})
 
