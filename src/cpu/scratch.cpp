@@ -1,19 +1,23 @@
 #include "cpu/scratch.h"
 
+#include <utility>
 #include <vector>
+
+#include "cpu/travelling_scratch.h"
 
 #ifdef __MINGW32__
 #include <cxxabi.h>
 #endif
 
 namespace flashmoon::cpu {
-namespace {
 
 struct ThreadMemory {
   Scratch task;
   std::vector<Scratch> helpers;
   Scratch call;
 };
+
+namespace {
 
 ThreadMemory& thread_memory() {
 #ifdef __MINGW32__
@@ -41,5 +45,19 @@ std::span<Scratch> helper_scratch(int64_t count) {
 }
 
 Scratch& call_scratch() { return thread_memory().call; }
+
+TravellingScratch::TravellingScratch() : memory_(std::make_unique<ThreadMemory>()) {}
+TravellingScratch::~TravellingScratch() = default;
+
+TravellingScratch::Loan::Loan(TravellingScratch& scratch)
+    : scratch_(scratch), is_granted_(!scratch.is_lent_.exchange(true)) {
+  if (is_granted_) std::swap(thread_memory(), *scratch_.memory_);
+}
+
+TravellingScratch::Loan::~Loan() {
+  if (!is_granted_) return;
+  std::swap(thread_memory(), *scratch_.memory_);
+  scratch_.is_lent_ = false;
+}
 
 }  // namespace flashmoon::cpu

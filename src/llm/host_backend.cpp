@@ -1,3 +1,4 @@
+#include "cpu/travelling_scratch.h"
 #include "llm/backend.h"
 #include "ops/operand.h"
 #include "os/os.h"
@@ -64,6 +65,7 @@ class HostBackend final : public Backend {
   }
 
   void run(const Program& program) const override {
+    const cpu::TravellingScratch::Loan loan(scratch_);
     for (const Step& step : program.steps) {
       is_oracle_ ? ops::run_any_reference(step.op) : ops::run_any(step.op, threads());
     }
@@ -73,6 +75,7 @@ class HostBackend final : public Backend {
 
  private:
   bool is_oracle_;
+  mutable cpu::TravellingScratch scratch_;
 };
 
 }  // namespace

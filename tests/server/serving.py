@@ -26,25 +26,11 @@ ENDLESS = {"prompt": "Once", "max_tokens": 10**6, "ignore_eos": True}
 
 
 def write_tiny_model(folder):
-    """Random weights, with a token for each byte, and Qwen3's own template and markers."""
-    shutil.copytree(ROOT / "tests/model/golden/qwen3", folder)
-
-    def change(name, edit):
-        settings = json.loads((folder / name).read_bytes())
-        edit(settings)
-        (folder / name).write_text(json.dumps(settings))
-
-    def add_markers(tokenizer):
-        added = tokenizer["added_tokens"]
-        markers = ["<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
-        for text in [*markers, "<|im_start|>", "<|im_end|>"]:
-            new = {"id": added[-1]["id"] + 1, "content": text, "special": text not in markers}
-            added.append(added[-1] | new)
-
-    template = json.loads((TEST_DATA / "qwen3/tokenizer_config.json").read_bytes())["chat_template"]
-    change("tokenizer.json", add_markers)
-    change("tokenizer_config.json", lambda old: old.update(chat_template=template))
-    change("config.json", lambda old: old.update(max_position_embeddings=2**18))
+    """Random weights that think and call tools, with a token for each byte and a vast context."""
+    config = shutil.copytree(ROOT / "tests/model/golden/tools", folder) / "config.json"
+    config.write_text(
+        json.dumps(json.loads(config.read_bytes()) | {"max_position_embeddings": 2**18})
+    )
     return folder
 
 

@@ -5,11 +5,14 @@ import os
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
-from serving import CHAT, ENDLESS, TEXT, message
+import pytest
+from serving import CHAT, ENDLESS, TEST_DATA, TEXT, Answer, message
 
 REQUESTS = int(os.environ.get("SOAK_REQUESTS", 300))
+SMOLLM2 = TEST_DATA / "smollm2"
 ROUNDS = 10
 CLIENTS = 12
 SCHEMA = {
@@ -99,3 +102,15 @@ def test_every_good_request_is_answered_rightly_and_memory_stays_level(start):
     server.await_metrics(sequences_running=0, sequences_waiting=0, cache_used_tokens=0)
     assert not any(name.startswith("requests_total:5") for name in server.metrics())
     assert memory[-1] < memory[ROUNDS // 2 - 1] + 8
+
+
+@pytest.mark.skipif(not SMOLLM2.exists() and "CI" not in os.environ, reason="SmolLM2 is absent")
+def test_a_kept_connection_keeps_none_of_the_kernels_memory(start):
+    server = start("--context=64", "--cache-tokens=64", model=SMOLLM2)
+    memory = []
+    with ExitStack() as stack:
+        for token in range(6):
+            request = message("POST", TEXT, {"prompt": [token] * 60, "max_tokens": 1})
+            assert Answer.read_from(stack.enter_context(server.connect(request))).status == 200
+            memory.append(resident_megabytes(server))
+    assert memory[-1] - memory[1] < 2
