@@ -27,11 +27,12 @@ function(wasm_objects name)
 endfunction()
 
 # These parts have no hot loop, and their size is downloaded.
-foreach(layer bench chat_template gpu model)
+foreach(layer bench gpu)
   target_compile_options(flashmoon_${layer} PRIVATE -Os)
 endforeach()
-target_compile_options(flashmoon_completion PRIVATE -Oz)
-target_compile_options(flashmoon_gpu_attention PRIVATE -Oz)
+foreach(layer chat_template completion gpu_attention grammar model)
+  target_compile_options(flashmoon_${layer} PRIVATE -Oz)
+endforeach()
 set(src ${PROJECT_SOURCE_DIR}/src)
 set_source_files_properties(${src}/attention/problem.cpp ${src}/attention/cpu/schedule.cpp
   ${src}/attention/append.cpp ${src}/attention/checks.cpp ${src}/attention/placement.cpp
@@ -68,3 +69,4 @@ flashmoon_wasm(model
           ops.cpp tokenizer.cpp
   KERNELS relaxed_attention relaxed_linear
   LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::completion flashmoon::io)
+target_compile_options(model_exports PRIVATE -Oz)
