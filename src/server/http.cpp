@@ -75,7 +75,7 @@ class Exchange final : public Request, httplib::Server {
     Wire wire(connection_);
     process_request(wire, "", 0, "", 0, false, is_last_,
                     [this](httplib::Request& in) { take(in); });
-    if (connection_.is_broken() && !record_.error) record_.status = kClientLeft;
+    if (connection_.is_broken() && !has_streamed_ && !record_.error) record_.status = kClientLeft;
     service_.conclude(record_);
     return !is_last_ && record_.status < 400 && !connection_.fault();
   }
@@ -127,8 +127,11 @@ class Exchange final : public Request, httplib::Server {
     }
     if (!response.body.empty()) out.set_content(std::move(response.body), response.content_type);
     if (!response.stream) return;
-    auto provide = [stream = std::move(response.stream)](std::size_t, httplib::DataSink& sink) {
+    auto provide = [this, stream = std::move(response.stream)](std::size_t,
+                                                               httplib::DataSink& sink) {
       stream([&](std::string_view bytes) { return sink.write(bytes.data(), bytes.size()); });
+      // Clients leave at the last event, without waiting for the last chunk.
+      has_streamed_ = !connection_.is_broken();
       sink.done();
       return true;
     };
@@ -152,6 +155,7 @@ class Exchange final : public Request, httplib::Server {
   const httplib::Response* out_ = nullptr;
   const httplib::ContentReader* reader_ = nullptr;
   bool awaits_go_ahead_ = false;
+  bool has_streamed_ = false;
   bool is_last_ = false;
 };
 
