@@ -56,7 +56,7 @@ endif()
 add_library(install_test_program OBJECT install/project/greedy.cpp)
 target_link_libraries(install_test_program PRIVATE flashmoon::hub)
 
-foreach(area fuzz hub limits release scale template tokenizer)
+foreach(area completion fuzz hub limits release scale template tokenizer)
   add_subdirectory(${area})
 endforeach()
 if(FLASHMOON_RUST)

@@ -88,11 +88,11 @@ TEMPLATES = {
     "qwen3": [
         OF_LLAMA_CPP(name)
         for name in ("Qwen-Qwen3-0.6B", "Qwen-Qwen2.5-7B-Instruct", "Qwen3.5-4B", "Qwen3-Coder")
-    ],
+    ]
+    + ["smollm3/chat_template.jinja"],
     "llama3": [
         OF_LLAMA_CPP("meta-llama-Llama-3.1-8B-Instruct"),
         OF_LLAMA_CPP("meta-llama-Llama-3.2-3B-Instruct"),
-        "smollm3/chat_template.jinja",
     ],
     "gemma3": [OF_LLAMA_CPP("google-gemma-4-31B-it")],
 }

@@ -131,6 +131,8 @@ TEMPLATES = {
     "{% endfor %}",
     "tojson": "{{ messages|tojson }}{% set v = {'<é>': [1, none, {}, []], 2: '\x7f\U0001f999'} %}"
     "{{ v|tojson(indent=2) }}{{ v|tojson(indent=0) }}{{ v|tojson(ensure_ascii=true) }}",
+    "printed containers": "{{ messages }}{{ [(1,), (), (none, 0.5), {1: true}, x]|string }}"
+    r"""{{ ["'", '"', '\'"\\', '\t\x7f\xad\u200b\U000e0001'] ~ '' }}{{ {'a': '<'}|tojson|safe }}""",
     "time": "{{ strftime_now is defined }} "
     "{{ strftime_now('%a %A %b %B %d %-d %F %H %I %j %m %M %p %S %T %y %Y年 100%%') }}",
     "unreached": "{% if tools %}{{ tools|wordwrap }}{{ 'a'.center(3) }}{% endif %}ok",

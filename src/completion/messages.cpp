@@ -1,6 +1,7 @@
 #include "completion/messages.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "io/json.h"
 #include "llm/thought_markers.h"
@@ -28,12 +29,14 @@ std::string_view text_of_part(const Field& part) {
   part["type"].must_be("\"text\"");
 }
 
-/// Parts are joined with nothing between them, as the templates that take parts do.
+/// Each part starts a line.
 std::string read_content(const Field& content) {
   if (content.json().is_string()) return content.text();
   if (!content.json().is_array()) content.must_be("a string or an array of parts");
   std::string text;
-  for (const Field& part : content.items()) text += text_of_part(part);
+  for (const char* gap = ""; const Field& part : content.items()) {
+    text.append(std::exchange(gap, "\n")).append(text_of_part(part));
+  }
   return text;
 }
 

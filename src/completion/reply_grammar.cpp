@@ -13,6 +13,18 @@ namespace {
 
 std::string token_rule(Token token) { return concat("<[", token, "]>"); }
 
+/// The start of some JSON, cut as a schema's grammar cuts it. The lexer never goes back, so one
+/// long lexeme would shut out every JSON answer that starts like a call.
+std::string json_lexemes(std::string_view json) {
+  std::string rule;
+  while (!json.empty()) {
+    const std::size_t bytes = json[0] == '"' ? json.find('"', 1) + 1 : 1;
+    rule += concat(text_of(json.substr(0, bytes)), json[0] == ' ' ? "? " : " ");
+    json.remove_prefix(bytes);
+  }
+  return rule;
+}
+
 /// Writes the rules for one syntax's calls.
 class CallRules {
  public:
@@ -24,9 +36,10 @@ class CallRules {
     std::string rules, choices;
     for (std::size_t index = 0; index < use.callable.size(); ++index) {
       const Tool& tool = use.callable[index];
-      choices += concat(index == 0 ? "" : " | ",
-                        spelled(concat(syntax_.before_name, tool.name, syntax_.after_name)),
-                        " arguments_", index);
+      const std::string head = concat(syntax_.before_name, tool.name, syntax_.after_name);
+      choices +=
+          concat(index == 0 ? "" : " | ", syntax_.may_be_bare ? json_lexemes(head) : spelled(head),
+                 " arguments_", index);
       rules += concat("arguments_", index, ": ", arguments_of(tool, spent), '\n');
     }
     const std::string opening = concat(spelled(syntax_.opening), syntax_.may_be_bare ? "?" : "");

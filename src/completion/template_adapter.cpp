@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "completion/syntaxes/pattern.h"
@@ -69,6 +70,12 @@ const ToolSyntax* syntax_in(std::string_view text) {
     }
   }
   return nullptr;
+}
+
+[[noreturn]] void refuse_message(std::size_t index, std::string_view what) {
+  const std::string path = concat("messages[", index, "]");
+  throw BadRequest(concat(path, ": the model's chat template has no place for ", what), path,
+                   "unsupported_value");
 }
 
 std::string& content_of(Json& message) { return message["content"].get_ref<std::string&>(); }
@@ -152,11 +159,15 @@ std::string TemplateAdapter::render_as_is(const Json& messages, const Json& tool
 
 Json TemplateAdapter::adapted(Json messages, const Habits& habits) const {
   auto& given = messages.get_ref<Json::array_t&>();
+  for (std::size_t index = 0; index < given.size() && !habits.calls; ++index) {
+    if (!given[index].contains("tool_calls")) continue;
+    if (syntax_ == nullptr) refuse_message(index, "calls of tools");
+    write_calls_as_content(given[index], *syntax_);
+  }
   if (!habits.second_system_message) join_system_messages(given);
   Json::array_t out;
   for (std::size_t index = 0; index < given.size(); ++index) {
     Json& message = given[index];
-    if (message.contains("tool_calls") && !habits.calls) write_calls_as_content(message, *syntax_);
     const bool has_calls = message.contains("tool_calls");
     if (has_calls && !habits.content_beside_calls && !content_of(message).empty()) {
       out.push_back(message_of("assistant", std::exchange(content_of(message), {})));
@@ -173,37 +184,29 @@ Json TemplateAdapter::adapted(Json messages, const Habits& habits) const {
 /// Renders the conversation with a probe as each message's content, and looks for them all.
 void TemplateAdapter::check_nothing_is_lost(Json messages, const Json& tools,
                                             const Json& variables) const {
-  const auto refuse = [&](std::size_t index, std::string_view what) {
-    Field(messages, "messages")
-        .items()[index]
-        .refuse(concat("the model's chat template has no place for ", what), "unsupported_value");
-  };
-  std::vector<bool> is_missing;
-  for (Json& message : messages) {
-    const std::size_t index = is_missing.size();
-    if (message.contains("tool_calls") && !habits_for(tools).calls && syntax_ == nullptr) {
-      refuse(index, "calls of tools");
-    }
-    is_missing.push_back(!content_of(message).empty());
-    if (is_missing.back()) content_of(message) = concat(kProbe, index, 'x');
+  std::set<std::size_t> missing;
+  for (std::size_t index = 0; index < messages.size(); ++index) {
+    if (content_of(messages[index]).empty()) continue;
+    content_of(messages[index]) = concat(kProbe, index, 'x');
+    missing.insert(index);
   }
   const std::string text = render_as_is(adapted(messages, habits_for(tools)), tools, variables);
   for (std::size_t at = 0; (at = text.find(kProbe, at)) != std::string::npos;) {
     at += kProbe.size();
     std::size_t index = SIZE_MAX;
     std::from_chars(text.data() + at, text.data() + text.size(), index);
-    if (index < is_missing.size()) is_missing[index] = false;
+    missing.erase(index);
   }
-  for (std::size_t index = 0; index < is_missing.size(); ++index) {
-    if (is_missing[index])
-      refuse(index, concat("a ", messages[index]["role"].get<std::string>(), " message here"));
-  }
+  if (missing.empty()) return;
+  const std::string role = messages[*missing.begin()]["role"];
+  refuse_message(*missing.begin(), concat("a message of the role \"", role, "\" here"));
 }
 
 std::string TemplateAdapter::render(const Json& messages, const Json& tools,
                                     const Json& variables) const {
+  std::string text = render_as_is(adapted(messages, habits_for(tools)), tools, variables);
   check_nothing_is_lost(messages, tools, variables);
-  return render_as_is(adapted(messages, habits_for(tools)), tools, variables);
+  return text;
 }
 
 }  // namespace flashmoon::completion

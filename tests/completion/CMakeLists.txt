@@ -1,0 +1,3 @@
+flashmoon_test(completion
+  SOURCES call_reader_test.cpp conversation_test.cpp forced_calls_test.cpp prompt_test.cpp
+  LIBRARIES flashmoon::bench flashmoon::chat_template flashmoon::completion flashmoon::io)
