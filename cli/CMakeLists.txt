@@ -5,8 +5,9 @@ flashmoon_program(flashmoon
           bench_model.cpp cached_models.cpp
           chat.cpp command_line.cpp devices.cpp generate.cpp main.cpp model_arguments.cpp
           perplexity.cpp piped_lines.cpp prompt.cpp request_fields.cpp terminal.cpp
-          text_arguments.cpp history.cpp serve.cpp
-  LIBRARIES flashmoon::bench flashmoon::hub flashmoon::io flashmoon::server CLI11::CLI11)
+          text_arguments.cpp history.cpp serve.cpp given_request.cpp requested_reply.cpp
+  LIBRARIES flashmoon::bench flashmoon::completion flashmoon::hub flashmoon::io flashmoon::server
+            CLI11::CLI11)
 target_compile_definitions(flashmoon PRIVATE FLASHMOON_VERSION="${PROJECT_VERSION}")
 if(NOT CMAKE_UNITY_BUILD)
   target_precompile_headers(flashmoon PRIVATE <CLI/CLI.hpp> <nlohmann/json.hpp>)

@@ -6,10 +6,13 @@
 #include "core/message.h"
 #include "core/stopwatch.h"
 #include "flashmoon/chat.h"
+#include "given_request.h"
 #include "llm/prompt.h"
+#include "llm/sizing.h"
 #include "llm/source.h"
 #include "llm/tokenizer_files.h"
 #include "model_arguments.h"
+#include "requested_reply.h"
 #include "terminal.h"
 #include "text_arguments.h"
 
@@ -19,19 +22,20 @@ namespace {
 struct GenerateArguments {
   ReplyArguments reply;
   TextArguments prompt;
+  RequestFiles files;
   bool raw = false;
   bool json = false;
   int top_logprobs = 0;
 };
 
-void print_json(const Generation& result, const std::vector<Token>& prompt,
-                const Sampling& sampling, const std::string& device, double load_seconds) {
-  nlohmann::ordered_json report{{"prompt_ids", prompt},
+void print_json(const Exchange& exchange, const std::string& device, double load_seconds) {
+  const Generation& result = exchange.result;
+  nlohmann::ordered_json report{{"prompt_ids", exchange.prompt},
                                 {"ids", result.ids},
                                 {"logprobs", result.logprobs},
                                 {"text", result.text},
                                 {"finish_reason", to_string(result.finish_reason)},
-                                {"seed", sampling.seed},
+                                {"seed", exchange.seed},
                                 {"drafted_tokens", result.drafted_tokens},
                                 {"accepted_tokens", result.accepted_tokens},
                                 {"device", device},
@@ -44,6 +48,8 @@ void print_json(const Generation& result, const std::vector<Token>& prompt,
     for (const auto& [token, logprob] : likeliest)
       list.push_back({{"id", token}, {"logprob", logprob}});
   }
+  if (!exchange.message.is_null()) report["message"] = exchange.message;
+  show_status("");
   std::puts(report.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace).c_str());
 }
 
@@ -60,11 +66,6 @@ std::string read_prompt(const GenerateArguments& arguments) {
   return request.empty() ? text : concat(text, "\n\n", request);
 }
 
-struct Exchange {
-  std::vector<Token> prompt;
-  Generation result;
-};
-
 Exchange continue_text(const Model& model, const ReplyArguments& arguments, std::string_view text,
                        const GenerateOptions& options) {
   Sequence sequence(model, arguments.sequence);
@@ -79,32 +80,65 @@ Exchange answer_message(const Model& model, const ReplyArguments& arguments, std
   return {chat.prompt_for(text), chat.send(text, options)};
 }
 
+Exchange answer_prompt(const Model& model, const GenerateArguments& arguments,
+                       std::string_view text) {
+  GenerateOptions options = arguments.reply.options(model);
+  options.logprobs = arguments.json;
+  options.top_logprobs = arguments.top_logprobs;
+  if (arguments.json) options.on_text = {};
+  Exchange exchange =
+      (arguments.raw ? continue_text : answer_message)(model, arguments.reply, text, options);
+  exchange.seed = options.sampling.value().seed;
+  if (!arguments.json) print_reply("\n", false);
+  return exchange;
+}
+
+/// Null for a plain prompt.
+completion::Json read_request(const GenerateArguments& arguments) {
+  const auto& [messages, schema] = arguments.files;
+  if (!messages && !schema) return nullptr;
+  require((messages == "-") + (schema == "-") + (arguments.prompt.file == "-") <= 1,
+          "only one of --messages, --schema and --file can read standard input");
+  const bool has_prompt = !messages || arguments.prompt.text || arguments.prompt.file;
+  completion::Json request = given_request(
+      arguments.files, has_prompt ? std::optional(read_prompt(arguments)) : std::nullopt,
+      arguments.reply);
+  if (arguments.json) request["logprobs"] = true;
+  if (arguments.top_logprobs > 0) request["top_logprobs"] = arguments.top_logprobs;
+  return request;
+}
+
+void report_ending(const Exchange& exchange, bool is_report) {
+  const FinishReason reason = exchange.result.finish_reason;
+  // The status that shells give a command ended by Ctrl-C.
+  if (reason == FinishReason::cancelled) throw CLI::RuntimeError(130);
+  if (reason == FinishReason::context) note("Cut short: the context is full.");
+  if (reason == FinishReason::length && !exchange.message.is_null()) {
+    note("Cut short by the token limit (--max-tokens).");
+  }
+  require(is_report || !exchange.is_incomplete, "the reply ended before its JSON did");
+}
+
 void generate(const GenerateArguments& arguments) {
   require(arguments.json || arguments.top_logprobs == 0, "--top-logprobs needs --json");
-  const std::string text = read_prompt(arguments);
+  const completion::Json request = read_request(arguments);
+  const std::string text = request.is_null() ? read_prompt(arguments) : "";
   sampling_for(arguments.reply.sampling);  // Refuses a bad value before the model loads.
   const Stopwatch loading;
   const llm::CheckedModel loaded = arguments.reply.model.load_checked();
   const double load_seconds = loading.seconds();
   if (loaded.gate) arguments.reply.model.announce(loaded);
 
-  GenerateOptions options = arguments.reply.options(loaded.model);
-  options.logprobs = arguments.json;
-  options.top_logprobs = arguments.top_logprobs;
-  if (arguments.json) options.on_text = {};
   const InterruptGuard guard;
-  const auto [prompt, result] = (arguments.raw ? continue_text : answer_message)(
-      loaded.model, arguments.reply, text, options);
+  const Exchange exchange =
+      request.is_null() ? answer_prompt(loaded.model, arguments, text)
+                        : answer_request(Engine(loaded.model, llm::alone(arguments.reply.sequence)),
+                                         request, !arguments.json);
   if (arguments.json) {
-    show_status("");
-    print_json(result, prompt, *options.sampling,
-               bench::describe(loaded.device, arguments.reply.model.threads), load_seconds);
-  } else {
-    print_reply("\n", false);
+    print_json(exchange, bench::describe(loaded.device, arguments.reply.model.threads),
+               load_seconds);
   }
-  if (result.finish_reason == FinishReason::context) note("Cut short: the context is full.");
-  // The status that shells give a command ended by Ctrl-C.
-  if (result.finish_reason == FinishReason::cancelled) throw CLI::RuntimeError(130);
+  report_ending(exchange, arguments.json);
 }
 
 void verify(const ModelArguments& arguments) {
@@ -123,11 +157,21 @@ void verify(const ModelArguments& arguments) {
 
 void add_generate(CLI::App& app) {
   const auto arguments = std::make_shared<GenerateArguments>();
-  CLI::App& command = *app.add_subcommand("generate", "Answer one prompt");
+  CLI::App& command = *app.add_subcommand("generate", "Answer one prompt or conversation");
   command.footer("With both --file and PROMPT, the model gets the file, a blank line, and PROMPT.");
   arguments->prompt.add_to(command, "PROMPT");
   arguments->reply.add_to(command);
+  command
+      .add_option("--messages", arguments->files.messages,
+                  "Answer this list of messages or request, in OpenAI's JSON; - is standard input")
+      ->type_name("FILE");
+  command
+      .add_option("--schema", arguments->files.schema,
+                  "Print only JSON that follows this schema; - is standard input")
+      ->type_name("FILE");
   command.add_flag("--raw", arguments->raw, "Continue the text, without the chat template")
+      ->excludes("--messages")
+      ->excludes("--schema")
       ->excludes("--system")
       ->excludes("--think");
   command.add_flag("--json", arguments->json, "Print ids, log-probabilities and timings as JSON");

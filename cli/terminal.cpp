@@ -53,8 +53,10 @@ std::string printable(std::string_view bytes) {
   return safe;
 }
 
+void print_aside(std::string_view text) { write(stderr, printable(text), os::is_terminal(stderr)); }
+
 void note(std::string_view text) {
-  write(stderr, printable(text), os::is_terminal(stderr));
+  print_aside(text);
   std::fputc('\n', stderr);
 }
 

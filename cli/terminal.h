@@ -30,6 +30,9 @@ void flush_output();
 /// Writes a reply's text to stdout at once. A terminal gets it printable, and dim if asked.
 void print_reply(std::string_view text, bool dim);
 
+/// Writes a reply's text to stderr, as a note but without a line end.
+void print_aside(std::string_view text);
+
 /// While one lives, Ctrl-C sets a flag rather than ending the program; a second Ctrl-C still does.
 class InterruptGuard {
  public:

@@ -57,6 +57,7 @@ class Choice final : AnswerListener {
 
   const Message& message() const { return whole_; }
   const Generation& generation() const { return reply_.so_far(); }
+  std::int64_t read_tokens() const { return reply_.read_tokens(); }
   std::int64_t reasoning_tokens() const { return reasoning_tokens_; }
   /// In OpenAI's words; null until it has ended.
   const char* finish_reason() const;

@@ -45,6 +45,11 @@ class Completion::State {
   bool has_ended() const { return std::ranges::all_of(choices_, &Choice::finish_reason); }
   std::string response() const { return envelope_.response(choices_, usage()); }
 
+  FirstChoice first_choice() const {
+    const Choice& first = choices_.front();
+    return {order_.prompts.front().tokens, first.read_tokens(), first.generation()};
+  }
+
   /// A prompt counts once, however many choices it has.
   Usage usage() const {
     Usage usage;
@@ -125,6 +130,7 @@ bool Completion::is_streamed() const { return state_->settings().is_streamed; }
 bool Completion::has_ended() const { return state_->has_ended(); }
 std::int64_t Completion::choices() const { return std::ssize(state_->choices()); }
 Usage Completion::usage() const { return state_->usage(); }
+FirstChoice Completion::first_choice() const { return state_->first_choice(); }
 Async<std::vector<std::string>> Completion::advance() { return state_->advance(); }
 std::string Completion::response() const { return state_->response(); }
 

@@ -24,6 +24,14 @@ struct Usage {
   std::int64_t reasoning_tokens = 0;
 };
 
+/// A request's first choice in the engine's terms. These are views of its Completion.
+struct FirstChoice {
+  std::span<const Token> prompt;
+  /// How much of that has been read.
+  std::int64_t read_tokens = 0;
+  const Generation& generation;
+};
+
 /// A request under way, for one thread at a time. Dropping it cancels it, and frees its pages.
 class Completion {
  public:
@@ -38,6 +46,7 @@ class Completion {
   std::int64_t choices() const;
   /// So far.
   Usage usage() const;
+  FirstChoice first_choice() const;
 
   /// Runs or waits for at most one step of the engine, so that the host soon has its turn again.
   /// Returns the new chunks, if it is streamed. Throws what makes the request fail.

@@ -22,6 +22,8 @@ class PendingReply {
 
   /// Until it has ended, this has no `text`.
   const Generation& so_far() const { return result_; }
+  /// Of the prompt, as `on_prompt` was last told.
+  int64_t read_tokens() const { return told_.value_or(0); }
   Generation take() { return std::move(result_); }
 
  private:
