@@ -213,7 +213,7 @@ build/python-enabled: | build/build.ninja $(VENV)/wheel
 # Ninja decides whether these are out of date, and so whether they are packed again.
 $(FLASHMOON): build ;
 build/python/built: build/python-enabled build
-	@ninja -C build _native
+	@ninja -C build _native _native_model
 
 # The wheel, which auditwheel tags with the oldest Linux that it runs on, and a copy unpacked.
 build/site: build/python/built $(FLASHMOON) $(BUNDLE_FILES) pyproject.toml docs/python.md \

@@ -4,7 +4,7 @@
 
 #include "bench/measure.h"
 #include "core/message.h"
-#include "hub/model_name.h"
+#include "hub/any_model.h"
 #include "io/numbers.h"
 #include "terminal.h"
 #include "text_arguments.h"
@@ -51,17 +51,7 @@ void add_model_option(CLI::App& command, std::string& model) {
 }
 
 ModelFiles open_model(const std::string& model) {
-  const std::filesystem::path path = CLI::to_path(model);
-  std::error_code error;
-  if (std::filesystem::is_directory(path, error)) return folder_files(path);
-  if (std::filesystem::exists(path, error)) return gguf_files(path);
-  // A mistyped path such as models/small.gguf has the form of an id.
-  const std::optional<hub::ModelName> name = hub::parse_model_name(model);
-  require(!name || name->id != model || !model.ends_with(".gguf"), "there is no file '", model,
-          "'. For a repository of that name, add @main");
-  require(name || hub::parse_gguf_url(model), "'", model.substr(0, model.find('?')),
-          "' is neither a folder nor a Hugging Face id such as Qwen/Qwen3-0.6B, nor a GGUF file");
-  return hub_files(model, download_bar(), note);
+  return hub::open_model(model, download_bar(), note);
 }
 
 void ModelArguments::add_to(CLI::App& command) {
@@ -85,7 +75,7 @@ llm::CheckedModel ModelArguments::load_checked() const {
 }
 
 void ModelArguments::announce(const llm::CheckedModel& loaded) const {
-  note(concat(model.substr(0, model.find('?')), " on ", bench::describe(loaded.device, threads)));
+  note(concat(hub::shown_name(model), " on ", bench::describe(loaded.device, threads)));
   if (loaded.gate) note(concat("MATCH: the GPU agrees with the CPU to ", loaded.gate->error));
 }
 

@@ -16,18 +16,22 @@ def backend_for(device: str) -> _native.Backend:
     backend = _opened.get(device)
     if backend is None:
         if device not in _WITHOUT_WEBGPU:
-            _claim_webgpu()
+            claim_webgpu("attention")
         backend = _opened[device] = _native.open_backend(device)
     elif backend.is_gpu:
-        _claim_webgpu()
+        claim_webgpu("attention")
     return backend
 
 
-def _claim_webgpu() -> None:
+def may_use_webgpu() -> bool:
+    return _webgpu_process in (None, os.getpid())
+
+
+def claim_webgpu(caller: str) -> None:
     global _webgpu_process
-    if _webgpu_process not in (None, os.getpid()):
+    if not may_use_webgpu():
         raise ValueError(
-            "attention: this process was forked from one that had used the GPU, so it cannot: "
+            f"{caller}: this process was forked from one that had used the GPU, so it cannot: "
             "use multiprocessing's 'spawn' method, or device='cpu'"
         )
     _webgpu_process = os.getpid()

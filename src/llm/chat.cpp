@@ -4,7 +4,7 @@
 
 #include "llm/model_state.h"
 #include "llm/prompt.h"
-#include "llm/thought_markers.h"
+#include "llm/turn.h"
 
 namespace flashmoon {
 namespace {
@@ -73,32 +73,6 @@ class Prompter {
   const Model& model_;
 };
 
-/// Gathers a reply's pieces into the message that the template gets back.
-class Transcript {
- public:
-  explicit Transcript(const Tokenizer& tokenizer) : markers_(llm::ThoughtMarkers::of(tokenizer)) {}
-
-  void add(const Piece& piece) {
-    if (!piece.thinking) end_thought();
-    (piece.thinking ? thought_ : text_) += piece.text;
-  }
-
-  std::string finish() {
-    end_thought();
-    return std::move(text_);
-  }
-
- private:
-  void end_thought() {
-    if (!thought_.empty()) text_ += markers_.for_template(thought_);
-    thought_.clear();
-  }
-
-  const llm::ThoughtMarkers& markers_;
-  std::string text_;
-  std::string thought_;
-};
-
 }  // namespace
 
 Chat::Chat(const Model& model, const SequenceOptions& options) : sequence_(model, options) {
@@ -121,33 +95,54 @@ Reply Chat::send(std::string_view text, const GenerateOptions& options) {
 }
 
 Async<Reply> llm::Access::send(Chat& chat, std::string_view text, const GenerateOptions& options) {
-  const Prompter prompter(chat, chat.sequence_.model());
-  Messages conversation = prompter.with_new(text);
-  const int64_t quarter = chat.context() / 4;
-  const ModelState& model = state(chat.sequence_.model());
-  const int64_t asked = options.max_tokens.value_or(model.defaults.max_tokens.value_or(quarter));
-  const int64_t most = chat.context() - std::max<int64_t>(std::min(asked, quarter), 1);
-  std::optional<std::vector<Token>> prompt = prompter.tokens_within(most, conversation);
-  if (!prompt) {
-    // What is kept moves to new positions, and must be computed again. The spare quarter spreads
-    // that cost over many turns.
-    conversation = prompter.latest_within(most - quarter, conversation);
-    prompt = prompter.tokens(conversation);
-  }
-
-  Transcript transcript(model.tokenizer);
-  GenerateOptions watched = options;
-  watched.on_text = [&](const Piece& piece) {
-    transcript.add(piece);
-    if (options.on_text) options.on_text(piece);
-  };
-  const int64_t dropped = std::ssize(chat.messages) + 1 - std::ssize(conversation);
-  Generation generation = co_await generate(chat.sequence_, *prompt, watched, ReplyKind::turn);
-  if (generation.ids.empty() && !chat.keep_unanswered) co_return Reply{std::move(generation)};
-  Reply reply{std::move(generation), dropped};
-  conversation.push_back({"assistant", transcript.finish()});
-  chat.messages = std::move(conversation);
-  co_return reply;
+  Turn turn(chat, chat.sequence_.model(), text, options);
+  Generation reply =
+      co_await generate(chat.sequence_, turn.prompt(), turn.options(), ReplyKind::turn);
+  co_return turn.finish(std::move(reply));
 }
 
+namespace llm {
+
+Turn::Turn(Chat& chat, const Model& model, std::string_view text, const GenerateOptions& options)
+    : chat_(chat), markers_(ThoughtMarkers::of(model.tokenizer())), watched_(options) {
+  const Prompter prompter(chat, model);
+  conversation_ = prompter.with_new(text);
+  const int64_t quarter = chat.context() / 4;
+  const int64_t asked =
+      options.max_tokens.value_or(Access::state(model).defaults.max_tokens.value_or(quarter));
+  const int64_t most = chat.context() - std::max<int64_t>(std::min(asked, quarter), 1);
+  if (std::optional<std::vector<Token>> whole = prompter.tokens_within(most, conversation_)) {
+    prompt_ = std::move(*whole);
+  } else {
+    // What is kept moves to new positions, and must be computed again. The spare quarter spreads
+    // that cost over many turns.
+    conversation_ = prompter.latest_within(most - quarter, conversation_);
+    prompt_ = prompter.tokens(conversation_);
+  }
+  dropped_ = std::ssize(chat.messages) + 1 - std::ssize(conversation_);
+  watched_.on_text = [this, &options](const Piece& piece) {
+    add(piece);
+    if (options.on_text) options.on_text(piece);
+  };
+}
+
+Reply Turn::finish(Generation generation) {
+  if (generation.ids.empty() && !chat_.keep_unanswered) return {std::move(generation)};
+  end_thought();
+  conversation_.push_back({"assistant", std::move(text_)});
+  chat_.messages = std::move(conversation_);
+  return {std::move(generation), dropped_};
+}
+
+void Turn::add(const Piece& piece) {
+  if (!piece.thinking) end_thought();
+  (piece.thinking ? thought_ : text_) += piece.text;
+}
+
+void Turn::end_thought() {
+  if (!thought_.empty()) text_ += markers_.for_template(thought_);
+  thought_.clear();
+}
+
+}  // namespace llm
 }  // namespace flashmoon

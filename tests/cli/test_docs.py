@@ -14,6 +14,7 @@ RUN_BY = {
     "python": [
         "README.md",
         "docs/python.md",
+        "docs/python-models.md",
         "docs/flash-attn.md",
         "docs/training.md",
         "docs/server.md",  # tests/server/test_manual.py

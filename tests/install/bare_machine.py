@@ -23,6 +23,14 @@ for device in ("cpu", "gpu"):
     print(*flashmoon.attention(q, k, k.cumsum(2), causal=True, device=device).ravel().round(5))
 """
 
+SCHEMA_IN_PYTHON = """
+import sys, flashmoon
+shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"const": 42}}}
+request = {"messages": [{"role": "user", "content": "Hi"}], "response_format": shape}
+response = flashmoon.load_model(sys.argv[1]).chat_completion(**request)
+print(response["choices"][0]["message"]["content"])
+"""
+
 
 def blocks_in(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
@@ -104,6 +112,9 @@ class BareMachine:
 
     def check_python(self, programs):
         assert self.run(programs / "python", "-c", ATTENTION_IN_PYTHON) == "2.5 3.0\n" * 2
+        assert (
+            self.run(programs / "python", "-c", SCHEMA_IN_PYTHON, GOLDEN / "tools").strip() == "42"
+        )
 
     def check_command(self, command):
         """Attention and a tiny model against the oracle, and a real one against transformers."""

@@ -13,7 +13,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/flash-attn.md", "docs/training.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/python-models.md",
+        "docs/flash-attn.md",
+        "docs/training.md",
+    ],
 )
 def test_the_examples_on_a_page(page, gpu, model_folder, run_python):
     blocks = re.findall(r"```python\n(.*?)```", Path(page).read_text(), re.S)
@@ -50,6 +57,13 @@ def test_fine_tuning_follows_the_losses_of_pytorchs_attention(model_folder):
     losses = re.findall(r"^ *\d+ +(\S+) +(\S+)$", report, re.M)
     assert len(losses) == 20
     assert all(abs(float(theirs) - float(ours)) < 1e-3 for theirs, ours in losses)
+
+
+def test_a_model_calls_a_python_function():
+    example = [sys.executable, "examples/python/tool_loop.py", "tests/model/golden/tools", "When?"]
+    assert re.match(
+        r"weekday\({'year': \d+, .*}\) is ", subprocess.check_output(example, text=True)
+    )
 
 
 def test_two_gloo_ranks_match_the_unsharded_result(tmp_path):
