@@ -1,10 +1,10 @@
 // flashmoon chat
 #include "flashmoon/chat.h"
 
+#include "completion/console.h"
 #include "core/message.h"
 #include "history.h"
 #include "io/files.h"
-#include "llm/console.h"
 #include "model_arguments.h"
 #include "os/os.h"
 #include "prompt.h"
@@ -59,15 +59,15 @@ class Session {
  private:
   /// False if it asks to leave.
   bool respond(const std::string& line) {
-    llm::ConsoleState state{chat_.messages,
-                            chat_.thinking,
-                            settings_.sampling,
-                            settings_.max_tokens,
-                            chat_.can_switch_thinking(),
-                            model_.default_sampling(),
-                            std::string(llm::ThoughtMarkers::start_in(model_.tokenizer())),
-                            {read_if_there, replace_with, os::display(home_folder())}};
-    const llm::LineEffect effect = llm::interpret(line, state);
+    completion::ConsoleState state{chat_.messages,
+                                   chat_.thinking,
+                                   settings_.sampling,
+                                   settings_.max_tokens,
+                                   chat_.can_switch_thinking(),
+                                   model_.default_sampling(),
+                                   std::string(llm::ThoughtMarkers::start_in(model_.tokenizer())),
+                                   {read_if_there, replace_with, os::display(home_folder())}};
+    const completion::LineEffect effect = completion::interpret(line, state);
     std::vector<ChatMessage> before = std::exchange(chat_.messages, std::move(state.messages));
     chat_.thinking = state.thinking;
     settings_.sampling = state.sampling;
@@ -94,7 +94,7 @@ class Session {
     const InterruptGuard guard;
     const Reply reply = send(message);
     print_reply("\n", false);
-    note(llm::summary_of(reply, is_retry));
+    note(completion::summary_of(reply, is_retry));
     return reply.finish_reason;
   }
 

@@ -66,15 +66,23 @@ class Conversations(ConversationTest):
             again = [self.chat(f"/load {path}", "More", model=model) for path in (given, self.file)]
             self.assertEqual(again[0].stdout, again[1].stdout)
 
+    def test_an_empty_thought_is_kept(self):
+        messages = [EXCHANGE[0], {**EXCHANGE[1], "reasoning_content": ""}]
+        self.chat(f"/load {self.write(messages)}", f"/save {self.file}")
+        self.assertEqual(self.saved(), messages)
+
     def test_a_model_that_does_not_think_gets_no_thoughts(self):
         given = self.write([EXCHANGE[0], {**EXCHANGE[1], "reasoning": "Hm."}])
         model = self.with_markers("<a>", "<b>")
         result = self.chat(f"/load {given}", f"/save {self.file}", model=model)
         self.assertIn("thoughts are left out", result.stderr)
         self.assertEqual(self.saved(), EXCHANGE)
+        as_text = [EXCHANGE[0], {**EXCHANGE[1], "content": "<think>Hm.</think> Hello"}]
+        self.chat(f"/load {self.write(as_text)}", f"/save {self.file}", model=model)
+        self.assertEqual(self.saved(), as_text)
 
     def test_files_and_paths_as_people_have_them(self):
-        parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
+        parts = [{"type": "text", "text": "One\n"}, {"type": "text", "text": "Two"}]
         messages = [{"role": "developer", "content": "Be kind."}]
         messages += [{"role": "user", "content": parts, "name": "Zoë"}]
         messages += [{"role": "assistant", "content": None, "tool_calls": []}]
@@ -88,15 +96,15 @@ class Conversations(ConversationTest):
             )
 
     def test_a_file_that_is_refused_leaves_the_conversation(self):
-        call = {"role": "assistant", "tool_calls": [{"id": "1"}]}
+        call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "f"}}]}
         image = {"role": "user", "content": [{"type": "image_url"}]}
         refusals = {
-            "messages[1] has tool_calls": [EXCHANGE[0], call],
-            "messages[0] is a tool's result": [{"role": "tool", "content": "3"}],
-            'messages[0].content[0].type is "image_url"': [image],
+            "messages[1]: the chat cannot hold tool calls": [EXCHANGE[0], call],
+            "a tool's result": [{"role": "tool", "content": "3", "tool_call_id": "1"}],
+            "messages[0].content[0]: an image": [image],
             "messages[0].content is 3": [{"role": "user", "content": 3}],
             'role is "\\u001b[2J"': [{"role": "\x1b[2J", "content": ""}],
-            "role is missing": ["Hi"],
+            "must be an object": ["Hi"],
             "neither a list of messages": {"prompt": "Hi"},
             "has no messages": [],
             "is not valid JSON": b'[{"role": ',

@@ -1,8 +1,8 @@
 // Also the exports behind web/src/cli/conversation.ts.
 #include "conversation.h"
 
+#include "completion/console.h"
 #include "exports.h"
-#include "llm/console.h"
 #include "sampling.h"
 
 namespace flashmoon::web {
@@ -12,7 +12,7 @@ using js::Value;
 namespace {
 
 /// `files` is web/src/cli/text-files.ts.
-llm::ConsoleFiles console_files(const Value& files) {
+completion::ConsoleFiles console_files(const Value& files) {
   const auto read = [files](const std::string& path,
                             std::int64_t most) -> std::optional<std::string> {
     const Value bytes = files.call("read", path, most);
@@ -47,15 +47,16 @@ Value to_js(std::span<const ChatMessage> messages) {
 
 FLASHMOON_EXPORT(interpret_line) {
   const Argument chat = request["chat"];
-  llm::ConsoleState state{read_messages(chat["messages"]),
-                          chat["thinking"].optional<bool>(),
-                          read_sampling(request["options"]),
-                          request["options"]["maxTokens"].optional<std::int64_t>(),
-                          chat["canSwitchThinking"].as<bool>(),
-                          read_sampling(request["defaults"]).over({}),
-                          request["thoughtStart"].as<std::string>(),
-                          console_files(request["files"].value)};
-  const llm::LineEffect effect = llm::interpret(request["line"].as<std::string>(), state);
+  completion::ConsoleState state{read_messages(chat["messages"]),
+                                 chat["thinking"].optional<bool>(),
+                                 read_sampling(request["options"]),
+                                 request["options"]["maxTokens"].optional<std::int64_t>(),
+                                 chat["canSwitchThinking"].as<bool>(),
+                                 read_sampling(request["defaults"]).over({}),
+                                 request["thoughtStart"].as<std::string>(),
+                                 console_files(request["files"].value)};
+  const completion::LineEffect effect =
+      completion::interpret(request["line"].as<std::string>(), state);
   co_return Value::object(
       {{"note", effect.note},
        {"message", effect.message},
@@ -83,7 +84,7 @@ FLASHMOON_EXPORT(summarise_reply) {
     if (request["finishReason"].as<std::string>() == to_string(reason))
       reply.finish_reason = reason;
   }
-  co_return llm::summary_of(reply, request["isRetry"].as<bool>());
+  co_return completion::summary_of(reply, request["isRetry"].as<bool>());
 }
 
 }  // namespace flashmoon::web

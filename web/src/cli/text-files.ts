@@ -1,4 +1,4 @@
-// The files of /save and /load: `ConsoleFiles` of src/llm/console.h.
+// The files of /save and /load: `ConsoleFiles` of src/completion/console.h.
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';

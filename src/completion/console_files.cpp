@@ -1,11 +1,11 @@
-#include "llm/console_files.h"
+#include "completion/console_files.h"
 
+#include "completion/saved_conversation.h"
 #include "core/message.h"
 #include "io/json.h"
 #include "io/numbers.h"
-#include "llm/saved_conversation.h"
 
-namespace flashmoon::llm {
+namespace flashmoon::completion {
 namespace {
 
 /// A file that is dropped on a terminal arrives in quotes, or with its spaces escaped.
@@ -32,7 +32,7 @@ std::vector<ChatMessage> messages_at(const std::string& path, const ConsoleFiles
   try {
     const std::string text = files.read(path, io::kMaxJsonBytes).value_or("");
     if (io::trimmed(text).empty()) return {};
-    SavedConversation saved = read_conversation(text, path, nullptr);
+    SavedConversation saved = read_saved(text, path, nullptr);
     require(!saved.is_request, path, " is a whole request");
     return std::move(saved.messages);
   } catch (const Error& error) {
@@ -45,9 +45,9 @@ std::vector<ChatMessage> messages_at(const std::string& path, const ConsoleFiles
 std::string save_conversation(std::string_view typed, ConsoleState& state) {
   const std::string path = path_in("/save", typed, state.files.home);
   require(!state.messages.empty(), "there is no message to save");
-  const ThoughtMarkers* markers = ThoughtMarkers::starting_with(state.thought_start);
-  const std::string text = write_conversation(state.messages, markers);
-  SavedConversation saved = read_conversation(text, "the conversation", markers);
+  const llm::ThoughtMarkers* markers = llm::ThoughtMarkers::starting_with(state.thought_start);
+  const std::string text = write_saved(state.messages, markers);
+  SavedConversation saved = read_saved(text, "the conversation", markers);
   const std::vector<ChatMessage> replaced = messages_at(path, state.files);
   state.files.replace(path, text);
   state.messages = std::move(saved.messages);
@@ -60,7 +60,7 @@ std::string load_conversation(std::string_view typed, ConsoleState& state) {
   const std::optional<std::string> text = state.files.read(path, io::kMaxJsonBytes);
   if (!text) fail("there is no file ", path);
   SavedConversation saved =
-      read_conversation(*text, path, ThoughtMarkers::starting_with(state.thought_start));
+      read_saved(*text, path, llm::ThoughtMarkers::starting_with(state.thought_start));
   require(!saved.messages.empty(), path, " has no messages");
   state.messages = std::move(saved.messages);
   return concat("Loaded ", count_of(state.messages), " from ", path, ".",
@@ -69,4 +69,4 @@ std::string load_conversation(std::string_view typed, ConsoleState& state) {
                 state.messages.back().role == "user" ? " /retry answers the last." : "");
 }
 
-}  // namespace flashmoon::llm
+}  // namespace flashmoon::completion

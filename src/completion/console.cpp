@@ -1,14 +1,14 @@
-#include "llm/console.h"
+#include "completion/console.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "completion/console_files.h"
 #include "core/message.h"
 #include "io/diagnosis.h"
 #include "io/numbers.h"
-#include "llm/console_files.h"
 
-namespace flashmoon::llm {
+namespace flashmoon::completion {
 namespace {
 
 constexpr const char* kHelp = R"(/max N          the longest reply, in tokens; 0 for no limit
@@ -38,7 +38,7 @@ int count_in(std::string_view command, std::string_view value) {
 }
 
 std::string set_sampling(std::string_view command, std::string_view value, ConsoleState& state) {
-  SamplingChoices changed = state.sampling;
+  llm::SamplingChoices changed = state.sampling;
   if (command == "/greedy") {
     changed.temperature = 0;
   } else if (command == "/temp") {
@@ -148,4 +148,4 @@ std::string summary_of(const Reply& reply, bool is_retry) {
       kEndings[static_cast<int>(reply.finish_reason)], "]");
 }
 
-}  // namespace flashmoon::llm
+}  // namespace flashmoon::completion

@@ -4,7 +4,7 @@
 #include "flashmoon/chat.h"
 #include "llm/sampling_choices.h"
 
-namespace flashmoon::llm {
+namespace flashmoon::completion {
 
 /// The files of /save and /load. Paths are in UTF-8, and a failure is an Error that names its path.
 struct ConsoleFiles {
@@ -21,7 +21,7 @@ struct ConsoleFiles {
 struct ConsoleState {
   std::vector<ChatMessage> messages;
   std::optional<bool> thinking;
-  SamplingChoices sampling;
+  llm::SamplingChoices sampling;
   std::optional<std::int64_t> max_tokens;
 
   bool can_switch_thinking = false;
@@ -48,4 +48,4 @@ LineEffect interpret(std::string_view line, ConsoleState& state);
 /// A line or two on its length, its speed, and why it ended.
 std::string summary_of(const Reply& reply, bool is_retry = false);
 
-}  // namespace flashmoon::llm
+}  // namespace flashmoon::completion

@@ -6,7 +6,7 @@
 #include "flashmoon/chat_message.h"
 #include "llm/thought_markers.h"
 
-namespace flashmoon::llm {
+namespace flashmoon::completion {
 
 struct SavedConversation {
   /// As a Chat holds them: a thought is part of its reply, between the model's markers.
@@ -18,11 +18,10 @@ struct SavedConversation {
 };
 
 /// `markers` are the model's, or null if it has none.
-std::string write_conversation(std::span<const ChatMessage> messages,
-                               const ThoughtMarkers* markers);
+std::string write_saved(std::span<const ChatMessage> messages, const llm::ThoughtMarkers* markers);
 
 /// Throws an Error that starts with `source`, and names what a Chat cannot hold.
-SavedConversation read_conversation(std::string_view text, std::string_view source,
-                                    const ThoughtMarkers* markers);
+SavedConversation read_saved(std::string_view text, std::string_view source,
+                             const llm::ThoughtMarkers* markers);
 
-}  // namespace flashmoon::llm
+}  // namespace flashmoon::completion
