@@ -87,11 +87,11 @@ class Backend {
   Async<> fill(std::span<const Transfer> transfers,
                std::function<void(int64_t bytes)> on_copied = {}) const;
 
- protected:
-  explicit Backend(int threads);
-
   /// For all work on the host.
   int threads() const { return threads_; }
+
+ protected:
+  explicit Backend(int threads);
 
  private:
   int threads_;

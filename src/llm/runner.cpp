@@ -5,6 +5,7 @@
 
 #include "core/message.h"
 #include "core/stopwatch.h"
+#include "cpu/parallel.h"
 #include "gpu/waiting.h"
 #include "llm/cache_cost.h"
 #include "os/threads.h"
@@ -149,27 +150,40 @@ void Runner::sample_if_ready() {
   choices = executor_.value().end(plan.batch, masks_for(plan));
 }
 
-/// Only whoever is stepping changes a task's tokens, so they are read without the lock.
+/// A GPU's step is over sooner than one thread could work out the masks of a batch.
 std::vector<std::uint32_t> Runner::masks_for(const Plan& plan) {
   const int64_t words = ops::mask_words(network_.config.vocabulary);
-  std::vector<std::uint32_t> masks;
+  std::vector<std::pair<std::size_t, int64_t>> first_rows;
+  int64_t rows = 0;
   for (std::size_t index = 0; index < plan.tasks.size(); ++index) {
     if (!plan.batch.entries[index].is_masked) continue;
-    Task& task = *plan.tasks[index];
-    std::vector<Token> reply(task.tokens.begin() + task.prompt_length, task.tokens.end());
-    const std::size_t known = reply.size();
-    reply.insert(reply.end(), plan.drafts[index].begin(), plan.drafts[index].end());
-    for (std::size_t length = known; length <= reply.size(); ++length) {
-      masks.resize(masks.size() + words, UINT32_MAX);
-      try {
-        task.job.constraint(std::span(reply).first(length), std::span(masks).last(words));
-      } catch (const Error&) {
-        const std::scoped_lock lock(mutex_);
-        scheduler_.fail(task, std::current_exception());
-      }
-    }
+    first_rows.emplace_back(index, rows);
+    rows += 1 + std::ssize(plan.drafts[index]);
   }
+  std::vector<std::uint32_t> masks(rows * words, UINT32_MAX);
+  const int threads = kConstraintsChangeThreads ? network_.backend->threads() : 1;
+  cpu::parallel_for(cpu::resolve_threads(threads), std::ssize(first_rows), [&](int64_t masked) {
+    const auto [index, row] = first_rows[masked];
+    const std::span<const Token> draft = plan.drafts[index];
+    constrain(*plan.tasks[index], draft, std::span(masks).subspan(row * words), words);
+  });
   return masks;
+}
+
+/// Only whoever is stepping changes a task's tokens, so they are read without the lock.
+void Runner::constrain(Task& task, std::span<const Token> draft, std::span<std::uint32_t> masks,
+                       int64_t words) {
+  std::vector<Token> reply(task.tokens.begin() + task.prompt_length, task.tokens.end());
+  const std::size_t known = reply.size();
+  reply.insert(reply.end(), draft.begin(), draft.end());
+  try {
+    for (std::size_t row = 0; row <= draft.size(); ++row) {
+      task.job.constraint(std::span(reply).first(known + row), masks.subspan(row * words, words));
+    }
+  } catch (const Error&) {
+    const std::scoped_lock lock(mutex_);
+    scheduler_.fail(task, std::current_exception());
+  }
 }
 
 Async<> Runner::receive(const Queued& oldest) {

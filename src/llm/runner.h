@@ -65,6 +65,8 @@ class Runner {
   std::optional<Plan> next_plan();
   void sample_if_ready();
   std::vector<std::uint32_t> masks_for(const Plan& plan);
+  void constrain(Task& task, std::span<const Token> draft, std::span<std::uint32_t> masks,
+                 int64_t words);
   Async<> receive(const Queued& oldest);
   void recover(bool is_for_want_of_memory);
   std::size_t queue_depth() const;
