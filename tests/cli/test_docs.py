@@ -20,6 +20,7 @@ RUN_BY = {
         "docs/server.md",  # tests/server/test_manual.py
     ],  # tests/python/test_examples.py
     "js": ["README.md", "docs/web.md", "web/README.md"],  # web/tests
+    "json": ["docs/completions.md"],  # tests/server/test_manual.py
     "nginx": ["docs/server.md"],  # tests/server/test_manual.py
     "mermaid": ["docs/architecture.md"],  # A diagram.
 }

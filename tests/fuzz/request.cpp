@@ -47,7 +47,7 @@ void run_briefly(completion::Completion& completion) {
 }  // namespace
 
 void run(std::string_view input) {
-  static const std::array completers{completer_of("qwen3"), completer_of("gemma4")};
+  static const std::array completers{completer_of("tools"), completer_of("gemma4")};
   const std::string_view request = take_part(input);
   const auto choice = [&](std::size_t at) { return at < input.size() ? input[at] & 1 : 0; };
   const completion::Completer& completer = completers[choice(1)];

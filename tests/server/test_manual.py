@@ -1,5 +1,6 @@
-"""The examples in docs/server.md, with only their ports changed."""
+"""The examples in docs/server.md and docs/completions.md, with only their ports changed."""
 
+import json
 import os
 import re
 import shutil
@@ -15,8 +16,8 @@ MANUAL = (ROOT / "docs/server.md").read_text(encoding="utf-8")
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
-def block(language):
-    (code,) = re.findall(f"```{language}\n(.*?)```", MANUAL, re.S)
+def block(language, page=MANUAL):
+    (code,) = re.findall(f"```{language}\n(.*?)```", page, re.S)
     return code
 
 
@@ -30,6 +31,13 @@ def test_the_first_examples(start):
 
     assert output(sys.executable, "-c", block("python")) == reply
     assert '"completion_tokens":8' in output("sh", "-c", re.search("curl .*", MANUAL)[0])
+
+
+def test_the_request_with_a_tool(server):
+    request = json.loads(block("json", (ROOT / "docs/completions.md").read_text(encoding="utf-8")))
+    forced = {"tool_choice": "required", "reasoning_effort": "none", "max_tokens": 40}
+    reply = server.post(CHAT, request | forced).json["choices"][0]["message"]
+    assert reply["tool_calls"][0]["function"]["name"] == "weather"
 
 
 def test_the_metrics_are_those_listed(server):

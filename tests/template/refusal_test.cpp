@@ -55,13 +55,13 @@ TEST(Files, BadOnesAreNamed) {
   EXPECT_THAT(refusal({}, ""), HasSubstr("empty"));
   EXPECT_THAT(refusal({}, "caf\xE9"),
               HasSubstr("chat_template.jinja is not valid UTF-8 at byte 3"));
-  for (const auto& [config, reason] :
-       std::vector<Case>{{"{}", "no chat template"},
-                         {"{", "tokenizer_config.json is not valid JSON"},
-                         {"[]", "not a JSON object"},
-                         {R"({"chat_template": 1})", "not a string"},
-                         {R"({"chat_template": [1, {"name": "rag"}]})", "named 'default'"},
-                         {R"({"chat_template": [{"name": "default"}]})", "not a string"}}) {
+  for (const auto& [config, reason] : std::vector<Case>{
+           {"{}", "no chat template"},
+           {"{", "tokenizer_config.json is not valid JSON"},
+           {"[]", "not a JSON object"},
+           {R"({"chat_template": 1})", "not a string"},
+           {R"({"chat_template": [1, {"name": "rag"}]})", "named 'default'"},
+           {R"({"chat_template": [{"name": "default", "template": 1}]})", "not a string"}}) {
     EXPECT_THAT(refusal(config, {}), HasSubstr(reason)) << config;
   }
 }
