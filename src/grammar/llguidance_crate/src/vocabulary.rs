@@ -27,6 +27,21 @@ const MOST_TOKEN_BYTES: usize = 1024;
 const CONTROL: u32 = 1;
 const END: u32 = 2;
 
+/// Patterns whose tokens are allowed at a stroke wherever all of them fit. The short ones serve a
+/// string near its `maxLength`, whose mask is the slowest and holds up a GPU's whole batch. They
+/// take 30 MB with Qwen's tokens, which wasm is spared.
+fn slices() -> Vec<String> {
+    let lengths: &[&str] = if cfg!(target_family = "wasm") {
+        &["10", "30", ""]
+    } else {
+        &["2", "4", "6", "8", "12", "30", ""]
+    };
+    let within_a_string = |most| format!(r#"[^"\\\x00-\x1F\x7F]{{1,{most}}}"#);
+    let mut slices = vec![r"[ \t\r\n]+".to_string()];
+    slices.extend(lengths.iter().map(within_a_string));
+    slices
+}
+
 pub struct Vocabulary {
     pub factory: ParserFactory,
     pub roles: Arc<Roles>,
@@ -73,7 +88,8 @@ impl Vocabulary {
 
         let trie = TokTrie::from(&TokRxInfo::new(own_end + 1, own_end), &spellings);
         let tokens: TokEnv = Arc::new(ApproximateTokEnv::new(trie));
-        let mut factory = ParserFactory::new_simple(&tokens).map_err(brief)?;
+        let mut factory =
+            ParserFactory::new(&tokens, Default::default(), &slices()).map_err(brief)?;
         *factory.quiet().limits_mut() = LIMITS;
         let roles = Arc::new(Roles { matchable, ends });
         Ok(Self { factory, roles })
