@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(flashmoon VERSION 0.1.0 LANGUAGES CXX)
+project(flashmoon VERSION 0.2.0 LANGUAGES CXX)
 
 option(FLASHMOON_WEBGPU "Reach GPUs" ON)
 option(FLASHMOON_RUST "Build the crates: wgpu in place of wgpu-native, and llguidance for grammars" OFF)
