@@ -3,7 +3,7 @@ FUZZ ?= safetensors gguf config tokenizer template attention request
 FUZZ_SECONDS ?= 600
 NINJA_FLAGS ?=
 GPU_VARIANTS := */gpu*:*OnGpu.*:*OnAGpu
-ASAN_TESTS := core attention ops model template tokenizer hub
+ASAN_TESTS := core attention ops model template tokenizer hub completion
 TSAN_TESTS := core attention model tokenizer hub
 # The tests that start threads. The random problems of attention are too slow here.
 TSAN_FILTER := ParallelFor.*:Attention.Concurrent*:*Golden.*:*Generating.*:*Quantized.*:Threads.*

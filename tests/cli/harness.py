@@ -13,6 +13,7 @@ FLASHMOON = os.environ.get("FLASHMOON", "build/bin/flashmoon")
 GOLDEN = Path("tests/model/golden")
 TINY = ["--model", GOLDEN / "qwen3", "--device", "cpu"]
 SMOLLM2 = Path(os.environ.get("FLASHMOON_TEST_DATA", "")) / "smollm2"
+needs_grammars = unittest.skipIf("LACKS_GRAMMARS" in os.environ, "built without FLASHMOON_RUST")
 needs_smollm2 = unittest.skipUnless((SMOLLM2 / "model.safetensors").exists(), "SmolLM2 is absent")
 CODES = {"F32": "f", "F16": "e", "I64": "q", "I8": "b", "BOOL": "?"}
 

@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 
-from harness import FLASHMOON, GOLDEN, TINY, CommandTest
+from harness import FLASHMOON, GOLDEN, TINY, CommandTest, needs_grammars
 
 TOOLS = ["--model", GOLDEN / "tools", "--device=cpu"]
 HI = [{"role": "user", "content": "Hi"}]
@@ -60,12 +60,14 @@ class Requests(CommandTest):
         for key in ("prompt_ids", "ids"):
             self.assertEqual(overridden[key], plain[key])
 
+    @needs_grammars
     def test_a_schema_leaves_only_json_on_stdout(self):
         named = {"name": "answer", "schema": COLOUR}
         for schema in (COLOUR, named, {"type": "json_schema", "json_schema": named}):
             reply = self.output("generate", *TOOLS, "--schema=-", "Hi", input=json.dumps(schema))
             self.assertIn(json.loads(reply)["colour"], ("red", "blue"))
 
+    @needs_grammars
     def test_thinking_goes_to_stderr_beside_a_schema(self):
         (end,) = json.loads(self.output("tokenize", *TOOLS[:2], "</think>"))
         # This bias ends the thought after a few tokens.
@@ -74,6 +76,7 @@ class Requests(CommandTest):
         self.assertIn(json.loads(result.stdout)["colour"], ("red", "blue"))
         self.assertRegex(result.stderr, r"(?s)^<think>\n.+\n</think>\n")
 
+    @needs_grammars
     def test_json_that_is_cut_short_is_a_failure(self):
         command = ["generate", *TOOLS, "--schema", self.write(COLOUR), "Hi"]
         self.assert_fails("token limit", *command, "--max-tokens=3")
@@ -81,6 +84,7 @@ class Requests(CommandTest):
         report = json.loads(self.output(*command, "--max-tokens=3", "--json"))
         self.assertEqual(report["finish_reason"], "length")
 
+    @needs_grammars
     def test_calls_are_shown_as_lines_of_json(self):
         function = {"name": "paint", "parameters": COLOUR, "strict": True}
         request = {"messages": HI, "tools": [{"type": "function", "function": function}]}
