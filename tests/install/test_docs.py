@@ -19,13 +19,14 @@ def in_checkout(command, **variables):
     return subprocess.check_output(command, shell=True, input="Hello\n", **options)
 
 
-def served_by(command):
-    options = {"cwd": ROOT, "env": os.environ | {"NO_COLOR": "1"}, "start_new_session": True}
+def served_by(command, path="", **variables):
+    env = os.environ | variables | {"NO_COLOR": "1"}
+    options = {"cwd": ROOT, "env": env, "start_new_session": True}
     with subprocess.Popen(command, shell=True, stdout=subprocess.PIPE, **options) as server:
         try:
             url = next(filter(None, (re.search(rb"http://\S+", line) for line in server.stdout)))
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            return direct.open(url[0].decode()).read().decode()
+            return direct.open(url[0].decode() + path).read().decode()
         finally:
             os.killpg(server.pid, signal.SIGTERM)
 
@@ -34,10 +35,12 @@ def test_the_readmes_commands():
     (block,) = blocks_in("README.md", "sh")
     commands = {line.split("#")[0].strip() for line in block.splitlines()}
     ci = set((ROOT / ".ci" / "run").read_text().splitlines())
-    assert commands - ci == {"make run", "make chat", "make web"}
+    assert commands - ci == {"make run", "make chat", "make serve", "make web"}
     errors = re.findall(r"flash .* error against f64 (\S+)", in_checkout("make run"))
     assert len(errors) >= 2 and max(map(float, errors)) < 1e-5
     assert " tokens at " in in_checkout("make chat 2>&1", MODEL=str(GOLDEN / "qwen3"))
+    models = served_by("make serve 2>&1", "/models", MODEL=str(GOLDEN / "qwen3"), SERVE="--port 0")
+    assert '"id":"qwen3"' in models
     assert "<title>flashmoon" in served_by("make web")
 
 
