@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { IN_CHROMIUM } from './support/browser.js';
-import { scriptedQwen3, wordyQwen3 } from './support/checkpoints.js';
+import { scriptedQwen3 } from './support/checkpoints.js';
 import { storedReplies, useBrowser } from './support/page.js';
 
 const { raw } = String;
@@ -76,7 +76,7 @@ const MATHS = {
 const FORMULA_TOKENS = ['So\n$$', '\n\\frac{a}', '{\n- b}', '\n$$', '\nDone'];
 
 const models = {
-  'test/html': wordyQwen3((id) => `${HTML_REPLY}${id}`),
+  'test/html': scriptedQwen3([], [HTML_REPLY, ' on'], { isEndless: true }),
   'test/maths': scriptedQwen3([], FORMULA_TOKENS),
 };
 

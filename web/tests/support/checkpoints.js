@@ -169,9 +169,10 @@ const THINKING_TEMPLATE =
 /**
  * A tiny Qwen3 that writes `<think>`, the tokens of `thought`, `</think>`, those of `answer`, and
  * its end token. Its layers are zeros, so the last token alone decides the next: each token of the
- * script is embedded on an axis of its own, which the head turns into its successor.
+ * script is embedded on an axis of its own, which the head turns into its successor. One that
+ * `isEndless` repeats the answer's last token instead of ending.
  */
-export function scriptedQwen3(thought, answer) {
+export function scriptedQwen3(thought, answer, { isEndless = false } = {}) {
   const { model, added_tokens: added } = readJson(golden('qwen3'), 'tokenizer.json');
   const idOf = (content) => added.find((token) => token.content === content).id;
   // Bytes from 128 on, which no prompt in ASCII needs, give their ids to the script.
@@ -183,12 +184,15 @@ export function scriptedQwen3(thought, answer) {
     return model.vocab[spell(text)];
   };
   const thinking = [idOf('<think>'), ...thought.map(define), idOf('</think>')];
-  const script = [model.vocab[spell('\n')], ...thinking, ...answer.map(define), idOf('<|end|>')];
+  const script = [model.vocab[spell('\n')], ...thinking, ...answer.map(define)];
+  const end = { eos_token_id: idOf('<|end|>') };
+  script.push(isEndless ? script.at(-1) : end.eos_token_id);
+  const context = isEndless && { max_position_embeddings: 2 ** 17 };
   const folder = alteredQwen3({
     'tokenizer.json': { model },
     'tokenizer_config.json': { chat_template: THINKING_TEMPLATE },
-    'config.json': { tie_word_embeddings: false, eos_token_id: script.at(-1) },
-    'generation_config.json': { eos_token_id: script.at(-1) },
+    'config.json': { tie_word_embeddings: false, ...end, ...context },
+    'generation_config.json': end,
   });
   const config = readJson(folder, 'config.json');
   const { vocab_size: vocabulary, hidden_size: width } = config;
