@@ -40,9 +40,12 @@ TEST_P(Families, Qwen35DoesToo) { expect_golden({"qwen3.5"}, GetParam()); }
 INSTANTIATE_TEST_SUITE_P(On, Families, testing::Values("reference", "cpu", "gpu"),
                          [](const auto& info) { return info.param; });
 
-std::vector<float> logprobs_from(const ModelCopy& copy, DType kv = DType::f32) {
+std::vector<float> logprobs_from(const ModelCopy& copy, DType kv = DType::f32,
+                                 Precision precision = Precision::exact) {
   const Model model = copy.load({.on_warning = [](auto line) { ADD_FAILURE() << line; }});
-  return Sequence(model, {.kv = kv}).generate(std::vector<Token>(40, 7), greedy(8)).logprobs;
+  return Sequence(model, {.kv = kv, .precision = precision})
+      .generate(std::vector<Token>(40, 7), greedy(8))
+      .logprobs;
 }
 
 TEST(FamilyConfigs, OlderLayoutsGiveTheSameLogits) {
@@ -92,6 +95,8 @@ TEST(FamiliesOnCpu, WorkWithEveryTypeOfCacheAndAgreeWithTheReference) {
     const float exact = logprobs_from(copy).front();
     EXPECT_NEAR(logprobs_from(copy, DType::f16).front(), exact, 0.01);
     EXPECT_NEAR(logprobs_from(copy, DType::q8).front(), exact, 0.1);
+    // A CPU's matrix units, where there are any, round to bf16.
+    EXPECT_NEAR(logprobs_from(copy, DType::f16, Precision::fast).front(), exact, 0.1);
     EXPECT_LT(copy.load().check_against_reference().error, 1e-4);
   }
 }
