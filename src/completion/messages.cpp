@@ -61,7 +61,8 @@ class MessageReader {
     if (role == "assistant") {
       read_reply(message, read);
     } else {
-      read["content"] = read_content(message["content"]);
+      const bool is_null = message.json().contains("content") && !message["content"];
+      read["content"] = is_null ? "" : read_content(message["content"]);
     }
     if (!optional_text(message["name"]).empty()) read["name"] = message["name"].text();
     if (role == "tool") read["tool_call_id"] = message["tool_call_id"].text();
@@ -126,7 +127,8 @@ class MessageReader {
       arguments.refuse(error.what(), "invalid_value");
     }
     if (!read.is_object()) arguments.must_be("the JSON of an object");
-    if ((argument_values_ += count_values(read)) > io::kMaxJsonValues) {
+    argument_values_ += count_values(read);
+    if (argument_values_ > io::kMaxJsonValues) {
       arguments.refuse(concat("all arguments together have over ", io::kMaxJsonValues, " values"));
     }
     return read;

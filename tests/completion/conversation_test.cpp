@@ -25,7 +25,7 @@ TEST(Messages, TakeTheShapeThatTemplatesExpect) {
       {"id": "1", "index": 0, "type": "function",
        "function": {"arguments": "{\"z\": 1, \"a\": []}", "name": "f", "parsed_arguments": null}},
       {"id": "2", "function": {"name": "g", "arguments": ""}}]},
-    {"role": "tool", "tool_call_id": "1", "content": ""},
+    {"role": "tool", "tool_call_id": "1", "content": null},
     {"role": "assistant", "content": "\n<think>\ne\n</think>\n\nf</think>", "tool_calls": []},
     {"role": "assistant", "refusal": "No"}])");
   const Json expected = json_of(R"([
