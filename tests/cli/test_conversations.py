@@ -82,7 +82,7 @@ class Conversations(ConversationTest):
         self.assertEqual(self.saved(), as_text)
 
     def test_files_and_paths_as_people_have_them(self):
-        parts = [{"type": "text", "text": "One\n"}, {"type": "text", "text": "Two"}]
+        parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
         messages = [{"role": "developer", "content": "Be kind."}]
         messages += [{"role": "user", "content": parts, "name": "Zoë"}]
         messages += [{"role": "assistant", "content": None, "tool_calls": []}]
