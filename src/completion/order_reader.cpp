@@ -111,6 +111,7 @@ Async<grammar::Vocabulary> OrderReader::vocabulary() {
   const std::scoped_lock lock(vocabulary_mutex_);
   if (vocabulary_) co_return *vocabulary_;
   std::vector<std::string> spellings;
+  spellings.reserve(model_.config.vocabulary);
   for (Token id = 0; id < model_.config.vocabulary; ++id) {
     spellings.push_back(detail::TokenizerAccess::bytes_of(model_.tokenizer, id));
   }

@@ -93,7 +93,7 @@ std::string thought_rule(const llm::Blueprint& model, const ChatFormat& format,
                          std::span<const Token> prompt, std::string_view gap) {
   const llm::ThoughtTracker thought(model.tokenizer, prompt);
   if (!thought.start || !thought.end) return "";
-  const std::string rest = concat("ANY ", token_rule(*thought.end), gap);
+  std::string rest = concat("ANY ", token_rule(*thought.end), gap);
   if (thought.is_open) return rest;
   const auto ending = prompt.last(std::min<std::size_t>(prompt.size(), 3));
   if (!format.can_think() || std::ranges::count(ending, *thought.end) > 0) return "";

@@ -32,7 +32,8 @@ constexpr std::pair<const char*, const char*> kUnsupported[] = {
 void refuse_unsupported(const Field& request, std::int64_t choices) {
   for (const auto& [name, what] : kUnsupported) {
     const Json& value = request[name].json();
-    if (!value.empty() && value != "") request[name].lacks_support_for(what);
+    const bool is_empty = value.is_string() ? request[name].text().empty() : value.empty();
+    if (!is_empty) request[name].lacks_support_for(what);
   }
   for (const Field& modality : request["modalities"].items()) modality.one_of({"text"});
   if (request["best_of"].whole(1, INT32_MAX).value_or(1) > choices) {

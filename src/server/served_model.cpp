@@ -13,6 +13,7 @@ namespace {
 void warm(const Engine& engine, int sequences) {
   const std::int64_t length = std::min<std::int64_t>(40, engine.context() - 1);
   std::vector<flashmoon::Request> requests;
+  requests.reserve(sequences);
   for (Token index = 0; index < sequences; ++index) {
     requests.push_back({std::vector<Token>(length, index), {.max_tokens = 8 + index}});
   }

@@ -74,7 +74,7 @@ TEST_F(Completions, PartTheThoughtFromTheAnswer) {
     EXPECT_EQ(streamed("reasoning_content", choice["index"]), whole.value("reasoning_content", ""));
     EXPECT_EQ(whole["content"], streamed("content", choice["index"]));
     EXPECT_THAT(whole.value("reasoning", ""), testing::Not(testing::HasSubstr("think>")));
-    with_both += whole.contains("reasoning") && whole["content"] != "";
+    with_both += whole.contains("reasoning") && !whole.value("content", "").empty();
     answer_tokens += std::ssize(choice["logprobs"]["content"]);
   }
   EXPECT_GT(with_both, 0);

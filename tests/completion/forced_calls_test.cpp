@@ -14,6 +14,7 @@ struct Family {
   /// Of the token that opens a call, if there is one.
   const char* opening = nullptr;
 
+  // NOLINTNEXTLINE(readability-identifier-naming): GoogleTest's name
   friend void PrintTo(const Family& family, std::ostream* out) { *out << family.name; }
 };
 

@@ -41,6 +41,7 @@ void check_interruptions() {
 }
 
 nb::str to_str(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size.
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
