@@ -15,7 +15,8 @@ from engine import WRITER
 from harness import ROOT, WORK, Setup
 from model import LLAMA_ON_CPU, LLAMA_ON_VULKAN, QWEN3
 
-MIXES = ["Q8_0", "Q4_K_M"]
+MIXES = ["Q8_0", "Q4_K_M", "Q4_0"]
+LLAMA_SERVER = LLAMA_ON_CPU / "llama-server"
 
 
 def folder_for(setup: Setup) -> Path:
@@ -57,7 +58,3 @@ def gguf_files_of(folder: Path) -> list[Path]:
         written(WORK / f"{folder.name}-{mix}.gguf", quantizer, whole, "OUT", mix) for mix in MIXES
     ]
     return [whole, *mixes]
-
-
-def llama_server_for(setup: Setup) -> Path:
-    return (LLAMA_ON_VULKAN if setup.device == "gpu" else LLAMA_ON_CPU) / "llama-server"

@@ -191,8 +191,9 @@ def section(setup: Setup) -> Figures:
     import served_models  # It needs PyTorch.
 
     model = served_models.folder_for(setup)
-    peer = served_models.llama_server_for(setup)
-    return compare(setup, model, load_for(setup), peer, served_models.gguf_files_of(model))
+    # A GPU's model is noise, and llama-server fails a reply that has half a character.
+    files = served_models.gguf_files_of(model) if setup.device == "cpu" else []
+    return compare(setup, model, load_for(setup), served_models.LLAMA_SERVER, files)
 
 
 def main() -> None:
