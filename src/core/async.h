@@ -4,6 +4,8 @@
 // returns, and `get` takes the result. A JavaScript host cannot block: there an Async is suspended,
 // and goes on when the promise that it awaits settles. An Async starts at once, and must be awaited
 // while its arguments and its lambda still exist.
+//
+// Never `co_await` within an aggregate's braces: GCC 12 destroys that member twice.
 #pragma once
 
 #include <coroutine>

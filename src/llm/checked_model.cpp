@@ -57,7 +57,8 @@ Async<CheckedModel> load_checked(const Sources& files, Quantization quantization
     if (!may_fall_back || !is_the_gpus) throw;
     fallback = concat(error.what(), "; using the CPU");
   }
-  co_return CheckedModel{co_await load_on(files, quantization, std::nullopt, host, fallback)};
+  const Model model = co_await load_on(files, quantization, std::nullopt, host, fallback);
+  co_return CheckedModel{model};
 }
 
 }  // namespace flashmoon::llm

@@ -28,14 +28,14 @@ Async<NamedFile> open_single_file_or_index(const Sources& files, const std::stri
   if (!named.empty()) {
     require(is_plain_name(named), "config.json: transformers_weights is '", io::excerpt(named),
             "', which is not a plain file name");
-    NamedFile found{named, co_await open_required(files, named)};
-    co_return found;
+    const auto file = co_await open_required(files, named);
+    co_return NamedFile{named, file};
   }
   // A cache can answer the first round without a network.
   for (const bool required : {false, true}) {
     for (const char* name : {kSingleFile, kIndex}) {
-      NamedFile found{name, co_await open_if_present(files, name, required)};
-      if (found.file) co_return found;
+      const auto file = co_await open_if_present(files, name, required);
+      if (file) co_return NamedFile{name, file};
     }
   }
   // Asking for the other formats could download them.

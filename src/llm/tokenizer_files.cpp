@@ -36,9 +36,11 @@ Async<TokenizerFiles> TokenizerFiles::open(const Sources& files, const Warn& war
   found.vocabulary_.name = "tokenizer.json";
   found.vocabulary_.file = co_await files("tokenizer.json", false);
   if (!found.vocabulary_.file) {
-    const NamedFile vocabulary{"vocab.json", co_await files("vocab.json", false)};
+    NamedFile vocabulary{"vocab.json", nullptr};
+    vocabulary.file = co_await files(vocabulary.name, false);
     if (vocabulary.file) {
-      const NamedFile merges{"merges.txt", co_await open_required(files, "merges.txt")};
+      NamedFile merges{"merges.txt", nullptr};
+      merges.file = co_await open_required(files, merges.name);
       found.vocabulary_ = vocabulary;
       found.merges_ = merges;
     } else {
