@@ -7,11 +7,8 @@ from typing import Any, Literal, SupportsIndex, TypedDict
 Prompt = str | Iterable[SupportsIndex]
 
 
-class GenerateOptions(TypedDict, total=False):
-    """Sampling defaults to the model's, the seed is random, and None asks for the default.
-
-    `top_k`, `top_p` or `min_p` alone makes a greedy model sample.
-    """
+class SharedOptions(TypedDict, total=False):
+    """What a reply's options and OpenAI's requests spell alike."""
 
     max_tokens: int | None
     stop: str | Sequence[str] | None
@@ -23,6 +20,14 @@ class GenerateOptions(TypedDict, total=False):
     repetition_penalty: float | None
     presence_penalty: float | None
     frequency_penalty: float | None
+
+
+class GenerateOptions(SharedOptions, total=False):
+    """Sampling defaults to the model's, the seed is random, and None asks for the default.
+
+    `top_k`, `top_p` or `min_p` alone makes a greedy model sample.
+    """
+
     logit_bias: Mapping[int, float] | None
     logprobs: bool | None
     top_logprobs: int | None

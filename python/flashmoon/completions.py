@@ -1,7 +1,9 @@
 """OpenAI's requests, responses and chunks, in its own spelling. At run time they are dicts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Generic, Literal, NotRequired, Protocol, Required, TypedDict, TypeVar
+
+from ._generation import SharedOptions
 
 __all__ = [
     "BadRequest",
@@ -34,24 +36,14 @@ CompletionMessage = Mapping[str, Any] | _PydanticModel
 """A message of a request. That of a response is one too, also as OpenAI's client gives it."""
 
 
-class _Request(TypedDict, total=False):
+class _Request(SharedOptions, total=False):
     """None counts as absent. `stream` is an argument of its own, since it decides the result."""
 
     model: str | None
     stream_options: Mapping[str, Any] | None
     n: int | None
-    max_tokens: int | None
     max_completion_tokens: int | None
-    stop: str | Sequence[str] | None
     ignore_eos: bool | None
-    seed: int | None
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    min_p: float | None
-    repetition_penalty: float | None
-    presence_penalty: float | None
-    frequency_penalty: float | None
     logit_bias: Mapping[str, float] | Mapping[int, float] | None
 
 
